@@ -1,0 +1,61 @@
+"""Every error that toolhand raises, split by who can mend it."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from toolhand.session.session import Session
+
+
+class ToolhandError(Exception):
+    """The base of our errors. One raised during a run carries the session, which can go on."""
+
+    session: "Session | None" = None
+
+
+class UsageError(ToolhandError, ValueError):
+    """The program or its settings are wrong."""
+
+
+class MissingExtra(UsageError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the '{extra}' extra. "
+            f'In a checkout of toolhand, run: pip install ".[{extra}]"'
+        )
+
+
+class SessionError(ToolhandError):
+    """A session is in use, or its file cannot be read or written."""
+
+
+class EndpointError(ToolhandError):
+    """The endpoint refused, failed or could not be reached."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ContextOverflow(EndpointError):
+    """The request is longer than the model's context."""
+
+
+class LimitReached(ToolhandError):
+    """The run was stopped: out of turns or budget, or the model was going in circles."""
+
+
+class ToolError(ToolhandError):
+    """Raise this in a tool to give the model exactly this message."""
+
+
+class InvalidArguments(ToolError):
+    """A call does not fit its tool. The message tells the model what to correct."""
+
+
+class OutcomeUnknown(ToolError):
+    """Raise this in a tool that cannot tell whether its side effect happened.
+
+    The run pauses, and a person decides whether to try again.
+    """

@@ -1,0 +1,106 @@
+"""One HTTP connection pool for each event loop, closed with that loop."""
+
+import asyncio
+import atexit
+import functools
+import ipaddress
+import os
+import urllib.request
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+_Key = tuple[asyncio.AbstractEventLoop, str | None]
+_pools: dict[_Key, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
+_inherited: list[object] = []
+
+
+async def request(method: str, url: str | URL, **options: Any) -> aiohttp.ClientResponse:
+    """Send a request; use the response in `async with`. The caller sets the deadline."""
+    url = URL(url)
+    proxy = proxy_for(url.scheme, url.host or "", url.port)
+    socks = proxy if proxy and proxy.startswith("socks") else None
+    key = asyncio.get_running_loop(), socks
+    if key not in _pools:
+        await _open(key)
+    # A redirect could carry a key or a prompt to a host that the user never named.
+    return await _pools[key][0].request(
+        method, url, proxy=None if socks else proxy, allow_redirects=False, **options
+    )
+
+
+@functools.lru_cache(256)
+def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
+    """Looked up once for each host: aiohttp's `trust_env` costs a thread hop on every request."""
+    if host == "localhost":
+        return None
+    with suppress(ValueError):
+        if ipaddress.ip_address(host).is_loopback:
+            return None
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(f"{host}:{port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def _open(key: _Key) -> None:
+    _drop_pools_of_closed_loops()
+    connector: aiohttp.BaseConnector
+    if socks := key[1]:
+        from aiohttp_socks import ProxyConnector
+
+        scheme, _, address = socks.partition("://")
+        version = "socks4" if scheme.startswith("socks4") else "socks5"
+        connector = ProxyConnector.from_url(f"{version}://{address}", rdns=True, limit=0)
+    else:
+        connector = aiohttp.TCPConnector(limit=0)
+    client = aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        headers={"User-Agent": "toolhand"},
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=10),
+    )
+    closer = _close_with_loop(key, client)
+    _pools[key] = client, closer
+    await anext(closer)
+
+
+async def _close_with_loop(key: _Key, client: aiohttp.ClientSession) -> AsyncGenerator[None, None]:
+    # Finalising async generators is the only hook that a loop runs as it shuts down.
+    try:
+        yield
+    finally:
+        _pools.pop(key, None)
+        await client.close()
+
+
+def _drop_pools_of_closed_loops() -> None:
+    for (loop, _), (_, closer) in list(_pools.items()):
+        if loop.is_closed():
+            with suppress(StopIteration, RuntimeError):
+                closer.aclose().send(None)
+
+
+@atexit.register
+def _close_all() -> None:
+    _drop_pools_of_closed_loops()
+    for (loop, _), (_, closer) in list(_pools.items()):
+        if not loop.is_running():
+            loop.run_until_complete(closer.aclose())
+            continue
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(closer.aclose(), loop).result(1)
+
+
+def _forget_parents_pools() -> None:
+    # Kept alive, because closing them would close the parent's connections too.
+    _inherited.extend(_pools.values())
+    _pools.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_parents_pools)
