@@ -41,6 +41,10 @@ class EndpointError(ToolhandError):
 class ContextOverflow(EndpointError):
     """The request is longer than the model's context."""
 
+    def __init__(self, message: str, status: int | None = None, limit: int | None = None) -> None:
+        super().__init__(message, status)
+        self.limit = limit  # in tokens, where the endpoint said
+
 
 class LimitReached(ToolhandError):
     """The run was stopped: out of turns or budget, or the model was going in circles."""

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import functools
+import io
 import ipaddress
 import os
 import urllib.request
@@ -17,6 +18,8 @@ _Key = tuple[asyncio.AbstractEventLoop, str | None]
 _pools: dict[_Key, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
 _inherited: list[object] = []
 
+ERRORS = (aiohttp.ClientError, OSError)
+
 
 async def request(method: str, url: str | URL, **options: Any) -> aiohttp.ClientResponse:
     """Send a request; use the response in `async with`. The caller sets the deadline."""
@@ -27,9 +30,44 @@ async def request(method: str, url: str | URL, **options: Any) -> aiohttp.Client
     if key not in _pools:
         await _open(key)
     # A redirect could carry a key or a prompt to a host that the user never named.
-    return await _pools[key][0].request(
+    sending = _pools[key][0].request(
         method, url, proxy=None if socks else proxy, allow_redirects=False, **options
     )
+    if not socks:
+        return await sending
+    from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
+
+    try:
+        return await sending
+    except (ProxyConnectionError, ProxyError, ProxyTimeoutError) as error:
+        raise ConnectionError(f"the SOCKS proxy failed: {error}") from None
+
+
+def payload(body: bytes) -> bytes | io.BytesIO:
+    """aiohttp warns about large bodies unless it can send them in pieces."""
+    return body if len(body) < 2**20 else io.BytesIO(body)
+
+
+async def read(response: aiohttp.ClientResponse, limit: int = 2**22) -> bytes:
+    """The body, or its first `limit` bytes."""
+    try:
+        return await response.content.readexactly(limit)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial
+
+
+def explain(error: BaseException) -> str:
+    """A network error in a few words, without the URL, which may hold a password."""
+    if isinstance(error, aiohttp.ClientResponseError):
+        by = "the proxy" if isinstance(error, aiohttp.ClientHttpProxyError) else "the server"
+        return f"{by} answered {error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return f"the proxy at {error.host}:{error.port} cannot be reached"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        error = error.os_error
+    if isinstance(error, ConnectionRefusedError):
+        return "the connection was refused"
+    return "it timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
 
 
 @functools.lru_cache(256)

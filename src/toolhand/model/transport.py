@@ -1,23 +1,53 @@
 """How a request's bytes reach a model, and how it says no."""
 
+import json
 from collections.abc import Callable
 from typing import Any, Protocol
+
+Receive = Callable[[bytes], bool]  # takes more of the reply, and says whether it is complete
 
 
 class Failure(Exception):
     """One attempt failed. `Model` decides whether to adapt, try again or give up."""
 
-    def __init__(
-        self, message: str, status: int | None = None, *, body: str = "", wait: float | None = None
-    ) -> None:
+    def __init__(self, message: str, status: int | None = None, *, final: bool = False) -> None:
         super().__init__(message)
         self.status = status  # None when the reply never came, or broke off
-        self.body = body or message
-        self.wait = wait  # the pause in seconds that the server asked for
+        self.final = final  # trying again cannot help
+        self.body = message
+        self.wait: float | None = None  # the pause in seconds that the server asked for
+        self.unreachable = False  # no connection was made
+        self.dropped = False  # the connection broke during the reply
+
+    @classmethod
+    def from_body(cls, body: bytes, status: int | None = None) -> "Failure":
+        """Read any endpoint's error. Inside a 200, the status is the one that the error names."""
+        text = body[:20_000].decode(errors="replace")
+        error: Any = text
+        try:
+            error = json.loads(text)
+        except (ValueError, RecursionError):
+            error = text
+        while isinstance(error, list | dict) and error:
+            if isinstance(error, list):
+                error = error[0]
+                continue
+            codes = [str(error.get(key)) for key in ("code", "status_code", "status")]
+            status = status or next((int(c) for c in codes if c in _STATUSES), None)
+            inner = next(filter(None, map(error.get, ("error", "message", "detail"))), None)
+            if inner is None or inner is True:
+                break
+            error = inner
+        failure = cls(str(error), status)
+        failure.body = text
+        return failure
+
+
+_STATUSES = set(map(str, range(400, 600)))
 
 
 class Transport(Protocol):
-    async def post(self, path: str, body: bytes, receive: Callable[[bytes], None]) -> None:
+    async def post(self, path: str, body: bytes, receive: Receive) -> None:
         """Send a JSON request. Pass on the reply, JSON or server-sent events, as it comes."""
 
     async def probe(self, path: str) -> dict[str, Any]:

@@ -1,0 +1,90 @@
+"""A model with tools, and the four ways to run it."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Generator, Iterable
+from typing import Any
+
+from toolhand.agent import hosts
+from toolhand.agent.driver import Driver
+from toolhand.agent.events import Event, Result
+from toolhand.agent.setup import Approve, Setup
+from toolhand.errors import UsageError
+from toolhand.function.tool import collect
+from toolhand.model.model import Model
+from toolhand.model.request import Offer
+from toolhand.session.session import Session
+
+
+class Agent:
+    """Holds no conversation, so one agent serves any number of them at once.
+
+    Other keywords, such as `temperature` and `tool_choice`, are request fields. Each way to run
+    takes the same keywords, for that run alone.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | None = None,
+        tools: Iterable[Any] = (),
+        *,
+        instructions: str = "",
+        output: Any = None,
+        max_turns: int = 25,
+        parallel: bool = True,
+        approve: Approve | None = None,
+        today: bool = True,
+        token_budget: int | None = None,
+        cost_budget: float | None = None,
+        **settings: Any,
+    ) -> None:
+        self.model = model if isinstance(model, Model) else Model(model)
+        self.tools = collect(tools)
+        offer = Offer([tool.spec for tool in self.tools.values()])
+        self._setup = Setup(
+            self.model,
+            self.tools,
+            offer,
+            instructions,
+            max_turns,
+            parallel,
+            approve,
+            today,
+            token_budget,
+            cost_budget,
+        ).override({"tool_choice": self.model.tool_choice, "output": output, **settings})
+
+    def run(
+        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+    ) -> Result:
+        """Go on until there is an answer or a pause. With no prompt, resume the session."""
+        (result,) = hosts.stream_blocking(*self._prepare(prompt, session, options), streaming=False)
+        assert isinstance(result, Result)
+        return result
+
+    async def arun(
+        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+    ) -> Result:
+        drive, session = self._prepare(prompt, session, options)
+        await hosts.take_over(session, asyncio.current_task())
+        return await drive(hosts.Host())
+
+    def stream(
+        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+    ) -> Generator[Event, None, None]:
+        """Like `run`, yielding events. The last one is the `Result`."""
+        return hosts.stream_blocking(*self._prepare(prompt, session, options), streaming=True)
+
+    def astream(
+        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+    ) -> AsyncGenerator[Event, None]:
+        return hosts.stream_async(*self._prepare(prompt, session, options))
+
+    def _prepare(
+        self, prompt: str | None, session: Session | None, options: dict[str, Any]
+    ) -> tuple[hosts.Drive, Session]:
+        if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
+            raise UsageError(
+                "The prompt must be some text. For a list of messages, use Session.from_messages."
+            )
+        setup, chosen = self._setup.override(options), session or Session()
+        return lambda host: Driver(setup, chosen, host).drive(prompt), chosen

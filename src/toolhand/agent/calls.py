@@ -1,0 +1,86 @@
+"""Checks one call and runs it. Whatever goes wrong becomes words for the model."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from toolhand.agent.hosts import Host
+from toolhand.agent.planner import Needs
+from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
+from toolhand.function.results import clean, to_text
+from toolhand.function.tool import Checked, Tool
+from toolhand.model.messages import Call
+from toolhand.model.names import safe_name
+from toolhand.pool import in_thread
+
+log = logging.getLogger("toolhand")
+log.addHandler(logging.NullHandler())
+_MAX_ERROR = 2000
+
+
+@dataclass(slots=True)
+class Vetted:
+    needs: Needs
+    checked: Checked | None = None
+    error: BaseException | None = None
+
+
+def vet(call: Call, tools: Mapping[str, Tool[..., Any]]) -> Vetted:
+    try:
+        if call.problem:
+            raise ToolError(f"Not run: {call.problem}.")
+        if call.name not in tools:
+            names = ", ".join(map(safe_name, tools)) or "none"
+            raise ToolError(f"There is no tool named {call.name!r}. The tools are: {names}.")
+        checked = tools[call.name].check(call.arguments)
+        return Vetted(Needs(checked.tool.effect, checked.needs_approval()), checked)
+    except Exception as error:  # validators and approval rules are the user's code too
+        return refused(call, error)
+
+
+def refused(call: Call, error: BaseException) -> Vetted:
+    return Vetted(Needs(refusal=explain(call.name, error)), error=error)
+
+
+def explain(name: str, error: BaseException) -> str:
+    if isinstance(error, InvalidArguments):
+        text = f"Not run, invalid arguments: {error}. Correct them and call again."
+    elif isinstance(error, ToolError):
+        text = str(error)
+    else:
+        log.warning("The tool %s failed", name, exc_info=error)
+        text = f"{type(error).__name__}: {error}"
+    return clean(f"Error: {text[:_MAX_ERROR]}")
+
+
+async def execute(checked: Checked, host: Host, parallel: bool) -> tuple[str, BaseException | None]:
+    tool = checked.tool
+
+    def call() -> Any:
+        value = checked.call()
+        return value if inspect.isawaitable(value) else to_text(value)
+
+    # A function on the caller's own thread cannot be left behind, so it has no time limit.
+    on_caller = host.has_thread and not parallel and not tool.is_async
+    limit = asyncio.timeout(None if on_caller else tool.timeout)
+    try:
+        async with limit:
+            if tool.is_async:
+                value = checked.call()
+            else:
+                value = await (host.on_callers_thread if on_caller else in_thread)(call)
+            return (to_text(await value) if inspect.isawaitable(value) else value), None
+    except (Exception, SystemExit, asyncio.CancelledError) as raised:
+        task = asyncio.current_task()
+        if isinstance(raised, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        error: BaseException = raised
+        if limit.expired():
+            error = TimeoutError(f"{tool.name} did not finish in {tool.timeout:g} s (timed out)")
+        text = explain(tool.name, error)
+        if tool.effect == "write" and isinstance(error, TimeoutError | asyncio.CancelledError):
+            error = OutcomeUnknown(text)
+        return text, error

@@ -1,0 +1,108 @@
+"""Says what may happen next. It is pure: no socket, clock or file.
+
+Invariants:
+- The model is asked only when every call of its last reply has a result.
+- Calls start in order. A write runs alone, and nothing overtakes a call that waits.
+- A call that needs approval starts once for each approval.
+- A call that started and has no result runs again by itself only if it is a read.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from toolhand.function.tool import Effect
+from toolhand.model.messages import Call, Reply
+from toolhand.session.facts import Reason
+from toolhand.session.state import Progress, State, identity
+
+
+class Needs(NamedTuple):
+    """What the driver found out about an open call."""
+
+    effect: Effect = None
+    approval: bool = False
+    refusal: str | None = None
+
+
+class AskModel(NamedTuple):
+    pass
+
+
+class Run(NamedTuple):
+    calls: list[Call]
+
+
+class Refuse(NamedTuple):
+    call: Call
+    text: str
+
+
+class AskPerson(NamedTuple):
+    questions: list[tuple[Call, Reason]]
+
+
+class Pause(NamedTuple):
+    pass
+
+
+class Answer(NamedTuple):
+    reply: Reply
+
+
+Step = AskModel | Run | Refuse | AskPerson | Pause | Answer
+
+UNKNOWN = "It started earlier and its outcome is unknown: it may or may not have taken effect."
+
+
+def plan(state: State, needs: Mapping[str, Needs], parallel: bool) -> Step:
+    waiting = [progress for progress in state.open.values() if not progress.finished]
+    if not waiting:
+        return Answer(state.answer) if state.answer else AskModel()
+    for progress in waiting:
+        if progress.decided and not progress.decided.approved:
+            return Refuse(progress.call, unrun(progress, denial(progress)))
+        if refusal := needs[progress.call.id].refusal:
+            return Refuse(progress.call, f"{UNKNOWN} {refusal}" if progress.started else refusal)
+    batch: list[Call] = []
+    for progress in waiting:
+        alone = needs[progress.call.id].effect == "write" or not parallel
+        if _question(state, progress, needs) or (alone and batch):
+            break
+        batch.append(progress.call)
+        if alone:
+            break
+    if batch:
+        return Run(batch)
+    questions = [(p.call, q) for p in waiting if not p.asked and (q := _question(state, p, needs))]
+    return AskPerson(questions) if questions else Pause()
+
+
+def denial(progress: Progress) -> str:
+    reason = progress.decided and progress.decided.reason
+    return "The user denied this call." + (f" Reason: {reason}" if reason else "")
+
+
+def unrun(progress: Progress, why: str) -> str:
+    return f"{UNKNOWN} It was not run again. {why}" if progress.started else f"Not run. {why}"
+
+
+def _question(state: State, progress: Progress, needs: Mapping[str, Needs]) -> Reason | None:
+    call = progress.call
+    if progress.asked:
+        return None if progress.decided else progress.asked.reason
+    effect = needs[call.id].effect
+    if progress.started and effect != "read":
+        return "outcome unknown"
+    if effect == "write" and _repeats(state, call):
+        return "repeat"
+    return "approval" if needs[call.id].approval else None
+
+
+def _repeats(state: State, call: Call) -> bool:
+    earlier = list(state.attempted)
+    for progress in state.open.values():
+        if progress.call is call:
+            break
+        earlier += [] if progress.finished else [progress.call]
+    mine = identity(call)
+    return any(other.name == call.name and identity(other) == mine for other in earlier)

@@ -1,0 +1,65 @@
+"""What one run works with: the agent's settings, and the run's own on top."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from toolhand.errors import UsageError
+from toolhand.function.output import NAME, Output, output_for
+from toolhand.function.tool import Tool
+from toolhand.model.model import Model
+from toolhand.model.request import Offer, check_settings
+from toolhand.session.state import Pending
+
+Verdict = bool | str | None
+Approve = Callable[[Pending], Verdict | Awaitable[Verdict]]
+
+_OPTIONS = (
+    "instructions",
+    "max_turns",
+    "parallel",
+    "approve",
+    "today",
+    "token_budget",
+    "cost_budget",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    model: Model
+    tools: dict[str, Tool[..., Any]]
+    offer: Offer
+    instructions: str = ""
+    max_turns: int = 25
+    parallel: bool = True
+    approve: Approve | None = None
+    today: bool = True
+    token_budget: int | None = None
+    cost_budget: float | None = None
+    output: Output | None = None
+    choice: str = "auto"
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def override(self, keywords: dict[str, Any]) -> "Setup":
+        """Keywords that are not options of ours are request fields."""
+        if not keywords:
+            return self
+        fields = dict(keywords)
+        changes = {name: fields.pop(name) for name in _OPTIONS if name in fields}
+        if (kind := fields.pop("output", None)) is not None:
+            if NAME in self.tools:
+                raise UsageError(f"output= needs the name {NAME}. Rename that tool.")
+            changes["output"] = output = output_for(kind)
+            changes["offer"] = Offer([*(tool.spec for tool in self.tools.values()), output.spec])
+        if choice := fields.pop("tool_choice", None):
+            changes["choice"] = self._choice(choice)
+        return replace(self, **changes, settings=self.settings | check_settings(fields))
+
+    def _choice(self, choice: Any) -> str:
+        name = choice.get("function", choice).get("name") if isinstance(choice, dict) else choice
+        if name not in ("auto", "none", "required", *self.tools):
+            raise UsageError(
+                f'tool_choice must be "auto", "none", "required" or one of {list(self.tools)}.'
+            )
+        return str(name)

@@ -1,0 +1,33 @@
+"""<function=name> with <parameter=key> values (Qwen3-Coder, Seed), or with JSON (Llama 3.1)."""
+
+import re
+
+from .dialect import NAME, Dialect, Source, Written, json_body
+from .tags import Parameters
+
+_PARAMETERS = Parameters(
+    call="<function=",
+    end="</function>",
+    opener=rf"""<parameter=["']?({NAME})["']?>""",
+    closer=r"</parameter>",
+)
+_JSON = re.compile(r"\s*(?=\{)")
+_LAYOUT = re.compile(r"\A\r?\n|\n\Z")
+
+
+def read(source: Source) -> list[Written]:
+    if source.take(_JSON):
+        return json_body(source)
+    return source.from_tags(
+        [(opener[1], _LAYOUT.sub("", text)) for opener, text in _PARAMETERS.read(source)]
+    )
+
+
+DIALECT = Dialect(
+    "qwen-xml",
+    body=rf"""<function=["']?({NAME})["']?>?""",
+    read=read,
+    tag=r"<function=\S",
+    opener="<seed:tool_call>",
+    closer="</seed:tool_call>|</function>",
+)

@@ -1,0 +1,55 @@
+"""What both APIs' requests share: tools, settings, and a history that is encoded only once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from toolhand.model.messages import Message, User
+from toolhand.model.names import safe_name
+from toolhand.model.quirks import Quirk, Quirks
+from toolhand.model.request import Request
+
+Json = dict[str, Any]
+encode = msgspec.json.encode
+
+
+def history(request: Request, key: object, write: Callable[[int], list[Json]]) -> list[bytes]:
+    """Each message as JSON, from `write(position)`, without the brackets of a list."""
+    transcript = request.transcript
+    encoded = transcript.encoded.setdefault(key, [])
+    for position in range(len(encoded), len(transcript.messages)):
+        encoded.append(encode(write(position))[1:-1])
+    return encoded
+
+
+def body(fields: Json, name: str, items: list[bytes]) -> bytes:
+    """The history goes last, so that a request extends the one before it byte for byte."""
+    return b'%s,"%s":[%s]}' % (encode(fields)[:-1], name.encode(), b",".join(filter(None, items)))
+
+
+def functions(request: Request, quirks: Quirks) -> list[Json]:
+    listed = []
+    for function in request.offer.functions:
+        name = function["name"]
+        sent = {**function, "name": safe_name(name)}
+        if sent["name"] != name:  # the real name may be all that says what the tool does
+            sent["description"] = f"{name}: {function.get('description', '')}".strip()
+        if Quirk.NO_STRICT in quirks:
+            sent.pop("strict", None)
+        listed.append(sent)
+    return listed
+
+
+def cached_tools(request: Request, key: object, make: Callable[[], Any]) -> Any:
+    if key not in request.offer.encoded:
+        request.offer.encoded[key] = make()
+    return request.offer.encoded[key]
+
+
+def user_text(message: User) -> str:
+    return f"{message.text}\n\n(Today is {message.date}.)" if message.date else message.text
+
+
+def previous(request: Request, position: int) -> Message | None:
+    return request.transcript.messages[position - 1] if position else None

@@ -1,0 +1,69 @@
+"""What to do about a failed attempt: wait and try again, or tell the user what to change."""
+
+import random
+import re
+
+from yarl import URL
+
+from toolhand.errors import ContextOverflow, EndpointError
+from toolhand.model import quirks
+from toolhand.model.endpoint import Endpoint
+from toolhand.model.transport import Failure
+
+FIRST_PAUSE = 0.5
+MAX_PAUSE = 60
+_LIMIT = re.compile(
+    r"(?:n_ctx\W+|context (?:length|size|window)(?: is| of)?(?: only)?\W+|tokens > |token limit\W+"
+    r"|input length should be \[1, |tokens allowed \()(\d{3,8})",
+    re.I,
+)
+
+
+def pause_before_retry(failure: Failure, retried: int, retries: int) -> float | None:
+    """Seconds to wait, or None to give up."""
+    status = failure.status
+    passing = status is None or status in (408, 409, 429) or status >= 500
+    if (
+        retried >= (min(retries, 2) if failure.unreachable else retries)
+        or failure.final
+        or quirks.is_spent(failure.body)
+        or _is_overflow(failure)
+        or not (passing or quirks.is_bad_sample(failure.body))
+    ):
+        return None
+    if failure.wait is not None:
+        return failure.wait + random.uniform(0, 0.1) if failure.wait <= MAX_PAUSE else None
+    return min(FIRST_PAUSE * 2.0**retried, 8) * random.uniform(0.5, 1)
+
+
+def _is_overflow(failure: Failure) -> bool:
+    return failure.status != 429 and not failure.final and quirks.is_overflow(failure.body)
+
+
+def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> EndpointError:
+    url = URL(endpoint.url)
+    where = url.host_port_subcomponent or "the embedded model"
+    said = str(failure)
+    for secret in secrets:  # endpoints quote the key that they refuse
+        said = said.replace(secret, "***")
+    said = " ".join(said.split())[:400].rstrip(".")
+    status = failure.status
+    if failure.unreachable:
+        return EndpointError(
+            f"Cannot reach {where}: {said}. Check the base URL, and that the server is running."
+        )
+    message = f"{where} answered {status}: {said}." if status else f"{said} (from {where})."
+    if _is_overflow(failure):
+        limit = _LIMIT.search(failure.body)
+        return ContextOverflow(message, status, int(limit[1]) if limit else None)
+    if status == 402 or quirks.is_spent(failure.body):
+        message += " The account has no credit left; top it up."
+    elif status in (401, 403):
+        message += f" {endpoint.key_advice}"
+    elif status == 404 or (
+        status == 400 and re.search(r"model name|model.{0,60}not (?:exist|found)", said, re.I)
+    ):
+        message += f" Check the model's name ({endpoint.model}) and the base URL."
+    elif failure.wait:
+        message += f" Try again in {failure.wait:.0f} s."
+    return EndpointError(message, status)

@@ -1,0 +1,222 @@
+"""A model at an endpoint: messages in, one clean reply out."""
+
+import asyncio
+import os
+import re
+import time
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from yarl import URL
+
+from toolhand.errors import UsageError
+from toolhand.model import chat, failures, responses
+from toolhand.model.chat_reader import ChatReader
+from toolhand.model.deltas import Discard
+from toolhand.model.endpoint import Endpoint, locate
+from toolhand.model.messages import Reply
+from toolhand.model.providers import NEEDS_RESPONSES, owner
+from toolhand.model.quirks import Quirk, Quirks, revealed_by
+from toolhand.model.reader import Emit, Reader
+from toolhand.model.remote import Remote
+from toolhand.model.request import Request, check_settings
+from toolhand.model.responses import ResponsesReader
+from toolhand.model.transport import Failure, Transport
+from toolhand.model.usage import RequestUsage
+
+_LLAMA_CPP_BUILD = re.compile(r"b\d+-")
+_WEAKENED = {
+    Quirk.NO_STRICT: "refuses strict tools; toolhand still checks every call",
+    Quirk.NO_FORCED_CHOICE: "refuses tool_choice, so it is asked for in words",
+}
+
+
+class Model:
+    """`name` is `provider:model`, `local:ORG/REPO`, or any name with a `base_url`.
+
+    With no name, the environment decides. Other keywords are sent as request fields.
+    `timeout` bounds one reply, retries included. `price` is dollars for a million tokens:
+    (cache hit, cache miss, output). `context` is the model's limit in tokens.
+    """
+
+    def __init__(
+        self,
+        name: str | Endpoint | None = None,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        api: Literal["chat", "responses"] | None = None,
+        native_tools: bool | None = None,
+        timeout: float | None = None,
+        retries: int = 4,
+        headers: Mapping[str, str] | None = None,
+        price: tuple[float, float, float] | None = None,
+        context: int | None = None,
+        **settings: Any,
+    ) -> None:
+        endpoint = (
+            name if isinstance(name, Endpoint) else locate(name, base_url, api_key, os.environ)
+        )
+        self.endpoint, self.name = endpoint, endpoint.model
+        self.settings = check_settings(settings)
+        self.tool_choice = self.settings.pop("tool_choice", None)
+        self.bytes_per_token = 3.0  # of a request; each reply's usage corrects it
+        self.timeout = timeout or (600 if endpoint.url else 3600)
+        self.retries, self.price, self.context = retries, price, context
+        self._headers = dict(headers or {})
+        self.transport = self._connect()
+        provider = endpoint.provider
+        quirks = set(provider.quirks if provider else ())
+        by_name = provider and provider.name == "openai" and NEEDS_RESPONSES.match(self.name)
+        if api == "responses" or (by_name and not api):
+            quirks.add(Quirk.RESPONSES)
+        if native_tools is False:
+            quirks.add(Quirk.PROMPTED)
+        self.quirks: Quirks = frozenset(quirks)
+        self._fixed = {Quirk.RESPONSES, Quirk.CHAT_ONLY} if api else set()
+        self._fixed |= {Quirk.PROMPTED} if native_tools else set()
+        self._is_hosted = bool((home := owner(endpoint.url)) and home.is_hosted)
+        self._may_drop_tools = native_tools is None and not self._is_hosted
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r})"
+
+    def _connect(self) -> Transport:
+        if not self.endpoint.url:
+            from toolhand.model.embedded import Embedded
+
+            embedded = Embedded(self.name)
+            self.name = embedded.name
+            return embedded
+        try:
+            url = URL(self.endpoint.url.strip().rstrip("/").removesuffix("/chat/completions"))
+        except ValueError:
+            url = URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise UsageError("The base URL must look like http://localhost:8000/v1.")
+        key = self.endpoint.key.strip()
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError("The API key has characters that no key has. Copy it again.")
+        bearer = {"Authorization": f"Bearer {key}"} if key and not url.user else {}
+        return Remote(url, bearer | self._headers)
+
+    async def reply(self, request: Request, emit: Emit | None = None) -> Reply:
+        """Ask until there is a usable reply. With `emit`, ask for a stream and pass it on."""
+        if self.settings:
+            request = replace(request, settings=self.settings | request.settings)
+        try:
+            async with asyncio.timeout(self.timeout):
+                return await self._persist(request, emit)
+        except TimeoutError:
+            late = f"There was no whole reply in {self.timeout:g} s; Model(timeout=…) allows more"
+            failure = Failure(late)
+        except Failure as last:
+            failure = last
+        secrets = [self.endpoint.key.strip(), *self._headers.values()]
+        raise failures.to_error(failure, self.endpoint, [s for s in secrets if len(s) > 7])
+
+    async def _persist(self, request: Request, emit: Emit | None) -> Reply:
+        quirks, retried = self.quirks, 0
+        spent: list[RequestUsage] = []
+        while True:
+            body = self.encode(request, quirks, bool(emit))
+            is_responses = _speaks_responses(quirks)
+            reader = (ResponsesReader if is_responses else ChatReader)(request, emit)
+            try:
+                reply = await self._attempt(
+                    responses.PATH if is_responses else chat.PATH, body, reader, spent
+                )
+                if not reply.calls and await self._dropped_tools(request, quirks, reader, body):
+                    raise Failure("The server does not support tools", 400)
+            except Failure as failure:
+                if emit and reader.has_shown:
+                    emit(Discard("the reply is being asked for again"))
+                if adapted := self._adapt(failure, request, quirks, bool(emit), body):
+                    quirks = adapted
+                    continue
+                pause = failures.pause_before_retry(failure, retried, self.retries)
+                if pause is None:
+                    raise
+                retried += 1
+                await asyncio.sleep(pause)
+                continue
+            self._remember(quirks)
+            reply.model, reply.usage = self.name, spent
+            return reply
+
+    def estimate(self, request: Request) -> float:
+        """About how many tokens a request has."""
+        return len(self.encode(request, self.quirks, False)) / self.bytes_per_token
+
+    def encode(self, request: Request, quirks: Quirks, stream: bool) -> bytes:
+        write = responses.write if _speaks_responses(quirks) else chat.write
+        return write(self.name, request, quirks, stream)
+
+    async def _attempt(
+        self, path: str, body: bytes, reader: Reader, spent: list[RequestUsage]
+    ) -> Reply:
+        usage = reader.usage
+        usage.started = time.time()
+        try:
+            await self.transport.post(path, body, reader.receive)
+        except Failure as failure:
+            # A connection that breaks after the last word has lost nothing.
+            if not (failure.dropped and reader.finish):
+                raise
+        usage.seconds, usage.model = time.time() - usage.started, usage.model or self.name
+        spent.append(usage)
+        try:
+            return reader.reply()
+        finally:
+            self._price(usage)
+
+    def _price(self, usage: RequestUsage) -> None:
+        provider = self.endpoint.provider
+        usage.provider = provider.prices if provider else None
+        if self.price:
+            tokens = usage.cache_hit_tokens, usage.cache_miss_tokens, usage.output_tokens
+            usage.charged = sum(n * rate for n, rate in zip(tokens, self.price, strict=True)) / 1e6
+
+    def _adapt(
+        self, failure: Failure, request: Request, quirks: Quirks, stream: bool, refused: bytes
+    ) -> Quirks | None:
+        """Quirks that would change the refused request, as its refusal suggests."""
+        if failure.status in (None, 401, 402, 429):
+            return None
+        suggested = revealed_by(failure.body)
+        if failure.status in (404, 405) and Quirk.RESPONSES in quirks and not self._is_hosted:
+            suggested = [Quirk.CHAT_ONLY]
+        for quirk in suggested:
+            if (
+                quirk not in self._fixed
+                and self.encode(request, quirks | {quirk}, stream) != refused
+            ):
+                return quirks | {quirk}
+        return None
+
+    def _remember(self, quirks: Quirks) -> None:
+        """Only what led to a reply is kept, so a misread refusal leaves no trace."""
+        for quirk in quirks - self.quirks:
+            if quirk in _WEAKENED:
+                warnings.warn(f"{self.name} {_WEAKENED[quirk]}.", stacklevel=2)
+            self.quirks |= {quirk}
+
+    async def _dropped_tools(
+        self, request: Request, quirks: Quirks, reader: Reader, body: bytes
+    ) -> bool:
+        """llama-server answers 200 without the tools when the model's template has none."""
+        if not self._may_drop_tools or not request.offer.functions or Quirk.PROMPTED in quirks:
+            return False
+        too_few_tokens = reader.usage.input_tokens < len(body) / 5
+        if not (too_few_tokens or _LLAMA_CPP_BUILD.match(reader.fingerprint)):
+            return False
+        abilities = (await self.transport.probe("/props")).get("chat_template_caps")
+        dropped = isinstance(abilities, dict) and abilities.get("supports_tools") is False
+        self._may_drop_tools = dropped
+        return dropped
+
+
+def _speaks_responses(quirks: Quirks) -> bool:
+    return Quirk.RESPONSES in quirks and Quirk.CHAT_ONLY not in quirks

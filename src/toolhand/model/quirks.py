@@ -1,0 +1,94 @@
+"""How endpoints differ, as data: each quirk, and the refusal that reveals it."""
+
+import re
+from enum import StrEnum, auto
+
+
+class Quirk(StrEnum):
+    PROMPTED = auto()  # tools go in the prompt
+    RESPONSES = auto()  # speak the Responses API
+    CHAT_ONLY = auto()  # do not, whatever the model's name suggests
+    ALWAYS_REASONING = auto()  # every assistant message has reasoning_content
+    NO_REASONING = auto()
+    NO_SIGNATURES = auto()
+    ALWAYS_SIGNATURE = auto()
+    NO_STREAM_OPTIONS = auto()
+    NO_STREAM = auto()
+    ONLY_STREAM = auto()
+    NO_STRICT = auto()
+    NO_FORCED_CHOICE = auto()
+    SHORT_IDS = auto()
+    NO_USER_AFTER_TOOL = auto()
+    ALTERNATING = auto()  # no two user messages in a row
+    NO_SYSTEM = auto()
+    NULL_CONTENT = auto()  # a message with only calls has null content, not ""
+    NAMED_RESULTS = auto()
+    MAX_COMPLETION_TOKENS = auto()
+    MAX_TOKENS = auto()
+
+
+Quirks = frozenset[Quirk]
+
+_REFUSED = (
+    r"(?:unsupported|not (?:currently )?(?:support|permit|allow)|unknown|unrecogni[sz]ed"
+    r"|unexpected|extra_forbidden|extra inputs|additional propert|不支持)"
+)
+
+
+def _refuses(field: str) -> str:
+    return rf"(?:{field}).{{0,120}}{_REFUSED}|{_REFUSED}.{{0,120}}(?:{field})"
+
+
+# The first match that changes the request is tried, so narrow patterns come first.
+_SIGNS = {
+    Quirk.RESPONSES: r"v1/responses|responses api",  # OpenAI
+    Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(?:passed back|missing|required)"
+    r"|missing.{0,20}reasoning_content",  # DeepSeek, Kimi
+    Quirk.ALWAYS_SIGNATURE: r"missing.{0,20}thought_signature",  # Gemini
+    Quirk.NO_STREAM_OPTIONS: r"stream_options|include_usage",  # Mistral, Azure
+    Quirk.NO_SIGNATURES: _refuses("reasoning_details|extra_content"),
+    Quirk.NO_REASONING: _refuses(r"reasoning_content|\breasoning\b")  # Groq, Cerebras
+    + r"|reasoning_content.{0,40}(?:remove|input)",
+    Quirk.NO_STRICT: _refuses(r"\bstrict\b"),  # Bedrock
+    Quirk.SHORT_IDS: r"length of 9|9 alphanumeric|length 9"  # Mistral's templates
+    r"|(?:tool_calls?|tool_use|call_id).{0,20}id.{0,60}(?:too long|match pattern)",
+    Quirk.NO_USER_AFTER_TOOL: r"role \W*user\W* after role \W*tool",  # Mistral
+    Quirk.NO_SYSTEM: r"system (?:role|messages?|prompts?) (?:is |are )?not (?:support|allow)"
+    r"|developer instruction is not enabled|does not support \W*system",  # Gemma, o1-mini
+    Quirk.ALTERNATING: r"roles must alternate|successive user",
+    Quirk.NULL_CONTENT: r"content.{0,60}(?:non-empty|(?:not be|is) empty|at least 1 char)",
+    Quirk.NAMED_RESULTS: r"function_response\.name|tool.{0,30}\bname\b.{0,20}(?:required|missing)",
+    Quirk.MAX_COMPLETION_TOKENS: r"use \W*max_completion_tokens",  # OpenAI
+    Quirk.NO_FORCED_CHOICE: r"(?:support|invalid).{0,30}tool_choice|" + _refuses("tool_choice"),
+    Quirk.ONLY_STREAM: r"only supports? stream|false for non-streaming"
+    r"|stream must be (?:set to )?true",
+    Quirk.NO_STREAM: _refuses(r"\bstream(?:ing)?\b") + r"|cannot use tools with stream",
+    Quirk.PROMPTED: r"enable-auto-tool-choice|--jinja|support tool use|"  # vLLM, llama.cpp
+    + _refuses(r"\btools\b|tool[ _](?:use|call)|function[ _]?call|工具调用|函数调用")
+    + r"|function calling is not enabled",
+}
+_OVERFLOW = (
+    r"context[ _](?:length|size|window)|maximum context|(?:prompt|input) is too long"
+    r"|too many tokens|token limit|input token count|range of input length|超[过出长].{0,12}长度"
+)
+_SPENT = r"insufficient[_ ](?:quota|balance|credit)|credit balance|arrearage|余额不足|欠费"
+# The model wrote a call that the server could not parse. The next sample may be fine.
+_BAD_SAMPLE = r"tool_use_failed|output_parse_failed|failed_generation|pars\w+ tool call"
+
+
+def revealed_by(refusal: str) -> list[Quirk]:
+    if is_bad_sample(refusal):
+        return []
+    return [quirk for quirk, sign in _SIGNS.items() if re.search(sign, refusal, re.I | re.S)]
+
+
+def is_overflow(refusal: str) -> bool:
+    return bool(re.search(_OVERFLOW, refusal, re.I))
+
+
+def is_spent(refusal: str) -> bool:
+    return bool(re.search(_SPENT, refusal, re.I))
+
+
+def is_bad_sample(refusal: str) -> bool:
+    return bool(re.search(_BAD_SAMPLE, refusal))

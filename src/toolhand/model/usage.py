@@ -1,0 +1,86 @@
+"""Tokens and cost, for one request and for many."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+
+class RequestUsage(Struct, omit_defaults=True):
+    id: str = ""
+    model: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0  # reasoning included
+    reasoning_tokens: int = 0
+    cache_hit_tokens: int = 0
+    provider: str | None = None  # whose price list applies
+    charged: float | None = None  # from the endpoint, or from Model(price=…)
+    started: float = 0
+    seconds: float = 0
+
+    @property
+    def cache_miss_tokens(self) -> int:
+        return self.input_tokens - self.cache_hit_tokens
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars, or None where the price is unknown."""
+        if self.charged is not None or not self.provider:
+            return self.charged
+        import genai_prices  # slow to import, and most programs never ask
+
+        when = datetime.fromtimestamp(self.started, UTC)
+        if self.provider == "deepseek" and when.weekday() >= 5:
+            when = when.replace(hour=12)  # weekends are off-peak, which the price list misses
+        tokens = genai_prices.Usage(
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cache_read_tokens=self.cache_hit_tokens,
+        )
+        try:
+            price = genai_prices.calc_price(
+                tokens, self.model, provider_id=self.provider, genai_request_timestamp=when
+            )
+        except (LookupError, ValueError):
+            return None
+        return float(price.total_price)
+
+    def count(self, usage: dict[str, Any]) -> None:
+        """Take the counts from a `usage` object of either API."""
+        given = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
+        made = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
+        self.input_tokens = _first(usage, "prompt_tokens", "input_tokens")
+        self.output_tokens = _first(usage, "completion_tokens", "output_tokens")
+        self.reasoning_tokens = _first(made, "reasoning_tokens")
+        hits = _first(usage, "prompt_cache_hit_tokens", "cached_tokens")
+        self.cache_hit_tokens = hits or _first(given, "cached_tokens")
+        if isinstance(cost := usage.get("cost"), int | float):
+            self.charged = cost
+
+
+def _first(counts: Any, *keys: str) -> int:
+    values = (counts.get(key) for key in keys) if isinstance(counts, dict) else ()
+    return next((value for value in values if type(value) is int and 0 < value < 2**53), 0)
+
+
+class Usage:
+    """The total of `requests`."""
+
+    def __init__(self, requests: Sequence[RequestUsage]) -> None:
+        self.requests = list(requests)
+        self.input_tokens = sum(r.input_tokens for r in requests)
+        self.output_tokens = sum(r.output_tokens for r in requests)
+        self.reasoning_tokens = sum(r.reasoning_tokens for r in requests)
+        self.cache_hit_tokens = sum(r.cache_hit_tokens for r in requests)
+        self.cache_miss_tokens = self.input_tokens - self.cache_hit_tokens
+
+    @property
+    def cost(self) -> float | None:
+        """US dollars, or None if any request's price is unknown."""
+        costs = [request.cost for request in self.requests]
+        return None if None in costs else sum(filter(None, costs), 0.0)
+
+    def __repr__(self) -> str:
+        counts = {**vars(self), "requests": len(self.requests)}
+        return f"Usage({', '.join(f'{name}={count}' for name, count in counts.items())})"

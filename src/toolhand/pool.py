@@ -1,0 +1,86 @@
+"""Threads for blocking tools.
+
+The standard executor has a fixed size, and joins its threads at exit, so one hung tool would
+starve other conversations and keep the process alive.
+"""
+
+import asyncio
+import contextvars
+import os
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+_IDLE_SECONDS = 30
+
+
+class Job:
+    """A function to run on another thread, in this task's context. Await `outcome()`."""
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self._function, self._context = function, contextvars.copy_context()
+        self._loop = asyncio.get_running_loop()
+        self._done: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
+
+    def run(self, passing: tuple[type[BaseException], ...] = ()) -> None:
+        """Errors in `passing` are raised here, not in the task that waits."""
+        if self._done.cancelled():
+            return
+        outcome: tuple[Any, BaseException | None]
+        try:
+            outcome = self._context.run(self._function), None
+        except passing:
+            raise
+        except BaseException as error:
+            outcome = None, error
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._settle, outcome)
+
+    def _settle(self, outcome: tuple[Any, BaseException | None]) -> None:
+        if not self._done.done():
+            self._done.set_result(outcome)
+
+    async def outcome(self) -> Any:
+        value, error = await self._done
+        if error is not None:
+            raise error
+        return value
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+        self.idle: list[None] = []  # one token for each idle thread; pop and append are atomic
+
+    def claim_idle(self) -> bool:
+        try:
+            self.idle.pop()
+        except IndexError:
+            return False
+        return True
+
+    def work(self) -> None:
+        while True:
+            try:
+                self.jobs.get(timeout=_IDLE_SECONDS).run()
+                self.idle.append(None)
+            except queue.Empty:
+                if self.claim_idle():
+                    return
+
+
+_pool = _Pool()
+
+
+async def in_thread(function: Callable[[], Any]) -> Any:
+    job = Job(function)
+    if not _pool.claim_idle():
+        threading.Thread(target=_pool.work, name="toolhand-tool", daemon=True).start()
+    _pool.jobs.put(job)
+    return await job.outcome()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Pool.__init__(_pool))

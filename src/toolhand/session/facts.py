@@ -1,0 +1,55 @@
+"""Everything that a session records. These structs are also its stored format."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from toolhand.model.messages import Reply, User
+from toolhand.model.usage import RequestUsage
+
+Reason = Literal["approval", "outcome unknown", "repeat"]
+
+
+class Instructed(Struct, tag="instructed"):
+    """An imported system message. An agent with instructions of its own uses those."""
+
+    text: str
+
+
+class Asked(Struct, tag="asked", omit_defaults=True):
+    """A call waits for a decision."""
+
+    id: str
+    reason: Reason
+    preview: str | None = None
+
+
+class Decided(Struct, tag="decided", omit_defaults=True):
+    id: str
+    approved: bool
+    reason: str = ""
+
+
+class Started(Struct, tag="started"):
+    """Stored before the tool runs. It uses up the approval."""
+
+    id: str
+
+
+class Finished(Struct, tag="finished", omit_defaults=True):
+    id: str
+    text: str
+    failed: bool = False
+    seconds: float = 0
+    shown: int | None = None  # how many characters the model is sent, if not all
+
+
+class Compacted(Struct, tag="compacted", omit_defaults=True):
+    """In the view, messages before `upto` lose their results, or give way to `summary`."""
+
+    upto: int
+    summary: str | None = None
+    usage: list[RequestUsage] = []
+
+
+Fact = User | Reply | Instructed | Asked | Decided | Started | Finished | Compacted

@@ -1,0 +1,130 @@
+"""A conversation: an append-only list of facts, in memory or in a file."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from toolhand.errors import SessionError, UsageError
+from toolhand.model.usage import Usage
+from toolhand.session import exchange
+from toolhand.session.facts import Decided, Fact
+from toolhand.session.state import Pending, State
+
+if TYPE_CHECKING:
+    from asyncio import Task
+
+    from toolhand.session.store import Store
+
+
+class Session:
+    """`Session()` lives in memory. `Session(path, name)` is kept in a SQLite file."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, name: str = "default") -> None:
+        self.name = name
+        self.state = State()
+        self._facts: list[Fact] = []
+        self._busy = threading.Lock()
+        self._store: Store | None = None
+        self.streaming: tuple[object, Task[Any]] | None = None  # a stream's reader and driver
+        if path is not None:
+            from toolhand.session import store
+
+            self._store = store.Store(path, name)
+            self._catch_up()
+
+    def __repr__(self) -> str:
+        return f"Session({self.name!r}, {len(self._facts)} facts)"
+
+    @property
+    def facts(self) -> list[Fact]:
+        self._refresh()
+        return list(self._facts)
+
+    @property
+    def pending(self) -> list[Pending]:
+        self._refresh()
+        return self.state.pending
+
+    @property
+    def usage(self) -> Usage:
+        self._refresh()
+        return Usage(self.state.usage)
+
+    def approve(self, id: str) -> None:
+        """Let a waiting call run, once, on the next run."""
+        self._decide(Decided(id, True))
+
+    def deny(self, id: str, reason: str = "") -> None:
+        """Refuse a waiting call. The model is told the reason."""
+        self._decide(Decided(id, False, reason))
+
+    def _decide(self, decision: Decided) -> None:
+        with self.held():
+            if decision.id not in self.state.ids:
+                waiting = ", ".join(p.id for p in self.state.pending) or "none"
+                raise UsageError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
+            progress = self.state.open.get(decision.id)
+            if not progress or not progress.asked or progress.finished:
+                return
+            # A denial is final, and an approval can be withdrawn until the call starts.
+            if not progress.decided or (progress.decided.approved and not decision.approved):
+                self.append(decision)
+
+    def to_messages(self) -> list[dict[str, Any]]:
+        """The whole conversation as OpenAI chat messages."""
+        return exchange.to_messages(self.facts)
+
+    @classmethod
+    def from_messages(
+        cls,
+        messages: Iterable[Mapping[str, Any]],
+        path: str | os.PathLike[str] | None = None,
+        name: str = "default",
+    ) -> "Session":
+        """A new session that goes on from OpenAI chat messages."""
+        facts, session = exchange.from_messages(messages), cls(path, name)
+        with session.held():
+            if session._facts:
+                raise UsageError(f"Session {name!r} already exists. Import under another name.")
+            session.append(*facts)
+        return session
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Be the only one, in any process, who may append."""
+        if not self._busy.acquire(blocking=False):
+            raise SessionError(
+                "This session is in use by another run. Wait for it to end, or use another session."
+            )
+        try:
+            if self._store:
+                self._store.acquire()
+                self._catch_up()
+            yield
+        finally:
+            if self._store:
+                self._store.release()
+            self._busy.release()
+
+    def append(self, *facts: Fact) -> None:
+        if self._store:
+            self._store.append(len(self._facts), list(facts))
+        self._fold(facts)
+
+    def _fold(self, facts: Iterable[Fact]) -> None:
+        for fact in facts:
+            self.state.apply(fact)
+            self._facts.append(fact)
+
+    def _catch_up(self) -> None:
+        if self._store:
+            self._fold(self._store.read(len(self._facts)))
+
+    def _refresh(self) -> None:
+        if self._store and self._busy.acquire(blocking=False):
+            try:
+                self._catch_up()
+            finally:
+                self._busy.release()

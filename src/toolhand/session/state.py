@@ -1,0 +1,137 @@
+"""What the log amounts to, folded forward so that a step costs the same at any length."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from toolhand.model.messages import Call, Reply, Results, Transcript, User
+from toolhand.model.usage import RequestUsage
+from toolhand.session import view
+from toolhand.session.facts import (
+    Asked,
+    Compacted,
+    Decided,
+    Fact,
+    Finished,
+    Instructed,
+    Reason,
+    Started,
+)
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A call that waits for `session.approve(id)` or `session.deny(id)`."""
+
+    id: str
+    name: str
+    arguments: dict[str, Any]
+    reason: Reason = "approval"
+    preview: str | None = None
+
+
+@dataclass(slots=True)
+class Progress:
+    """How far one call of the latest reply has come."""
+
+    call: Call
+    asked: Asked | None = None
+    decided: Decided | None = None
+    started: bool = False
+    finished: Finished | None = None
+
+
+def identity(call: Call) -> tuple[str, bytes]:
+    """The same for two calls that differ only in spelling."""
+    return call.name, msgspec.json.encode(msgspec.json.decode(call.arguments), order="sorted")
+
+
+class State:
+    def __init__(self) -> None:
+        self.transcript = Transcript()  # what the model is sent
+        self.open: dict[str, Progress] = {}  # emptied when every call has its result
+        self.ids: set[str] = set()
+        self.results: dict[str, str] = {}  # whole, though the view may cut them
+        self.usage: list[RequestUsage] = []
+        self.instructions = self.first_date = self.date = ""
+        self.answer: Reply | None = None
+        self.has_cut_results = False
+        self.trimmed = 0  # how many messages of the view have lost their results
+        # Since the user's last prompt:
+        self.attempted: list[Call] = []  # calls that succeeded, or may have
+        self.has_run_a_tool = False
+        self.corrections = 0
+        self.stale_rounds = 0  # in a row, with no new call or result
+        self._rounds: set[int] = set()
+
+    @property
+    def pending(self) -> list[Pending]:
+        return [
+            Pending(
+                id, p.call.name, msgspec.json.decode(p.call.arguments), asked.reason, asked.preview
+            )
+            for id, p in self.open.items()
+            if (asked := p.asked) and not p.decided and not p.finished
+        ]
+
+    def apply(self, fact: Fact) -> None:
+        if isinstance(fact, Reply):
+            self.transcript.messages.append(fact)
+            self.usage += fact.usage
+            self.open = {call.id: Progress(call) for call in fact.calls}
+            self.ids.update(self.open)
+            self.answer = None if fact.calls else fact
+        elif isinstance(fact, Started):
+            self.open[fact.id] = Progress(self.open[fact.id].call, started=True)
+            self.has_run_a_tool = True
+        elif isinstance(fact, Finished):
+            self._finish(fact)
+        elif isinstance(fact, User):
+            self._hear(fact)
+        elif isinstance(fact, Asked):
+            self.open[fact.id].asked = fact
+        elif isinstance(fact, Decided):
+            self.open[fact.id].decided = fact
+        elif isinstance(fact, Instructed):
+            self.instructions = f"{self.instructions}\n\n{fact.text}".strip()
+        else:
+            self._compact(fact)
+
+    def _hear(self, user: User) -> None:
+        self.date = user.date or self.date
+        if not self.first_date and not self.transcript.messages:
+            # The first date goes in the system message, and later ones beside their prompts.
+            self.first_date, user = self.date, User(user.text)
+        self.transcript.messages.append(user)
+        self.answer = None
+        self.corrections = self.corrections + 1 if user.automatic else 0
+        if not user.automatic:
+            self.attempted, self.has_run_a_tool = [], False
+            self.stale_rounds, self._rounds = 0, set()
+
+    def _finish(self, fact: Finished) -> None:
+        progress = self.open[fact.id]
+        progress.finished, self.results[fact.id] = fact, fact.text
+        self.has_cut_results = self.has_cut_results or fact.shown is not None
+        was_in_doubt = progress.started and progress.asked
+        if not fact.failed or was_in_doubt:
+            self.attempted.append(progress.call)
+        done = [(p.call, p.finished) for p in self.open.values() if p.finished]
+        if len(done) < len(self.open):
+            return
+        self.transcript.messages.append(Results([(call, view.shown(f)) for call, f in done]))
+        self.open = {}
+        round_ = hash(tuple((call.name, call.arguments, f.text) for call, f in done))
+        self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0
+        self._rounds.add(round_)
+
+    def _compact(self, fact: Compacted) -> None:
+        self.usage += fact.usage
+        messages = self.transcript.messages
+        if fact.summary is None:
+            self.transcript, self.trimmed = Transcript(view.trim(messages, fact.upto)), fact.upto
+            self.has_cut_results = True
+        else:
+            summarised = view.summarise(messages, fact.upto, fact.summary, self.date)
+            self.transcript, self.trimmed = Transcript(summarised), 0

@@ -1,0 +1,41 @@
+"""Shortens what the model is sent. The log itself always stays whole."""
+
+from toolhand.model.messages import Message, Results, User
+from toolhand.session.facts import Finished
+
+READ_RESULT = "read_result"
+_WORTH_REMOVING = 200
+
+
+def shown(result: Finished) -> str:
+    return result.text if result.shown is None else page(result.id, result.text, 0, result.shown)
+
+
+def page(id: str, text: str, offset: int, size: int) -> str:
+    end = offset + size
+    if end >= len(text):
+        return text[offset:]
+    return (
+        f"{text[offset:end]}\n[Cut at character {end} of {len(text)}. "
+        f'For more, call {READ_RESULT} with id="{id}" and offset={end}.]'
+    )
+
+
+def trim(messages: list[Message], upto: int) -> list[Message]:
+    def stub(id: str, text: str) -> str:
+        removed = f'[Removed to save space. To see it, call {READ_RESULT} with id="{id}".]'
+        return removed if len(text) > _WORTH_REMOVING else text
+
+    return [
+        Results([(call, stub(call.id, text)) for call, text in message.pairs])
+        if isinstance(message, Results) and position < upto
+        else message
+        for position, message in enumerate(messages)
+    ]
+
+
+def summarise(messages: list[Message], upto: int, summary: str, date: str) -> list[Message]:
+    """The summary, then the prompt being worked on, word for word, then the latest messages."""
+    prompts = [(at, m) for at, m in enumerate(messages) if isinstance(m, User) and not m.automatic]
+    note = User(f"Summary of the conversation so far:\n{summary}", date or None, automatic=True)
+    return [note, *(m for at, m in prompts[-1:] if at < upto), *messages[upto:]]
