@@ -12,7 +12,8 @@ from toolhand.session.facts import Compacted
 from toolhand.session.state import State
 
 MAX_RESULT = 32_000  # characters
-_FULL, _AFTER_TRIMMING, _KEPT = 0.8, 0.5, 0.2  # shares of the context
+# Shares of the context.
+_FULL, _AFTER_TRIMMING, _KEPT, _RESULTS = 0.8, 0.5, 0.2, 0.35
 _SUMMARISE = (
     "Summarise the conversation above for the assistant who will go on with it, in at most {} "
     "words. Keep the user's goals and wishes, facts and figures found, what has already been "
@@ -22,11 +23,14 @@ _SUMMARISE = (
 
 def result_size(model: Model, text: str, calls: int) -> int:
     """How many characters of a result the model is sent."""
-    if not model.context or len(text) < 200:
+    if not model.window.limit or len(text) < 200:
         return MAX_RESULT
-    sample = text[:MAX_RESULT]
-    room = model.context * 0.35 / calls * model.bytes_per_token
-    return max(200, min(MAX_RESULT, int(room * len(sample) / len(sample.encode()))))
+    return max(200, _fitting(model, text[:MAX_RESULT], model.window.limit * _RESULTS / calls))
+
+
+def _fitting(model: Model, text: str, tokens: float) -> int:
+    """About how many of the text's characters fit in so many tokens."""
+    return int(len(text) * min(1, tokens / max(1, model.window.tokens(text.encode()))))
 
 
 def pager(state: State, model: Model) -> Tool[..., Any]:
@@ -42,46 +46,49 @@ def pager(state: State, model: Model) -> Tool[..., Any]:
 
 
 def is_full(model: Model, request: Request) -> bool:
-    return model.context is not None and model.estimate(request) > model.context * _FULL
+    return bool((limit := model.window.limit) and model.estimate(request) > limit * _FULL)
 
 
 async def compact(state: State, model: Model, request: Request) -> Compacted | None:
     """Drop old results if that frees enough, else summarise. None if nothing is left to drop."""
-    messages = state.transcript.messages
-    limit = min(model.context or 10**9, model.estimate(request) / _FULL)
-    upto = _boundary(messages, limit * _KEPT * model.bytes_per_token)
-    old, trimmed = messages[:upto], view.trim(messages, upto)[:upto]
-    saved = (sum(map(_size, old)) - sum(map(_size, trimmed))) / model.bytes_per_token
-    if saved and model.estimate(request) - saved < limit * _AFTER_TRIMMING:
+    messages, size = state.transcript.messages, model.estimate(request)
+    limit = min(model.window.limit or size, size / _FULL)
+    upto = _boundary(model, messages, limit * _KEPT)
+    old = messages[:upto]
+    saved = _tokens(model, old) - _tokens(model, view.trim(old, upto))
+    if saved > 0 and size - saved < limit * _AFTER_TRIMMING:
         return Compacted(upto)
     if all(isinstance(message, User) for message in old) and upto <= 2:
         return None
-    fact = Compacted(upto, "")
-    room = int(limit * 0.5 * model.bytes_per_token)
-    record = "\n".join(map(_as_text, old)).encode()
-    while record:  # in pieces, since the view may be far over a limit that was only just learned
-        piece = record[:room].decode(errors="ignore")
-        ask = f"{fact.summary}\n{piece}\n\n{_SUMMARISE.format(min(600, int(limit / 25)))}"
+    return await _summarise(model, old, limit)
+
+
+async def _summarise(model: Model, old: list[Message], limit: float) -> Compacted:
+    """In pieces, since the view may be far over a limit that was only just learned."""
+    fact, room = Compacted(len(old), ""), limit * 0.6
+    record = "\n".join(map(_as_text, old))
+    while record:
+        size = max(100, _fitting(model, record[: int(room * 6)], room))
+        ask = f"{fact.summary}\n{record[:size]}\n\n{_SUMMARISE.format(min(600, int(limit / 25)))}"
         try:
             reply = await model.reply(Request(Transcript([User(ask)]), Offer([])))
         except ContextOverflow:
-            if room < 500:
+            if room < 200:
                 raise
-            room //= 2
+            room /= 2
             continue
-        record = record[len(piece.encode()) or room :]
-        longest = int(limit * 0.15 * model.bytes_per_token)
-        fact.summary = reply.text.encode()[:longest].decode(errors="ignore")
+        record = record[size:]
+        fact.summary = reply.text[: _fitting(model, reply.text, limit * 0.15)]
         fact.usage += reply.usage
     return fact
 
 
-def _boundary(messages: list[Message], room: float) -> int:
+def _boundary(model: Model, messages: list[Message], room: float) -> int:
     """Where the latest messages begin. The last exchange is always kept, calls with results."""
     upto = len(messages) - (2 if isinstance(messages[-1], Results) else 1)
-    room -= sum(map(_size, messages[upto:]))
+    room -= _tokens(model, messages[upto:])
     for position in range(upto - 1, 0, -1):
-        room -= _size(messages[position])
+        room -= _tokens(model, [messages[position]])
         if room < 0:
             break
         if not isinstance(messages[position], Results):
@@ -89,9 +96,10 @@ def _boundary(messages: list[Message], room: float) -> int:
     return upto
 
 
-def _size(message: Message) -> int:
-    reasoning = message.reasoning or "" if isinstance(message, Reply) else ""
-    return len((_as_text(message) + reasoning).encode()) + 80
+def _tokens(model: Model, messages: list[Message]) -> float:
+    thoughts = [m.reasoning or "" for m in messages if isinstance(m, Reply) and m.echo]
+    text = "".join([*map(_as_text, messages), *thoughts])
+    return model.window.tokens(text.encode()) + 25 * len(messages)
 
 
 def _as_text(message: Message) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import time
 import warnings
 from collections.abc import Mapping
@@ -11,8 +10,8 @@ from typing import Any, Literal
 
 from yarl import URL
 
-from toolhand.errors import UsageError
-from toolhand.model import chat, failures, responses
+from toolhand.errors import ContextOverflow, UsageError
+from toolhand.model import chat, failures, responses, servers
 from toolhand.model.chat_reader import ChatReader
 from toolhand.model.deltas import Discard
 from toolhand.model.endpoint import Endpoint, locate
@@ -25,8 +24,8 @@ from toolhand.model.request import Request, check_settings
 from toolhand.model.responses import ResponsesReader
 from toolhand.model.transport import Failure, Transport
 from toolhand.model.usage import RequestUsage
+from toolhand.model.window import Window
 
-_LLAMA_CPP_BUILD = re.compile(r"b\d+-")
 _WEAKENED = {
     Quirk.NO_STRICT: "refuses strict tools; toolhand still checks every call",
     Quirk.NO_FORCED_CHOICE: "refuses tool_choice, so it is asked for in words",
@@ -62,9 +61,8 @@ class Model:
         self.endpoint, self.name = endpoint, endpoint.model
         self.settings = check_settings(settings)
         self.tool_choice = self.settings.pop("tool_choice", None)
-        self.bytes_per_token = 3.0  # of a request; each reply's usage corrects it
         self.timeout = timeout or (600 if endpoint.url else 3600)
-        self.retries, self.price, self.context = retries, price, context
+        self.retries, self.price, self.window = retries, price, Window(context)
         self._headers = dict(headers or {})
         self.transport = self._connect()
         provider = endpoint.provider
@@ -72,13 +70,15 @@ class Model:
         by_name = provider and provider.name == "openai" and NEEDS_RESPONSES.match(self.name)
         if api == "responses" or (by_name and not api):
             quirks.add(Quirk.RESPONSES)
-        if native_tools is False:
+        if native_tools is False or not endpoint.url:
             quirks.add(Quirk.PROMPTED)
         self.quirks: Quirks = frozenset(quirks)
         self._fixed = {Quirk.RESPONSES, Quirk.CHAT_ONLY} if api else set()
         self._fixed |= {Quirk.PROMPTED} if native_tools else set()
         self._is_hosted = bool((home := owner(endpoint.url)) and home.is_hosted)
         self._may_drop_tools = native_tools is None and not self._is_hosted
+        self._named_ollama = bool(provider and provider.name == "ollama")
+        self._asked_ollama = False
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
@@ -115,7 +115,10 @@ class Model:
         except Failure as last:
             failure = last
         secrets = [self.endpoint.key.strip(), *self._headers.values()]
-        raise failures.to_error(failure, self.endpoint, [s for s in secrets if len(s) > 7])
+        error = failures.to_error(failure, self.endpoint, [s for s in secrets if len(s) > 7])
+        if isinstance(error, ContextOverflow) and error.limit:
+            self.window.learn(error.limit)
+        raise error
 
     async def _persist(self, request: Request, emit: Emit | None) -> Reply:
         quirks, retried = self.quirks, 0
@@ -128,8 +131,9 @@ class Model:
                 reply = await self._attempt(
                     responses.PATH if is_responses else chat.PATH, body, reader, spent
                 )
-                if not reply.calls and await self._dropped_tools(request, quirks, reader, body):
-                    raise Failure("The server does not support tools", 400)
+                if request.offer.functions and not reply.calls and Quirk.PROMPTED not in quirks:
+                    await self._check_tools_arrived(reader, body)
+                await self._check_history_arrived(reader, body)
             except Failure as failure:
                 if emit and reader.has_shown:
                     emit(Discard("the reply is being asked for again"))
@@ -148,7 +152,7 @@ class Model:
 
     def estimate(self, request: Request) -> float:
         """About how many tokens a request has."""
-        return len(self.encode(request, self.quirks, False)) / self.bytes_per_token
+        return self.window.tokens(self.encode(request, self.quirks, False))
 
     def encode(self, request: Request, quirks: Quirks, stream: bool) -> bytes:
         write = responses.write if _speaks_responses(quirks) else chat.write
@@ -203,19 +207,27 @@ class Model:
                 warnings.warn(f"{self.name} {_WEAKENED[quirk]}.", stacklevel=2)
             self.quirks |= {quirk}
 
-    async def _dropped_tools(
-        self, request: Request, quirks: Quirks, reader: Reader, body: bytes
-    ) -> bool:
-        """llama-server answers 200 without the tools when the model's template has none."""
-        if not self._may_drop_tools or not request.offer.functions or Quirk.PROMPTED in quirks:
-            return False
-        too_few_tokens = reader.usage.input_tokens < len(body) / 5
-        if not (too_few_tokens or _LLAMA_CPP_BUILD.match(reader.fingerprint)):
-            return False
-        abilities = (await self.transport.probe("/props")).get("chat_template_caps")
-        dropped = isinstance(abilities, dict) and abilities.get("supports_tools") is False
-        self._may_drop_tools = dropped
-        return dropped
+    async def _check_tools_arrived(self, reader: Reader, body: bytes) -> None:
+        if self._may_drop_tools and servers.may_be_llama_server(reader, body):
+            if await servers.drops_tools(self.transport):
+                raise Failure("The server does not support tools", 400)
+            self._may_drop_tools = False
+
+    async def _check_history_arrived(self, reader: Reader, body: bytes) -> None:
+        window, counted = self.window, reader.usage.input_tokens
+        is_ollama = reader.fingerprint == "fp_ollama" or self._named_ollama
+        if is_ollama and not self._asked_ollama:
+            window.learn(await servers.ollama_context(self.transport, self.name) or 4096)
+            self._asked_ollama = True
+        if not window.limit:
+            return
+        if is_ollama and max(window.tokens(body), counted + 1) >= window.limit:
+            raise Failure(
+                f"The context length is {window.limit} tokens, and Ollama drops what does not "
+                "fit. Send less, or start Ollama with a larger OLLAMA_CONTEXT_LENGTH",
+                400,
+            )
+        window.calibrate(body, counted)
 
 
 def _speaks_responses(quirks: Quirks) -> bool:

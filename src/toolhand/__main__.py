@@ -1,0 +1,3 @@
+from toolhand.cli.main import main
+
+main()

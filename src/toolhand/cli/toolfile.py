@@ -1,0 +1,47 @@
+"""Loads the tools in a user's Python file."""
+
+import inspect
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+from toolhand import Tool, UsageError
+from toolhand.tools.decoding import detect
+
+
+def load_tools(path: Path) -> list[Any]:
+    """Its own public functions, and any `Tool` or built-in tool set that it names."""
+    module = types.ModuleType(f"toolhand_tools_{path.stem}")
+    module.__file__ = str(path.resolve())
+    sys.modules[module.__name__] = module
+    sys.path.append(str(path.resolve().parent))  # for its own imports, after everything installed
+    data = path.read_bytes()
+    try:
+        source = data.decode(detect(data) or "utf-8").removeprefix("\ufeff")
+        exec(compile(source, module.__file__, "exec"), vars(module))
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {frame.lineno}" for frame in frames if frame.filename == module.__file__]
+        raise UsageError(
+            f"{path}{''.join(lines[-1:])} cannot be loaded: {type(error).__name__}: {error}"
+        ) from None
+    found = [
+        value
+        for name, value in vars(module).items()
+        if not name.startswith("_")
+        and name in getattr(module, "__all__", [name])
+        and _is_tool(value, module.__name__)
+    ]
+    if not found:
+        raise UsageError(f"{path} defines no public function, so it has no tools.")
+    return found
+
+
+def _is_tool(value: Any, module: str) -> bool:
+    if isinstance(value, Tool) or type(value).__module__.startswith("toolhand.tools."):
+        return True
+    return (
+        callable(value) and inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module
+    )

@@ -1,0 +1,58 @@
+"""Read-only SQL. The database itself refuses writes; no keyword is matched here."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from toolhand.errors import ToolError
+from toolhand.function.tool import Tool
+from toolhand.tools.database.sqlite import SQLite
+from toolhand.tools.database.table import Backend, render
+
+MAX_SQL = 100_000
+
+
+class Database:
+    """A SQLite file, or a PostgreSQL or MySQL URL. `timeout` is in seconds."""
+
+    def __init__(
+        self, path_or_url: str | os.PathLike[str], *, max_rows: int = 200, timeout: float = 10
+    ) -> None:
+        self.max_rows, self.timeout = max_rows, timeout
+        target = re.sub(r"\Asqlite(\+\w+)?:///", "", os.fspath(path_or_url))
+        self._backend: Backend
+        if "://" in target:
+            from toolhand.tools.database.server import Server
+
+            self._backend = Server(target, timeout)
+        else:
+            self._backend = SQLite(target, timeout)
+
+    def __iter__(self) -> Iterator[Tool[..., Any]]:
+        limit = self.timeout + 30
+        described = (
+            f"Use to answer a question from the {self._backend.name} database: runs one "
+            "read-only SELECT. Call describe_database first if you do not know the tables."
+        )
+        yield Tool(self.query_database, description=described, effect="read", timeout=limit)
+        yield Tool(self.describe_database, effect="read", timeout=limit)
+
+    def query_database(self, sql: str) -> str:
+        if not 0 < len(sql := sql.strip().rstrip("; \t\r\n")) <= MAX_SQL or "\0" in sql:
+            raise ToolError(f"Give one SELECT of at most {MAX_SQL} characters.")
+        with closing(self._backend.query(sql, self.max_rows + 1)) as rows:
+            return render(rows, self.max_rows)
+
+    def describe_database(self, table: str | None = None) -> str:
+        """Use before writing SQL: gives the database's tables and their columns."""
+        tables = self._backend.describe()
+        if table:
+            tables = {
+                name: text for name, text in tables.items() if name.lower() == table.lower()
+            } or tables
+        whole = "\n".join(tables.values())
+        if len(whole) > 20_000 and len(tables) > 1:
+            return f"Call again with one of these tables: {', '.join(tables)}"
+        return whole or "The database has no tables."

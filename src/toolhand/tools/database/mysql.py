@@ -1,0 +1,42 @@
+"""MySQL and MariaDB: the server's parser must accept the statement as a subquery."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+NAME, DRIVER = "MySQL", "mysql+pymysql"
+TIMED_OUT = {1969, 3024}
+REFUSED = {1064, 1792}
+
+
+def options(timeout: float) -> dict[str, Any]:
+    # The last two override the URL: no local files, and no second statement.
+    return {
+        "connect_timeout": timeout,
+        "read_timeout": timeout + 2,
+        "local_infile": False,
+        "client_flag": 0,
+    }
+
+
+def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequence[Any]]:
+    from pymysql.cursors import SSCursor
+
+    cursor = connection.cursor(SSCursor)
+    if "MariaDB" in connection.get_server_info():
+        cursor.execute("SET max_statement_time = %s", [timeout])
+    else:
+        cursor.execute("SET max_execution_time = %s", [max(1, int(timeout * 1000))])
+    cursor.execute("SET sql_select_limit = %s", [rows])
+    cursor.execute("SET SESSION TRANSACTION READ ONLY")
+    # Parsing alone proves that its brackets balance, so it cannot break out of the second form.
+    # A subquery cannot write, or have INTO OUTFILE, which a read-only transaction allows.
+    for form in (sql, f"SELECT EXISTS({sql}\n)"):
+        cursor.execute("PREPARE checked FROM %s", [form])
+    cursor.execute("START TRANSACTION READ ONLY")
+    try:
+        cursor.execute(sql)
+        yield [column[0] for column in cursor.description]
+        yield from iter(cursor.fetchone, None)
+    finally:
+        if result := connection._result:  # or PyMySQL would read every row that is left
+            result.unbuffered_active = False

@@ -1,0 +1,92 @@
+"""A database server, through SQLAlchemy. Each query gets a connection that is then thrown away."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from toolhand.errors import MissingExtra, ToolError, UsageError
+from toolhand.tools.database import mysql, postgres
+from toolhand.tools.database.table import READ_ONLY, too_slow
+
+try:
+    import sqlalchemy
+except ImportError:
+    raise MissingExtra("PostgreSQL or MySQL", "sql") from None
+
+_KINDS = {"postgresql": postgres, "postgres": postgres, "mysql": mysql, "mariadb": mysql}
+
+
+class Server:
+    def __init__(self, address: str, timeout: float) -> None:
+        try:
+            url = sqlalchemy.make_url(address)
+            self._kind = _KINDS[url.get_backend_name()]
+        except (sqlalchemy.exc.ArgumentError, ValueError, KeyError):
+            url = None
+        # A bare @ in the password would put the rest of it in the host's name, and so in errors.
+        if url is None or "@" in (url.host or ""):
+            raise UsageError(
+                "The URL must look like postgresql://user:password@host/name or mysql://…, "
+                "with any @ in the password written as %40."
+            )
+        self.name: str = self._kind.NAME
+        self._timeout = timeout
+        self._secrets = [str(s) for s in (url.password, url.query.get("password")) if s]
+        try:
+            self._engine = sqlalchemy.create_engine(
+                url.set(drivername=self._kind.DRIVER),
+                poolclass=sqlalchemy.NullPool,
+                pool_reset_on_return=None,
+                connect_args=self._kind.options(timeout),
+            )
+        except ImportError:
+            raise MissingExtra(self.name, "sql") from None
+
+    def query(self, sql: str, rows: int) -> Generator[Sequence[Any], None, None]:
+        with self._explained():
+            connection = self._engine.raw_connection()
+            try:
+                yield from self._kind.query(connection.driver_connection, sql, rows, self._timeout)
+            finally:
+                connection.invalidate()
+
+    def describe(self) -> dict[str, str]:
+        with self._explained(), self._engine.connect() as connection:
+            inspector, tables = sqlalchemy.inspect(connection), {}
+            others = set(inspector.get_schema_names()) if self._kind is postgres else set()
+            for schema in [
+                None,
+                *sorted(others - {"information_schema", inspector.default_schema_name}),
+            ]:
+                everything = sqlalchemy.engine.ObjectKind.ANY
+                keys = inspector.get_multi_foreign_keys(schema)
+                for key, columns in inspector.get_multi_columns(schema, kind=everything).items():
+                    name = ".".join(filter(None, key))
+                    parts = [self._column(column) for column in columns] + [
+                        f"{', '.join(link['constrained_columns'])} -> {link['referred_table']}"
+                        for link in keys.get(key, ())
+                    ]
+                    tables[name] = f"{name} ({', '.join(parts)})"
+            return tables
+
+    def _column(self, column: Any) -> str:
+        known = not isinstance(column["type"], sqlalchemy.types.NullType)
+        kind = column["type"].compile(self._engine.dialect) if known else ""
+        comment = f" /* {column['comment']} */" if column.get("comment") else ""
+        return f"{column['name']} {kind}{comment}"
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlalchemy.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
+            cause = getattr(error, "orig", None) or error
+            code = getattr(cause, "sqlstate", None) if self._kind is postgres else cause.args[0]
+            if code in self._kind.TIMED_OUT:
+                raise too_slow(self._timeout) from None
+            message = str(cause).split("\nCONTEXT")[0][:500]
+            for secret in self._secrets:
+                message = message.replace(secret, "***")
+            raise ToolError(
+                f"{message}\n{READ_ONLY}" if code in self._kind.REFUSED else message
+            ) from None

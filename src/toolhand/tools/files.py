@@ -1,0 +1,94 @@
+"""Reads, lists and writes the text files under one folder."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from toolhand.errors import ToolError, UsageError
+from toolhand.function.tool import Tool
+from toolhand.tools import textfile
+
+MAX_LISTED = 300
+_MAX_DIFFED = 2000  # lines; comparing can be quadratic
+_SENSITIVE = re.compile(
+    r"\..*|.*\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars)(?:\.(?:bak|old))?"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519).*|_netrc|kubeconfig"
+    r"|(?:.*[_.-])?(?:credentials?|secrets?|service[_-]?account|api[_-]?keys?)"
+    r"(?:(?:[_.-].*)?\.(?:json|ya?ml|toml|ini|cfg|txt|csv))?",
+    re.I | re.S,
+)
+
+
+class Files:
+    def __init__(self, root: str | os.PathLike[str] = ".") -> None:
+        self.root = Path(root).expanduser().resolve()
+        if not self.root.is_dir():
+            raise UsageError(f"There is no folder at {self.root}. Check the path.")
+
+    def __iter__(self) -> Iterator[Tool[..., Any]]:
+        yield Tool(self.read_file, effect="read", needs_approval=self._is_sensitive)
+        yield Tool(self.list_files, effect="read")
+        yield Tool(self.write_file, effect="write", preview=self._diff)
+
+    def read_file(self, path: str, offset: int = 0) -> str:
+        """Use when asked what a file contains or says. Reads a text file."""
+        with self._inside(path) as target:
+            return textfile.read_page(target, offset)
+
+    def list_files(self, path: str = ".", offset: int = 0) -> str:
+        """Use when asked which files are in a folder."""
+        with self._inside(path) as target, os.scandir(target) as entries:
+            names = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries)
+        end = max(0, offset) + MAX_LISTED
+        cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
+        return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
+
+    def write_file(self, path: str, content: str) -> str:
+        """Use when asked to create or change a file. Replaces all of its content."""
+        with self._inside(path) as target:
+            textfile.replace(target, textfile.read_whole(target)[1].encode(content))
+        return f"Wrote {len(content)} characters to {path}."
+
+    def _is_sensitive(self, path: str, offset: int = 0) -> bool:
+        with self._inside(path) as target:
+            # Both the name that was asked for and the one that a link leads to.
+            asked = Path(os.path.normpath(self.root / path))
+            names = [
+                p.relative_to(self.root).parts
+                for p in (asked, target)
+                if p.is_relative_to(self.root)
+            ]
+            return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
+
+    def _diff(self, path: str, content: str) -> str:
+        with self._inside(path) as target:
+            old, form = textfile.read_whole(target)
+            form.encode(content)
+            name = target.relative_to(self.root).as_posix()
+            before, after = old.split("\n"), content.replace("\r\n", "\n").split("\n")
+            if not target.exists():
+                return f"New file {name}:\n" + "\n".join(f"+{line}" for line in after)
+            # The preview is stored, so it must not copy the keys that a file holds.
+            if self._is_sensitive(path) or max(len(before), len(after)) > _MAX_DIFFED:
+                return f"Replaces all of {name} with:\n" + "\n".join(f"+{line}" for line in after)
+            changes = difflib.unified_diff(before, after, name, name, lineterm="")
+            return "\n".join(changes) or f"No change to {name}."
+
+    @contextmanager
+    def _inside(self, path: str) -> Iterator[Path]:
+        try:
+            # realpath gives up at a loop of links, so its answer must be final to count.
+            target = Path(os.path.realpath(self.root / path))
+            if not target.is_relative_to(self.root) or Path(os.path.realpath(target)) != target:
+                raise ToolError(f"{path} is outside the allowed folder.")
+            yield target
+        except FileNotFoundError:
+            raise ToolError(f"{path} does not exist. list_files shows what does.") from None
+        except (OSError, ValueError) as error:
+            raise ToolError(
+                f"{path[:200]!r}: {getattr(error, 'strerror', None) or error}."
+            ) from None

@@ -1,0 +1,194 @@
+"""Sends mail through any SMTP host."""
+
+import os
+import re
+import smtplib
+import ssl
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from email import policy
+from email.headerregistry import Address
+from email.message import EmailMessage
+from email.utils import formatdate, make_msgid
+from typing import Any
+
+from toolhand.errors import OutcomeUnknown, ToolError, UsageError
+from toolhand.function.tool import Tool
+
+MAX_RECIPIENTS = 100
+_ADDRESS = re.compile(r"""(?:"?([^<>"@]*?)"?\s*<)?([A-Za-z0-9.'+_=-]+)@([\w.-]+)(?(1)>)""")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Mail:
+    """Each argument defaults to its `SMTP_*` setting. `allow` lists addresses and `@domains`."""
+
+    def __init__(
+        self,
+        host: str | None = None,
+        port: int | None = None,
+        *,
+        user: str | None = None,
+        password: str | None = None,
+        sender: str | None = None,
+        security: str | None = None,
+        allow: Iterable[str] | None = None,
+        timeout: float = 30,
+        settings: Mapping[str, str] = os.environ,
+    ) -> None:
+        def setting(*names: str) -> str:
+            return next(filter(None, (settings.get(f"SMTP_{name}") for name in names)), "")
+
+        self.host, self.timeout = host or setting("HOST", "SERVER").strip(), timeout
+        self.user = user or setting("USER", "USERNAME").strip()
+        self._password = password or setting("PASSWORD", "PASS")
+        self.security = (security or setting("SECURITY")).strip().lower()
+        if not self.host:
+            raise UsageError("Mail needs a server. Set SMTP_HOST, or pass Mail(host=…).")
+        try:
+            self.port = int(
+                port or setting("PORT") or (587 if self.security == "starttls" else 465)
+            )
+            self.sender = _address(sender or setting("FROM", "SENDER") or self.user)
+        except (ValueError, ToolError):
+            raise UsageError(
+                "SMTP_PORT must be a number, and SMTP_FROM (or SMTP_USER) an address."
+            ) from None
+        self.security = self.security or ("ssl" if self.port in (465, 994) else "starttls")
+        if self.security not in ("ssl", "starttls", "none"):
+            raise UsageError("SMTP_SECURITY must be ssl, starttls or none.")
+        if self.security == "none" and self._password:
+            raise UsageError("A password is never sent in clear text. Use ssl or starttls.")
+        if not (self.user + self._password).isascii():
+            raise UsageError("SMTP_USER and SMTP_PASSWORD must be ASCII.")
+        listed = allow if allow is not None else setting("ALLOW") or None
+        listed = re.split(r"[\s,;，]+", listed) if isinstance(listed, str) else listed
+        self.allow = None if listed is None else {entry.lower().lstrip("*") for entry in listed}
+
+    def __iter__(self) -> Iterator[Tool[..., Any]]:
+        yield Tool(self.send_email, effect="write", preview=self._preview)
+
+    def send_email(self, to: list[str], subject: str, body: str) -> str:
+        """Use when the user asks to send an email. `to` lists addresses; the body is plain text."""
+        recipients = self._recipients(to, subject)
+        message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
+        message["From"], message["To"], message["Subject"] = self.sender, recipients, subject
+        message["Date"] = formatdate(localtime=True)
+        message["Message-ID"] = make_msgid(domain=self.sender.domain)
+        message.set_content(body)
+        addresses = list(dict.fromkeys(recipient.addr_spec for recipient in recipients))
+        try:
+            with closing(self._connect()) as server:
+                refused = self._deliver(server, addresses, message.as_bytes())
+        except OSError as error:  # smtplib's errors are among these
+            raise ToolError(f"Nothing was sent. {self._explain(error)}") from None
+        sent = f"Sent to {', '.join(a for a in addresses if a not in refused)}."
+        return (
+            f"{sent} NOT sent to {_listed(refused)}. Do not resend to the others."
+            if refused
+            else sent
+        )
+
+    def _preview(self, to: list[str], subject: str, body: str) -> str:
+        recipients = ", ".join(map(str, self._recipients(to, subject)))
+        return f"From: {self.sender}\nTo: {recipients}\nSubject: {subject}\n\n{body}"
+
+    def _recipients(self, to: list[str], subject: str) -> list[Address]:
+        entries = [to] if isinstance(to, str) else to
+        for header in (subject, *entries):
+            # An encoded word would be decoded after the preview, and could hold a line break.
+            if "".join(header.splitlines()) != header or re.search(
+                r"\0|=\?.+\?[bq]\?", header, re.I
+            ):
+                raise ToolError("The subject and each recipient must be one line of plain text.")
+        if not 0 < len(entries) <= MAX_RECIPIENTS:
+            raise ToolError(f"Give 1 to {MAX_RECIPIENTS} recipients.")
+        recipients = [_address(entry) for entry in entries]
+        for one in recipients if self.allow is not None else ():
+            domain = one.domain.lower()
+            if not {one.addr_spec.lower(), f"@{domain}", domain} & (self.allow or set()):
+                raise ToolError(f"Nothing was sent: {one.addr_spec} is not an allowed recipient.")
+        return recipients
+
+    def _connect(self) -> smtplib.SMTP:
+        context = ssl.create_default_context()
+        # The default greeting looks up this machine's name, which is slow and tells too much.
+        greeting = self.sender.domain
+        if self.security == "ssl":
+            return self._logged_in(
+                smtplib.SMTP_SSL(
+                    self.host, self.port, greeting, timeout=self.timeout, context=context
+                )
+            )
+        return self._logged_in(smtplib.SMTP(self.host, self.port, greeting, self.timeout), context)
+
+    def _logged_in(
+        self, server: smtplib.SMTP, upgrade: ssl.SSLContext | None = None
+    ) -> smtplib.SMTP:
+        try:
+            server.ehlo_or_helo_if_needed()
+            is_local_relay = self.host in _LOOPBACK and not self._password
+            needs_tls = self.security == "starttls" and (
+                server.has_extn("starttls") or not is_local_relay
+            )
+            if upgrade and needs_tls:
+                server.starttls(context=upgrade)
+                server.ehlo()
+            if self._password:
+                server.login(self.user or self.sender.addr_spec, self._password)
+        except BaseException:
+            server.close()
+            raise
+        return server
+
+    def _deliver(self, server: smtplib.SMTP, addresses: list[str], data: bytes) -> dict[str, Any]:
+        code, said = server.mail(self.sender.addr_spec)
+        if code != 250:
+            raise smtplib.SMTPResponseException(code, said)
+        answers = {address: server.rcpt(address) for address in addresses}
+        refused = {
+            address: answer for address, answer in answers.items() if answer[0] not in (250, 251)
+        }
+        if len(refused) == len(addresses):
+            raise ToolError(f"Nothing was sent. The server refused {_listed(refused)}.")
+        try:
+            code, said = server.data(data)
+        except smtplib.SMTPDataError:
+            raise
+        except OSError:
+            code = 0
+        if code >= 400:
+            raise smtplib.SMTPResponseException(code, said)
+        if code != 250:
+            raise OutcomeUnknown("The server did not confirm the mail. It may have been sent.")
+        with suppress(OSError):
+            server.quit()
+        return refused
+
+    def _explain(self, error: OSError) -> str:
+        if isinstance(error, smtplib.SMTPAuthenticationError):
+            return "The login was refused. QQ, 163 and Gmail need an app password (授权码)."
+        if isinstance(error, smtplib.SMTPResponseException):
+            return f"The server answered {_answer(error.smtp_code, error.smtp_error)}."
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return f"The certificate is not trusted: {error.verify_message}. See SSL_CERT_FILE."
+        return f"{self.host}:{self.port} failed ({error}). Check SMTP_PORT and SMTP_SECURITY."
+
+
+def _address(text: str) -> Address:
+    """Stricter than the standard's grammar, so that what is shown is where it goes."""
+    parts = _ADDRESS.fullmatch(text.strip()) if len(text) < 500 else None
+    with suppress(ValueError):
+        if parts:
+            return Address(parts[1] or "", parts[2], parts[3].encode("idna").decode())
+    raise ToolError(
+        f"{text[:100]!r} is not one address, such as a@example.com or 李明 <a@example.com>."
+    )
+
+
+def _listed(refused: dict[str, Any]) -> str:
+    return ", ".join(f"{address} ({_answer(*answer)})" for address, answer in refused.items())
+
+
+def _answer(code: int, said: bytes | str) -> str:
+    return f"{code} {said.decode(errors='replace') if isinstance(said, bytes) else said}"[:200]
