@@ -1,4 +1,20 @@
+import os
+
+import pytest
 from hypothesis import settings
+
+from toolhand.model import failures
+from toolhand.model.endpoint import _VARIABLES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path_factory):
+    """No test sees the developer's keys or sessions, or waits long between retries."""
+    for name in list(os.environ):
+        if name in _VARIABLES or name.startswith(("SMTP_", "SEARCH_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TOOLHAND_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setattr(failures, "FIRST_PAUSE", 0.001)

@@ -14,12 +14,14 @@ MAX_DEPTH = 64
 
 _GAP = re.compile(r"(?:\s+|//[^\n]*\n|/\*[^*]{0,200}\*/)*+")
 _WORD = re.compile(r"[\w.+$-]+")
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,400})(\.\d+)?([eE][+-]?\d{1,2})?", re.A)
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,400})(\.\d+)?([eE][+-]?\d{1,3})?", re.A)
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _QUOTES = {'<|"|>': '<|"|>', "<escape>": "<escape>", '"""': '"""', "'''": "'''"}
 _QUOTES |= {'"': '"', "'": "'", "“": "”"}
 _QUOTE = re.compile("|".join(map(re.escape, _QUOTES)))
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.S)
+_ESCAPE = re.compile(
+    r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.S
+)
 _ESCAPES = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
 _WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2}|%\w+%)\\[^\n]*")
 _FENCE = re.compile(r"\A```\w*|```\Z")
@@ -185,10 +187,12 @@ def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _unescape(text: str) -> str:
     escapes = set(_ESCAPE.findall(text))
-    if stray := {e for e in escapes if len(e) == 1 and e not in _ESCAPES}:
-        # The writer did not escape backslashes, so the \n in D:\work\new is no line break.
-        if escapes == stray or (_WINDOWS_PATH.fullmatch(text) and not escapes & {"\\", '"'}):
-            return text
+    stray = {e for e in escapes if len(e) == 1 and e not in _ESCAPES}
+    # The writer did not escape backslashes, so the \n in D:\work\new is no line break.
+    is_path = _WINDOWS_PATH.fullmatch(text) and not escapes & {"\\", '"'}
+    if escapes == stray or (is_path and (stray or any(e[0] == "x" for e in escapes))):
+        return text
+    if stray:
         raise Unreadable(
             "a string mixes escapes and bare backslashes; write each backslash as \\\\"
         )

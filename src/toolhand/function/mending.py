@@ -128,7 +128,7 @@ def _convert(value: Any, kind: str) -> Any:
             read = loads(text)
             if not isinstance(read, str) and (kind != "array" or isinstance(read, list)):
                 return _convert(read, kind)
-        is_one_item = text and not re.search(r"[,;，；、\n]|\A[\[(]|\A(?:null|None)\Z", text)
+        is_one_item = text and not re.search(r"[,;，；、。\s]|\A[\[(]|\A(?:null|None)\Z", text)
         return [value] if kind == "array" and is_one_item else _FAILED
     actual = _TYPES[type(value)]
     if actual == kind or (actual, kind) == ("integer", "number"):

@@ -12,6 +12,8 @@ def to_text(value: object) -> str:
             value = value.decode()
         except UnicodeDecodeError:
             value = f"({len(value)} bytes of binary data)"
+    if isinstance(value, float):  # JSON would make inf and nan null
+        return float.__repr__(value)
     if not isinstance(value, str):
         try:
             data = _encoder.encode(value)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
 Receive = Callable[[bytes], bool]  # takes more of the reply, and says whether it is complete
@@ -24,10 +25,9 @@ class Failure(Exception):
         """Read any endpoint's error. Inside a 200, the status is the one that the error names."""
         text = body[:20_000].decode(errors="replace")
         error: Any = text
-        try:
-            error = json.loads(text)
-        except (ValueError, RecursionError):
-            error = text
+        with suppress(ValueError, RecursionError):
+            error = json.loads(body[:1_000_000])
+            text = json.dumps(error, ensure_ascii=False)[:20_000]  # patterns must see Chinese
         while isinstance(error, list | dict) and error:
             if isinstance(error, list):
                 error = error[0]

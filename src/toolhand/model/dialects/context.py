@@ -4,7 +4,7 @@ import re
 
 _SIGN = re.compile(r"`+|~{3,}|\n[ \t]*>?")
 _EXAMPLE = re.compile(
-    r"for (?:example|instance)|e\.g\.|\b(?:an?|this|the) (?:example|sample)(?![\w./-])"
+    r"for (?:example|instance)|e\.g\.|\b(?:an?|this|the) (?:example|sample)(?![./-]?\w)"
     r"|(?:example|sample|format|syntax|contains|says|reads|wrote)(?: is| call)?:\s*\Z"
     r"|looks? like(?: this|:)|\b(?:I|you|it|one|model|call) (?:would|could|might)\b(?! like)"
     r"|\b(?:won't|will not|did not|didn't|not going to|shall I|should I|want me to)"

@@ -31,6 +31,9 @@ _UNFINISHED = re.compile(
 )
 _SUSPECT = re.compile(r"[<\[{`~◁\n]")
 _INVENTED_RESULT = re.compile(r"\s*(?:<[|｜]?tool[_▁](?:response|result|output)|\[TOOL_RESULTS)")
+# What follows a marker that a sentence merely names, and what may yet become that.
+_MENTIONED = re.compile(r" ?[\u4e00-\u9fff，。]|[,.] | [a-z]+[,.]? [a-z]")
+_UNDECIDED = re.compile(r"(?:[,.]| [a-z]*[,.]? ?)?\Z")
 _TAIL = 256
 
 
@@ -99,8 +102,11 @@ class Scanner:
                 self._put(marker[0])
             elif final:
                 position = self._read_calls(text, marker)
+            elif not marker["marked"] or _MENTIONED.match(text, position) is None:
+                self._stalled = len(text) - position > 40 or not _UNDECIDED.match(text, position)
+                return marker.start()
             else:
-                self._stalled = True
+                self._put(marker[0])
         return position
 
     def _put(self, text: str) -> None:

@@ -1,0 +1,158 @@
+"""Replays cases.jsonl over a socket, each case both whole and streamed."""
+
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+import pytest
+from endpoint import DROP, Raw, completion, refusal, serve, streamed
+
+from toolhand import Agent, Discard, Text, ToolFinished, ToolhandError, ToolStarted
+
+CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()))
+DEFAULTS = {"get_weather": {"unit": "celsius"}, "set_alarm": {"enabled": True, "label": None}}
+
+
+@dataclass
+class Place:
+    city: str
+    latitude: float
+    longitude: float
+
+
+def recording_tools(ran):
+    def record(name, values):
+        ran.append(spelt(name, {k: v for k, v in values.items() if k != "record"}))
+        return f"receipt {len(ran)} of {name}"
+
+    def get_weather(city: str, unit: Literal["celsius", "fahrenheit"] = "celsius"):
+        return record("get_weather", locals())
+
+    def get_addr():
+        return record("get_addr", locals())
+
+    def read_file(path: str):
+        return record("read_file", locals())
+
+    def write_file(path: str, content: str):
+        return record("write_file", locals())
+
+    def add(a: int, b: int):
+        return record("add", locals())
+
+    def set_alarm(hour: int, enabled: bool = True, label: str | None = None):
+        return record("set_alarm", locals())
+
+    def send_email(to: list[str], subject: str, body: str):
+        return record("send_email", locals())
+
+    def lookup_zip(code: str):
+        return record("lookup_zip", locals())
+
+    def create_event(title: str, place: Place):
+        return record("create_event", locals())
+
+    def explode(reason: str):
+        raise RuntimeError(record("explode", locals()))
+
+    return [tool for name, tool in locals().items() if name not in ("record", "ran")]
+
+
+def spelt(name, arguments):
+    return name + json.dumps(DEFAULTS.get(name, {}) | arguments, sort_keys=True, default=asdict)
+
+
+def as_reply(reply):
+    if "status" in reply:
+        body = reply["body"] if isinstance(reply["body"], str) else json.dumps(reply["body"])
+        return Raw(body, reply["status"], reply.get("headers", {}))
+    if "sse" in reply:
+        return Raw(reply["sse"] + [DROP] * reply.get("cut", False))
+    if "deltas" in reply:
+        return streamed(reply["deltas"], reply.get("finish_reason"))
+    return lambda request: completion(request, reply["message"], reply.get("finish_reason"))
+
+
+def endpoint_rules(case):
+    served = [r.get("deltas") or [r.get("message", {})] for r in case["replies"]]
+    served = [parts for parts in served if any(part.get("tool_calls") for part in parts)]
+
+    def broken(request):
+        said = [m for m in request["messages"] if m["role"] == "assistant"]
+        calls = [call for m in said for call in m.get("tool_calls", [])]
+        turns = list(zip([m for m in said if m.get("tool_calls")], served, strict=False))
+        roles = " ".join(m["role"] for m in request["messages"])
+
+        def gathered(parts, key, within):
+            return [item[key] for p in parts for item in p.get(within) or [] if key in item]
+
+        return {
+            "echo_reasoning_content": any(
+                m.get("reasoning_content") != "".join(p.get("reasoning_content") or "" for p in parts)
+                for m, parts in turns
+            ) and "The reasoning_content must be passed back.",
+            "echo_extra_content": any(
+                gathered([m], "extra_content", "tool_calls") != gathered(parts, "extra_content", "tool_calls")
+                for m, parts in turns
+            ) and "A signature was lost.",
+            "merged_reasoning_details": any(
+                gathered([m], key, "reasoning_details") != ["".join(gathered(parts, key, "reasoning_details"))]
+                for m, parts in turns for key in ("text", "signature")
+            ) and "The details were changed.",
+            "nine_char_ids": any(not re.fullmatch("[a-zA-Z0-9]{9}", c["id"]) for c in calls)
+            and "Tool call id must be a-z, A-Z, 0-9, with a length of 9.",
+            "no_reasoning_content": any("reasoning_content" in m for m in said)
+            and "property 'reasoning_content' is unsupported",
+            "content_not_null": any(m["content"] is None for m in said) and "invalid content type",
+            "no_stream_options": "stream_options" in request and "stream_options: extra_forbidden",
+            "no_strict": '"strict"' in json.dumps(request) and "strict: Extra inputs are not permitted",
+            "valid_history_names": any("." in c["function"]["name"] for c in calls) and "Bad name.",
+            "no_user_after_tool": "tool user" in roles and "Unexpected role 'user' after role 'tool'",
+            "no_empty_assistant": any(not (m["content"] or m.get("tool_calls")) for m in said)
+            and "An assistant message is empty.",
+            "no_tools": ("tools" in request or calls) and "the-model does not support tools",
+            "no_tools_openrouter": ("tools" in request or calls)
+            and "No endpoints found that support tool use.",
+        }  # fmt: skip
+
+    def rule(request):
+        faults = broken(request)
+        return next((refusal(faults[name]) for name in case["rules"] if faults[name]), None)
+
+    return rule
+
+
+def shown_answer(events):
+    shown = ""
+    for event in events:
+        if isinstance(event, Discard | ToolStarted | ToolFinished):
+            shown = ""
+        elif isinstance(event, Text):
+            shown += event.text
+    return shown
+
+
+@pytest.mark.parametrize("stream", [False, True], ids=["whole", "stream"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_case(case, stream):
+    ran, expect = [], case["expect"]
+    with serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case)) as endpoint:
+        agent = Agent(endpoint.model(case["model"]), recording_tools(ran), max_turns=250)
+
+        def ask():
+            return list(agent.stream(case["prompt"])) if stream else [agent.run(case["prompt"])]
+
+        if expect.get("error"):
+            with pytest.raises(ToolhandError):
+                ask()
+        else:
+            events = ask()
+            assert events[-1].text.strip() == expect["answer"]
+            assert not stream or shown_answer(events).strip() == expect["answer"]
+            assert endpoint.bodies[-1].count(b"receipt ") == len(ran)
+            texts = "".join(event.text for event in events if isinstance(event, Text))
+            assert not (ran and re.search(r"<[|｜/a-z]|\[TOOL|\"name\"", texts))
+    assert sorted(ran) == sorted(spelt(c["name"], c["arguments"]) for c in expect["calls"])
+    assert len(endpoint.requests) <= len(case["replies"])
