@@ -26,7 +26,7 @@ QUESTIONS = [
     ("Find the door code in notes.txt.", "6604"),
     ("预算.md 里差旅是多少钱？", "8250"),
     ("Which files are in this folder?", "notes.txt"),
-    ("Is it raining in Oslo right now? Give the temperature too.", "17"),
+    ("Is it raining in Oslo right now? Give the temperature too.", "17.4"),
     ("Who wrote Hamlet?", "Shakespeare"),
     ("中国的首都是哪里？", "北京"),
     ("What is 6 times 7?", "42"),
@@ -45,7 +45,7 @@ def main(name):
             Path(folder, file).write_text(text, encoding="utf-8")
         tools = [
             Files(folder),
-            offline(get_weather, {"conditions": "clear", "temperature": 17}),
+            offline(get_weather, {"conditions": "clear", "temperature": 17.4}),
             offline(get_addr, {"city": "Oslo"}),
             offline(*Search(settings={}), "No results were found."),
         ]

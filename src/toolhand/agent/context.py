@@ -11,9 +11,9 @@ from toolhand.session import view
 from toolhand.session.facts import Compacted
 from toolhand.session.state import State
 
-MAX_RESULT = 32_000  # characters
+MAX_RESULT, _SHORTEST = 32_000, 200  # characters
 # Shares of the context.
-_FULL, _AFTER_TRIMMING, _KEPT, _RESULTS = 0.8, 0.5, 0.2, 0.35
+_FULL, _AFTER_TRIMMING, _KEPT, _RESULTS, _SUMMARY = 0.8, 0.5, 0.2, 0.35, 0.15
 _SUMMARISE = (
     "Summarise the conversation above for the assistant who will go on with it, in at most {} "
     "words. Keep the user's goals and wishes, facts and figures found, what has already been "
@@ -23,9 +23,10 @@ _SUMMARISE = (
 
 def result_size(model: Model, text: str, calls: int) -> int:
     """How many characters of a result the model is sent."""
-    if not model.window.limit or len(text) < 200:
+    if not model.window.limit or len(text) < _SHORTEST:
         return MAX_RESULT
-    return max(200, _fitting(model, text[:MAX_RESULT], model.window.limit * _RESULTS / calls))
+    room = model.window.limit * _RESULTS / calls
+    return max(_SHORTEST, _fitting(model, text[:MAX_RESULT], room))
 
 
 def _fitting(model: Model, text: str, tokens: float) -> int:
@@ -40,7 +41,7 @@ def pager(state: State, model: Model) -> Tool[..., Any]:
         if text is None or not 0 <= offset < len(text):
             raise ToolError("No result has that id and offset.")
         size = result_size(model, text[offset : offset + MAX_RESULT], len(state.open))
-        return view.page(id, text, offset, max(size - 200, size // 2))
+        return view.page(id, text, offset, max(size - _SHORTEST, size // 2))
 
     return Tool(read_result, effect="read")
 
@@ -53,12 +54,20 @@ async def compact(state: State, model: Model, request: Request) -> Compacted | N
     """Drop old results if that frees enough, else summarise. None if nothing is left to drop."""
     messages, size = state.transcript.messages, model.estimate(request)
     limit = min(model.window.limit or size, size / _FULL)
-    upto = _boundary(model, messages, limit * _KEPT)
-    old = messages[:upto]
-    saved = _tokens(model, old) - _tokens(model, view.trim(old, upto))
+    last = messages[-1]
+    if isinstance(last, Results) and _tokens(model, [last]) > limit * _AFTER_TRIMMING:
+        # These came before the limit was known.
+        room = limit * _RESULTS / len(last.pairs)
+        longest = max((text for _, text in last.pairs), key=len)
+        shown = max(_SHORTEST, _fitting(model, longest, room))
+        if len(longest) > shown + _SHORTEST:
+            return Compacted(len(messages) - 1, shown=shown)
+    old = messages[: _boundary(model, messages, limit * _KEPT)]
+    saved = _tokens(model, old) - _tokens(model, view.trim(old, len(old)))
     if saved > 0 and size - saved < limit * _AFTER_TRIMMING:
-        return Compacted(upto)
-    if all(isinstance(message, User) for message in old) and upto <= 2:
+        return Compacted(len(old))
+    kept = view.summarise(messages, len(old), "", "")
+    if _tokens(model, messages) - _tokens(model, kept) < limit * _SUMMARY:
         return None
     return await _summarise(model, old, limit)
 
@@ -66,7 +75,8 @@ async def compact(state: State, model: Model, request: Request) -> Compacted | N
 async def _summarise(model: Model, old: list[Message], limit: float) -> Compacted:
     """In pieces, since the view may be far over a limit that was only just learned."""
     fact, room = Compacted(len(old), ""), limit * 0.6
-    record = "\n".join(map(_as_text, old))
+    # A prompt that never fitted must not cost a request for each piece of it.
+    record = "\n".join(_as_text(message)[:MAX_RESULT] for message in old)
     while record:
         size = max(100, _fitting(model, record[: int(room * 6)], room))
         ask = f"{fact.summary}\n{record[:size]}\n\n{_SUMMARISE.format(min(600, int(limit / 25)))}"
@@ -78,7 +88,7 @@ async def _summarise(model: Model, old: list[Message], limit: float) -> Compacte
             room /= 2
             continue
         record = record[size:]
-        fact.summary = reply.text[: _fitting(model, reply.text, limit * 0.15)]
+        fact.summary = reply.text[: _fitting(model, reply.text, limit * _SUMMARY)]
         fact.usage += reply.usage
     return fact
 

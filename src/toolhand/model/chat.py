@@ -117,8 +117,9 @@ def _call(call: Call, quirks: Quirks, own: bool) -> Json:
 
 def _results(results: Results, quirks: Quirks, request: Request, position: int) -> list[Json]:
     if Quirk.PROMPTED in quirks:
+        question = request.transcript.prompt_before(position)
         named = [(safe_name(call.name), text) for call, text in results.pairs]
-        return [{"role": "user", "content": prompted.write_results(named)}]
+        return [{"role": "user", "content": prompted.write_results(named, question)}]
     return [
         {"role": "tool", "tool_call_id": _id(call, quirks), "content": text}
         | ({"name": safe_name(call.name)} if Quirk.NAMED_RESULTS in quirks else {})

@@ -51,11 +51,16 @@ class Transcript:
         self.messages = messages or []
         self.encoded: dict[object, list[bytes]] = {}
         self._outside_text: list[str] = []
+        self._searched, self._prompt = 0, ""
 
-    @property
-    def prompt(self) -> str:
-        users = (m for m in reversed(self.messages) if isinstance(m, User) and not m.automatic)
-        return next((user.text for user in users), "")
+    def prompt_before(self, position: int) -> str:
+        if position < self._searched:
+            self._searched, self._prompt = 0, ""
+        for message in self.messages[self._searched : position]:
+            if isinstance(message, User) and not message.automatic:
+                self._prompt = message.text
+        self._searched = position
+        return self._prompt
 
     def quotes(self, text: str) -> bool:
         """Whether a user or a tool wrote this text, apart from spacing and JSON's escapes."""

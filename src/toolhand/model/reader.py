@@ -136,7 +136,8 @@ class Reader:
         from toolhand.model.dialects.scanner import Scanner
 
         transcript = self._request.transcript
-        return Scanner(self._request.offer.schemas, transcript.quotes, transcript.prompt)
+        prompt = transcript.prompt_before(len(transcript.messages))
+        return Scanner(self._request.offer.schemas, transcript.quotes, prompt)
 
     def _show(self, delta: Delta) -> None:
         if isinstance(delta, Text):

@@ -45,11 +45,15 @@ class Finished(Struct, tag="finished", omit_defaults=True):
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):
-    """In the view, messages before `upto` lose their results, or give way to `summary`."""
+    """In the view, messages before `upto` lose their results, or give way to `summary`.
+
+    With `shown`, the results at `upto` are cut to that many characters instead.
+    """
 
     upto: int
     summary: str | None = None
     usage: list[RequestUsage] = []
+    shown: int | None = None
 
 
 Fact = User | Reply | Instructed | Asked | Decided | Started | Finished | Compacted

@@ -57,7 +57,6 @@ class State:
         self.instructions = self.first_date = self.date = ""
         self.answer: Reply | None = None
         self.has_cut_results = False
-        self.trimmed = 0  # how many messages of the view have lost their results
         # Since the user's last prompt:
         self.attempted: list[Call] = []  # calls that succeeded, or may have
         self.has_run_a_tool = False
@@ -129,9 +128,11 @@ class State:
     def _compact(self, fact: Compacted) -> None:
         self.usage += fact.usage
         messages = self.transcript.messages
-        if fact.summary is None:
-            self.transcript, self.trimmed = Transcript(view.trim(messages, fact.upto)), fact.upto
-            self.has_cut_results = True
+        if fact.shown is not None:
+            messages = view.cut(messages, fact.upto, fact.shown, self.results)
+        elif fact.summary is None:
+            messages = view.trim(messages, fact.upto)
         else:
-            summarised = view.summarise(messages, fact.upto, fact.summary, self.date)
-            self.transcript, self.trimmed = Transcript(summarised), 0
+            messages = view.summarise(messages, fact.upto, fact.summary, self.date)
+        self.transcript = Transcript(messages)
+        self.has_cut_results = self.has_cut_results or fact.summary is None

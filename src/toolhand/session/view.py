@@ -21,6 +21,13 @@ def page(id: str, text: str, offset: int, size: int) -> str:
     )
 
 
+def cut(messages: list[Message], at: int, size: int, whole: dict[str, str]) -> list[Message]:
+    results = messages[at]
+    assert isinstance(results, Results)
+    pairs = [(call, page(call.id, whole[call.id], 0, size)) for call, _ in results.pairs]
+    return [*messages[:at], Results(pairs), *messages[at + 1 :]]
+
+
 def trim(messages: list[Message], upto: int) -> list[Message]:
     def stub(id: str, text: str) -> str:
         removed = f'[Removed to save space. To see it, call {READ_RESULT} with id="{id}".]'
