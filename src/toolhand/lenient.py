@@ -75,7 +75,7 @@ def read_arguments(text: str) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
     while not cursor.at_end():
         value = cursor.value()
-        if isinstance(value, str):  # encoded twice
+        if isinstance(value, str) and not value.isdigit():  # encoded twice
             objects = read_arguments(value)
         else:
             objects = value if isinstance(value, list) else [] if value is None else [value]

@@ -127,3 +127,21 @@ def test_an_unknown_outcome_is_a_question(ran, trouble, again):
     (session.approve if again else session.deny)(question.id)
     assert agent.run(session=session).text == "Done"
     assert (len(ran), "unknown" in last_results(model)[0]) == (1 + again, not again)
+
+
+def test_after_an_unknown_outcome_a_new_prompt_cannot_repeat_it_in_other_words(ran):
+    @tool(effect="write")
+    def send(text: str):
+        ran.append(text)
+        if len(ran) == 1:
+            raise OutcomeUnknown("no reply")
+
+    model = ScriptedModel(
+        call("send", text="Hi"), call("send", text="Hello"), call("send", text="Bye"), "Done"
+    )
+    agent, session = Agent(model, [send], approve=lambda _: True), Session()
+    agent.run("Greet them", session=session)
+    (question,) = agent.run("Greet them", session=session).pending
+    assert (question.reason, ran) == ("repeat", ["Hi"])
+    session.approve(question.id)
+    assert (agent.run(session=session).text, ran) == ("Done", ["Hi", "Hello", "Bye"])

@@ -84,8 +84,8 @@ def test_leaving_at_tool_started_runs_nothing():
     ran, session = [], Session()
     with serve(call("act"), "Fine") as endpoint:
         agent = Agent(endpoint.model(), [tool(lambda: ran.append(1), name="act")])
-        for event in agent.stream("Go", session=session):
-            if isinstance(event, ToolStarted):
+        for latest in agent.stream("Go", session=session):
+            if isinstance(latest, ToolStarted):
                 break
         agent.run("Never mind", session=session)
     assert not ran and "Not run" in endpoint.requests[-1]["messages"][-2]["content"]

@@ -87,6 +87,8 @@ def test_a_call_inside_an_argument_is_data(write):
         f"调用格式如下：\n{CALL}",
         f"I could run this, if you agree:\n{CALL}",
         f"{CALL}\nThis is only an example.",
+        f"Let me show you the JSON:\n{BARE}",
+        f"Written out:\n\n    {CALL}",
         f"Here is the JSON:\n```json\n{BARE}\n```",
         f"{BARE}\nThat is how a call is written.",
         '{"name": "save"}',
@@ -110,6 +112,7 @@ def test_text_that_only_shows_a_call_is_the_answer(text, size):
     [
         (f"I'll save example.txt.\n{CALL}", "I'll save example.txt."),
         (f"It looks like I must save.{CALL}", "It looks like I must save."),
+        (f"It might be lost. Let me save it.\n{CALL}", "It might be lost. Let me save it."),
         (f"{CALL}\nWaiting for the result.", "Waiting for the result."),
         (f"Let me save it.\n```json\n{BARE}\n```", "Let me save it."),
         (f"{CALL}\n{CALL}", ""),

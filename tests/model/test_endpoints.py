@@ -187,3 +187,17 @@ def test_deepseek_prices(day, dollars):
 def test_bad_settings_are_refused_at_once(options):
     with pytest.raises(UsageError):
         Model("m", **{"base_url": "http://localhost:1", **options})
+
+
+@pytest.mark.parametrize(
+    "written", ['<function=add {"a": "3"}</function>', '<function=add({"a": 3})></function>']
+)
+@pytest.mark.parametrize("in_stream", [False, True])
+def test_a_call_that_groq_could_not_parse_is_read(written, in_stream):
+    error = {
+        "error": {"message": "Failed", "code": "tool_use_failed", "failed_generation": written}
+    }
+    failure = Raw(f"event: error\ndata: {json.dumps(error)}\n\n") if in_stream else Raw(error, 400)
+    with serve(failure, "3") as endpoint:
+        *_, result = Agent(endpoint.model(), [add]).stream("1+2?")
+    assert ([c.text for c in result.calls], result.text) == (["3"], "3")

@@ -101,6 +101,7 @@ def test_two_calls_survive_any_indexing(first, second, size, indexes, ids, names
         pytest.param([(0, "1", "save", A), (1, "2", "save", A)], [SAVE_A, SAVE_A], id="twice on purpose"),
         pytest.param([(0, "1", "save", A), (0, None, None, '{"text": "b"}')], [], id="split in two"),
         pytest.param([(0, "1", "save", A + B[:6])], [], id="glued and cut"),
+        pytest.param([(0, "1", "save", "007")], [], id="no object"),
         pytest.param([(0, "1", "Save", json.dumps(A))], [SAVE_A], id="encoded twice"),
     ],
 )  # fmt: skip

@@ -151,7 +151,7 @@ def test_a_version_1_file_opens_whole(path):
     }
     (pending,) = session.pending
     assert (pending.name, pending.arguments, pending.preview) == ("pay", {"yuan": 2}, "付 2 元")
-    assert (len(session.facts), session.usage.input_tokens) == (FACTS, TOKENS)
+    assert (len(session.facts), session.usage.input_tokens) == (31, 650)
     session.approve(pending.id)
     model = ScriptedModel("好了")
     result = Agent(model, [tool(lambda yuan: yuan, name="pay", effect="write")]).run(

@@ -130,3 +130,12 @@ def test_long_listings_say_that_they_are_cut(root):
         (root / f"{number:03}").mkdir()
     assert "offset=300" in Files(root).list_files()
     assert Files(root).list_files(offset=300) == "300/"
+
+
+def test_a_file_that_changed_after_its_diff_is_asked_about_again(root):
+    (root / "a").write_text("one")
+    paused = attempt(root, "write_file", path="a", content="two")
+    paused.session.approve(paused.pending[0].id)
+    (root / "a").write_text("my edit")
+    (again,) = Agent(ScriptedModel(), [Files(root)]).run(session=paused.session).pending
+    assert "-my edit" in again.preview and (root / "a").read_text() == "my edit"

@@ -8,7 +8,7 @@ from toolhand.agent import hosts
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.setup import Approve, Setup
-from toolhand.errors import UsageError
+from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.tool import collect
 from toolhand.model.model import Model
 from toolhand.model.request import Offer
@@ -87,4 +87,13 @@ class Agent:
                 "The prompt must be some text. For a list of messages, use Session.from_messages."
             )
         setup, chosen = self._setup.override(options), session or Session()
-        return lambda host: Driver(setup, chosen, host).drive(prompt), chosen
+
+        async def drive(host: hosts.Host) -> Result:
+            try:
+                with chosen.held():
+                    return await Driver(setup, chosen, host).drive(prompt)
+            except ToolhandError as error:
+                error.session = chosen
+                raise
+
+        return drive, chosen

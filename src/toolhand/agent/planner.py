@@ -8,6 +8,7 @@ Invariants:
 """
 
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from toolhand.function.tool import Effect
@@ -99,10 +100,8 @@ def _question(state: State, progress: Progress, needs: Mapping[str, Needs]) -> R
 
 
 def _repeats(state: State, call: Call) -> bool:
-    earlier = list(state.attempted)
-    for progress in state.open.values():
-        if progress.call is call:
-            break
-        earlier += [] if progress.finished else [progress.call]
+    """After an unknown outcome, any call to that tool may be the same one in other words."""
+    earlier = takewhile(lambda progress: progress.call is not call, state.open.values())
+    alike = (p.call for p in earlier if not p.finished and p.call.name == call.name)
     mine = identity(call)
-    return any(other.name == call.name and identity(other) == mine for other in earlier)
+    return call.name in state.in_doubt or mine in state.attempted or mine in map(identity, alike)

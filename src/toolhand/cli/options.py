@@ -78,7 +78,7 @@ class Options:
     def as_flags(self) -> list[str]:
         """To repeat them in a hint."""
         flags = []
-        for name, given in vars(self).items():
+        for name, given in (vars(self) | {"root": os.path.abspath(self.root or ".")}).items():
             for value in given if isinstance(given, tuple) else filter(None, [given]):
                 flags += [f"--{name.replace('_', '-')}", shlex.quote(_masked(value))]
         return flags

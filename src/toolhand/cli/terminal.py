@@ -13,7 +13,7 @@ from toolhand.lenient import dumps
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WARNINGS = {
     "outcome unknown": "OUTCOME UNKNOWN: this call started earlier, and may have taken effect.",
-    "repeat": "REPEAT: the same call was already made for this prompt.",
+    "repeat": "REPEAT: this may do again what an earlier call did.",
 }
 
 

@@ -66,7 +66,7 @@ def _tools(request: Request, quirks: Quirks) -> Raw:
 
 
 def _choice_in_words(request: Request, quirks: Quirks) -> list[bytes]:
-    if request.choice in ("auto", "none") or Quirk.ALTERNATING in quirks:
+    if request.choice in ("auto", "none") or quirks & {Quirk.ALTERNATING, Quirk.NO_USER_AFTER_TOOL}:
         return []
     tool = "a tool" if request.choice == "required" else safe_name(request.choice)
     return [encode({"role": "user", "content": f"You must call {tool} now."})]

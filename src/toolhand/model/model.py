@@ -115,7 +115,7 @@ class Model:
         except Failure as last:
             failure = last
         secrets = [self.endpoint.key.strip(), *self._headers.values()]
-        error = failures.to_error(failure, self.endpoint, [s for s in secrets if len(s) > 7])
+        error = failures.to_error(failure, self.endpoint, [s for s in secrets if len(s) > 4])
         if isinstance(error, ContextOverflow) and error.limit:
             self.window.learn(error.limit)
         raise error
@@ -167,7 +167,7 @@ class Model:
             await self.transport.post(path, body, reader.receive)
         except Failure as failure:
             # A connection that breaks after the last word has lost nothing.
-            if not (failure.dropped and reader.finish):
+            if not (failure.dropped and reader.finish) and not reader.salvage(failure.generation):
                 raise
         usage.seconds, usage.model = time.time() - usage.started, usage.model or self.name
         spent.append(usage)

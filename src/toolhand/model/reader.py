@@ -74,6 +74,15 @@ class Reader:
             elif document.startswith(b"["):
                 raise Failure.from_body(document)
 
+    def salvage(self, generation: str) -> bool:
+        """Groq refuses a call that it cannot parse, and quotes it. Often we can read it."""
+        calls = self._scanner().read(generation).calls if generation else []
+        if not calls or any(call.problem for call in calls):
+            return False
+        self.text, self.fragments = [generation], Fragments(())
+        self._framing, self._documents, self.finish = Framing(), 1, "stop"
+        return True
+
     def reply(self) -> Reply:
         self._take_all(self._framing.finish())
         self.settle()

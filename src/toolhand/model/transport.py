@@ -17,6 +17,7 @@ class Failure(Exception):
         self.final = final  # trying again cannot help
         self.body = message
         self.wait: float | None = None  # the pause in seconds that the server asked for
+        self.generation = ""  # what the model wrote, where the server could not parse it
         self.unreachable = False  # no connection was made
         self.dropped = False  # the connection broke during the reply
 
@@ -25,6 +26,7 @@ class Failure(Exception):
         """Read any endpoint's error. Inside a 200, the status is the one that the error names."""
         text = body[:20_000].decode(errors="replace")
         error: Any = text
+        generation = None
         with suppress(ValueError, RecursionError):
             error = json.loads(body[:1_000_000])
             text = json.dumps(error, ensure_ascii=False)[:20_000]  # patterns must see Chinese
@@ -32,6 +34,7 @@ class Failure(Exception):
             if isinstance(error, list):
                 error = error[0]
                 continue
+            generation = generation or error.get("failed_generation")
             codes = [str(error.get(key)) for key in ("code", "status_code", "status")]
             status = status or next((int(c) for c in codes if c in _STATUSES), None)
             inner = next(filter(None, map(error.get, ("error", "message", "detail"))), None)
@@ -39,7 +42,7 @@ class Failure(Exception):
                 break
             error = inner
         failure = cls(str(error), status)
-        failure.body = text
+        failure.body, failure.generation = text, str(generation or "")
         return failure
 
 

@@ -44,7 +44,7 @@ def from_messages(messages: Iterable[Mapping[str, Any]]) -> list[Fact]:
     ids: set[str] = set()
 
     def close() -> None:
-        facts.extend(Finished(call.id, _NO_RESULT, failed=True) for _, call in waiting)
+        facts.extend(Finished(call.id, _NO_RESULT, True, unknown=True) for _, call in waiting)
         waiting.clear()
 
     for number, message in enumerate(messages):

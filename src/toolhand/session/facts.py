@@ -40,6 +40,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     id: str
     text: str
     failed: bool = False
+    unknown: bool = False  # it had started, and was closed without a result of its own
     seconds: float = 0
     shown: int | None = None  # how many characters the model is sent, if not all
 

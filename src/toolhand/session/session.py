@@ -58,7 +58,7 @@ class Session:
 
     def deny(self, id: str, reason: str = "") -> None:
         """Refuse a waiting call. The model is told the reason."""
-        self._decide(Decided(id, False, reason))
+        self._decide(Decided(id, False, str(reason)))
 
     def _decide(self, decision: Decided) -> None:
         with self.held():

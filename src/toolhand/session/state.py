@@ -57,9 +57,10 @@ class State:
         self.instructions = self.first_date = self.date = ""
         self.answer: Reply | None = None
         self.has_cut_results = False
+        self.in_doubt: set[str] = set()  # tools whose last call has an unknown outcome
         # Since the user's last prompt:
-        self.attempted: list[Call] = []  # calls that succeeded, or may have
-        self.has_run_a_tool = False
+        self.attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
+        self.has_had_a_valid_call = False
         self.corrections = 0
         self.stale_rounds = 0  # in a row, with no new call or result
         self._rounds: set[int] = set()
@@ -82,14 +83,14 @@ class State:
             self.ids.update(self.open)
             self.answer = None if fact.calls else fact
         elif isinstance(fact, Started):
-            self.open[fact.id] = Progress(self.open[fact.id].call, started=True)
-            self.has_run_a_tool = True
+            self._start(self.open[fact.id])
         elif isinstance(fact, Finished):
             self._finish(fact)
         elif isinstance(fact, User):
             self._hear(fact)
         elif isinstance(fact, Asked):
-            self.open[fact.id].asked = fact
+            self.open[fact.id].asked, self.open[fact.id].decided = fact, None
+            self.has_had_a_valid_call = True
         elif isinstance(fact, Decided):
             self.open[fact.id].decided = fact
         elif isinstance(fact, Instructed):
@@ -106,16 +107,22 @@ class State:
         self.answer = None
         self.corrections = self.corrections + 1 if user.automatic else 0
         if not user.automatic:
-            self.attempted, self.has_run_a_tool = [], False
+            self.attempted, self.has_had_a_valid_call = set(), False
             self.stale_rounds, self._rounds = 0, set()
+
+    def _start(self, progress: Progress) -> None:
+        self.in_doubt.discard(progress.call.name)
+        self.open[progress.call.id] = Progress(progress.call, started=True)
+        self.has_had_a_valid_call = True
 
     def _finish(self, fact: Finished) -> None:
         progress = self.open[fact.id]
         progress.finished, self.results[fact.id] = fact, fact.text
         self.has_cut_results = self.has_cut_results or fact.shown is not None
-        was_in_doubt = progress.started and progress.asked
-        if not fact.failed or was_in_doubt:
-            self.attempted.append(progress.call)
+        if progress.started:
+            self.attempted.add(identity(progress.call))
+        if fact.unknown:
+            self.in_doubt.add(progress.call.name)
         done = [(p.call, p.finished) for p in self.open.values() if p.finished]
         if len(done) < len(self.open):
             return

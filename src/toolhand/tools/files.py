@@ -68,7 +68,7 @@ class Files:
         with self._inside(path) as target:
             old, form = textfile.read_whole(target)
             form.encode(content)
-            name = target.relative_to(self.root).as_posix()
+            name = str(target)  # in full, so an approval cannot carry over to another root
             before, after = old.split("\n"), content.replace("\r\n", "\n").split("\n")
             if not target.exists():
                 return f"New file {name}:\n" + "\n".join(f"+{line}" for line in after)

@@ -6,12 +6,15 @@ _SIGN = re.compile(r"`+|~{3,}|\n[ \t]*>?")
 _EXAMPLE = re.compile(
     r"for (?:example|instance)|e\.g\.|\b(?:an?|this|the) (?:example|sample)(?![./-]?\w)"
     r"|(?:example|sample|format|syntax|contains|says|reads|wrote)(?: is| call)?:\s*\Z"
-    r"|looks? like(?: this|:)|\b(?:I|you|it|one|model|call) (?:would|could|might)\b(?! like)"
+    r"|looks? like(?: this|:)"
+    r"|\b(?:I|you|it|one|model|call) (?:would|could|might)\b(?! like| be (?:happy|glad))"
     r"|\b(?:won't|will not|did not|didn't|not going to|shall I|should I|want me to)"
     r" (?:actually )?(?:run|call|execute|send|make|proceed)"
+    r"|\b(?:show you (?:how|what|the (?:call|json|format))|demonstrate|illustrate)\b|演示|示范"
     r"|\bI (?:already |just )?(?:called|ran|made)\b"
     r"|例如|比如|示例|举例|例子|格式(?:如下|是|为)|像这样|内容如下|内容是[:：]\s*\Z"
-    r"|(?:不会|没有|并未)(?:真的|实际)?(?:执行|调用)|(?:是否|要我).{0,6}(?:执行|调用)|刚才.{0,4}调用",
+    r"|(?:不会|没有|并未)(?:真的|实际)?(?:执行|调用)"
+    r"|(?:是否|要我).{0,6}(?:执行|调用)|刚才.{0,4}调用",
     re.I,
 )
 _INTENT = re.compile(
@@ -24,6 +27,7 @@ _ONLY_SHOW = re.compile(
     r"|(?:不要|别|不用|无需)(?:真的|实际)?(?:执行|调用|运行)|调用.{0,4}什么样",
     re.I,
 )
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])(?=.)")
 NEARBY = 200
 
 
@@ -52,12 +56,19 @@ class Quoting:
                 self._span = sign
 
 
-def is_shown(before: str, after: str) -> bool:
+def is_shown(before: str, after: str, prompt: str) -> bool:
     """Whether the words beside a call present it as an example or a quotation."""
     line_before, line_after = before.rpartition("\n")[2], after.partition("\n")[0]
-    if line_before.endswith(('"', "'", "“", "「")):
+    is_indented_code = before.strip() and before.endswith(("\n\n    ", "\n\n\t"))
+    if is_indented_code or line_before.endswith(('"', "'", "“", "「")):
         return True
     if line_before.strip()[-1:] not in ("", *".!。！") and line_after.strip():
+        return True
+    # "It might be raining. Let me check." is judged by its last sentence.
+    last = _SENTENCE.split(before.strip())[-1]
+    if _INTENT.search(last):
+        before = last
+    elif before.strip() and _ONLY_SHOW.search(prompt):
         return True
     return bool(_EXAMPLE.search(before) or _EXAMPLE.search(after))
 

@@ -11,13 +11,16 @@ _PARAMETERS = Parameters(
     opener=rf"""<parameter=["']?({NAME})["']?>""",
     closer=r"</parameter>",
 )
-_JSON = re.compile(r"\s*(?=\{)")
+# Llama drifts to name={…}>, name({…}) and name[{…}].
+_JSON, _AFTER_JSON = re.compile(r"\s*[=,(\[]?(?=\{)"), re.compile(r"[)\]]?>?")
 _LAYOUT = re.compile(r"\A\r?\n|\n\Z")
 
 
 def read(source: Source) -> list[Written]:
     if source.take(_JSON):
-        return json_body(source)
+        call = json_body(source)
+        source.take(_AFTER_JSON)
+        return call
     return source.from_tags(
         [(opener[1], _LAYOUT.sub("", text)) for opener, text in _PARAMETERS.read(source)]
     )

@@ -166,7 +166,7 @@ class Scanner:
         elif (
             not block.calls
             or not (block.marked or is_last)
-            or is_shown(self._before, (_MARKER.split(after, 1)[0]))
+            or is_shown(self._before, _MARKER.split(after, 1)[0], self.prompt)
             or any(map(self.is_quoted, block.spans))
         ):
             resume = resume if block.calls and block.broken else end

@@ -1,0 +1,103 @@
+"""The model's turn: make the request, fit it in the context, and settle the reply."""
+
+import warnings
+
+from toolhand.agent import context
+from toolhand.agent.calls import Vetted, vet
+from toolhand.agent.setup import Setup
+from toolhand.errors import ContextOverflow
+from toolhand.function import output
+from toolhand.model.messages import Call, Reply, Results
+from toolhand.model.names import give_unique_ids
+from toolhand.model.reader import Emit
+from toolhand.model.request import Offer, Request
+from toolhand.session.session import Session
+from toolhand.session.state import identity
+
+_MAX_COMPACTIONS = 4  # for one request
+
+
+class Turns:
+    def __init__(self, setup: Setup, session: Session) -> None:
+        self.setup, self.session, self.state = setup, session, session.state
+        self.tools, self.offer = setup.tools, setup.offer
+
+    def offer_pager(self) -> None:
+        """Only once a result has been cut, since every tool costs tokens on every request."""
+        if self.state.has_cut_results and self.tools is self.setup.tools:
+            pager = context.pager(self.state, self.setup.model)
+            self.tools = {pager.name: pager, **self.tools}
+            if self.tools[pager.name] is pager:
+                self.offer = Offer([*self.offer.functions, pager.spec])
+
+    async def take(self, emit: Emit | None) -> dict[str, Vetted]:
+        """Store the model's next reply, and return the verdicts on its calls."""
+        model, compactions = self.setup.model, 0
+        while True:
+            request, may_compact = self._request(), compactions < _MAX_COMPACTIONS
+            compactions += 1
+            if may_compact and context.is_full(model, request) and await self._compact(request):
+                continue
+            try:
+                reply = await model.reply(request, emit)
+                break
+            except ContextOverflow:
+                if not (may_compact and await self._compact(request)):
+                    raise
+        vetted = self._settle(reply, request.choice)
+        self.session.append(reply)
+        if request.choice not in ("auto", "none") and not reply.calls:
+            warnings.warn(f"{reply.model} ignored tool_choice={request.choice!r}.", stacklevel=2)
+        return vetted
+
+    def _request(self) -> Request:
+        state, setup = self.state, self.setup
+        parts = [
+            setup.instructions or state.instructions,
+            output.INSTRUCTION if setup.output else "",
+            f"Today is {state.first_date}." if state.first_date else "",
+        ]
+        # A forced choice that stayed on would never let the model answer.
+        choice = "auto" if state.has_had_a_valid_call and setup.choice != "none" else setup.choice
+        system = "\n\n".join(filter(None, parts))
+        return Request(state.transcript, self.offer, system, choice, setup.settings)
+
+    async def _compact(self, request: Request) -> bool:
+        if fact := await context.compact(self.state, self.setup.model, request):
+            self.session.append(fact)
+            self.offer_pager()
+        return fact is not None
+
+    def _settle(self, reply: Reply, choice: str) -> dict[str, Vetted]:
+        """Calls are mended before they are stored, so an approval binds what will really run."""
+        give_unique_ids(reply.calls, self.state.ids)
+        only = reply.calls[0] if len(reply.calls) == 1 else None
+        if self.setup.output and only and only.name == output.NAME and not only.problem:
+            reply.text, reply.calls = self.setup.output.parse_call(only.arguments), []
+        vetted = {}
+        for call in reply.calls:
+            call.problem = self._objection(call, choice)
+            vetted[call.id] = vet(call, self.tools)
+            if not (checked := vetted[call.id].checked):
+                continue
+            if checked.text != call.arguments:
+                call.written, call.arguments = call.written or call.arguments, checked.text
+            if call.dialect and checked.tool.effect != "read" and self._echoes(call):
+                call.problem = "this call was just made, and its result is above. Answer from it"
+                vetted[call.id] = vet(call, self.tools)
+        return vetted
+
+    def _objection(self, call: Call, choice: str) -> str | None:
+        if call.problem:
+            return f"{call.problem}. Send the whole call again, as valid JSON"
+        if self.setup.output and call.name == output.NAME:
+            return "give the final answer alone, after the other results"
+        if choice == "none":
+            return "tools are switched off, so answer in text"
+        return None if choice in ("auto", "required", call.name) else f"call {choice} first"
+
+    def _echoes(self, call: Call) -> bool:
+        """Models that write calls as text often copy the last one instead of answering."""
+        last, mine = self.state.transcript.messages[-1], identity(call)
+        made = last.pairs if isinstance(last, Results) else []
+        return mine in self.state.attempted and any(identity(c) == mine for c, _ in made)

@@ -1,0 +1,134 @@
+"""The protocol on a real llama-server and a real Ollama, which must be on PATH.
+
+The model is too small to choose a call, so a schema makes it write one.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from toolhand import Agent, ContextOverflow, LimitReached, Model, Session
+from toolhand.model.embedded import _fetch
+from toolhand.model.quirks import Quirk
+
+pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CONTEXT = 1024
+CHAT = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+
+
+def add(a: int, b: int) -> int:
+    """Use when two numbers must be added."""
+    return a + b
+
+
+def only(**properties):
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+CALL = only(name={"const": "add"}, arguments=only(a={"const": 1200}, b={"const": 34}))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(command, ready_url, **options):
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError), urllib.request.urlopen(ready_url):
+                    break
+                time.sleep(0.2)
+            yield
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    home, ollama, llama = tmp_path_factory.mktemp("ollama"), free_port(), free_port()
+    weights = home / "weights"
+    shutil.copytree(_fetch(SMALL), weights)
+    (home / "Modelfile").write_text(
+        f'FROM ./weights\nTEMPLATE """{CHAT}"""\nPARAMETER num_thread 1\n'
+    )
+    variables = os.environ | {
+        "HOME": str(home),
+        "OLLAMA_HOST": f"127.0.0.1:{ollama}",
+        "OLLAMA_CONTEXT_LENGTH": str(CONTEXT),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    with running(["ollama", "serve"], f"http://127.0.0.1:{ollama}", env=variables):
+        subprocess.run(
+            ["ollama", "create", "small"], cwd=home, env=variables, check=True, capture_output=True
+        )
+        (gguf,) = (b for b in home.glob(".ollama/models/blobs/*") if b.read_bytes()[:4] == b"GGUF")
+        command = [
+            "llama-server",
+            "-m",
+            gguf,
+            "--port",
+            str(llama),
+            "-c",
+            str(CONTEXT),
+            "-t",
+            "1",
+            "-np",
+            "1",
+        ]
+        with running(command, f"http://127.0.0.1:{llama}/health"):
+            yield {
+                "ollama": f"http://127.0.0.1:{ollama}/v1",
+                "llama-server": f"http://127.0.0.1:{llama}/v1",
+            }
+
+
+@pytest.fixture(params=["ollama", "llama-server"])
+def model(request, servers):
+    return Model("small", base_url=servers[request.param], temperature=0, max_tokens=40)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_tool_conversation(model, stream):
+    agent, session = Agent(model, [add]), Session()
+
+    def run(*prompt, **options):
+        way = agent.stream if stream else lambda *a, **k: [agent.run(*a, **k)]
+        return list(way(*prompt, **options))[-1]
+
+    run("Hello", max_turns=3, max_tokens=3)
+    assert Quirk.PROMPTED in model.quirks
+    forced = {"type": "json_schema", "json_schema": {"name": "call", "schema": CALL}}
+    with pytest.raises(LimitReached):
+        run(
+            "What is 1200 plus 34?",
+            session=session,
+            max_turns=1,
+            response_format=forced,
+            max_tokens=99,
+        )
+    assert session.to_messages()[-1]["content"] == "1234"
+    result = run(session=session, tool_choice="none")
+    assert result.text and result.usage.input_tokens > 30
+
+
+def test_the_context_limit_is_learned(model):
+    with pytest.raises(ContextOverflow):
+        Agent(model, max_tokens=1).run("word " * 1500)
+    assert model.window.limit == CONTEXT
