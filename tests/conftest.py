@@ -18,3 +18,9 @@ def isolated(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TOOLHAND_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setattr(failures, "FIRST_PAUSE", 0.001)
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONUTF8", "1")

@@ -3,6 +3,7 @@
 import json
 import select
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +19,7 @@ USAGE = {"prompt_tokens": 50, "completion_tokens": 10}
 
 @dataclass
 class Raw:
-    """An HTTP reply as it is. A list is sent piece by piece."""
+    """An HTTP reply as it is. A list is sent piece by piece, and a float in it is a pause."""
 
     body: object
     status: int = 200
@@ -128,6 +129,9 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         for piece in raw.body if isinstance(raw.body, list) else [raw.body]:
+            if isinstance(piece, float):
+                time.sleep(piece)
+                continue
             if piece is HANG:
                 try:
                     while not select.select([self.connection], [], [], 0.02)[0]:

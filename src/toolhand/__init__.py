@@ -1,26 +1,47 @@
 """Give a language model hands: tool calls on any OpenAI-compatible endpoint."""
 
-from toolhand.agent.agent import Agent
-from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
-from toolhand.errors import (
-    ContextOverflow,
-    EndpointError,
-    LimitReached,
-    OutcomeUnknown,
-    SessionError,
-    ToolError,
-    ToolhandError,
-    UsageError,
-)
-from toolhand.function.tool import Tool, tool
-from toolhand.model.deltas import Discard, Reasoning, Text
-from toolhand.model.model import Model
-from toolhand.model.usage import Usage
-from toolhand.session.session import Session
-from toolhand.session.state import Pending
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from toolhand.agent.agent import Agent
+    from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
+    from toolhand.errors import (
+        ContextOverflow,
+        EndpointError,
+        LimitReached,
+        OutcomeUnknown,
+        SessionError,
+        ToolError,
+        ToolhandError,
+        UsageError,
+    )
+    from toolhand.function.tool import Tool, tool
+    from toolhand.model.deltas import Discard, Reasoning, Text
+    from toolhand.model.model import Model
+    from toolhand.model.usage import Usage
+    from toolhand.session.session import Session
+    from toolhand.session.state import Pending
 
 __all__ = [
     "Agent", "ContextOverflow", "Discard", "EndpointError", "Event", "LimitReached", "Model",
     "OutcomeUnknown", "Pending", "Reasoning", "Result", "Session", "SessionError", "Text", "Tool",
     "ToolError", "ToolFinished", "ToolStarted", "ToolhandError", "Usage", "UsageError", "tool",
 ]  # fmt: skip
+
+_MODULES = (
+    "errors", "function.tool", "model.deltas", "model.usage", "session.state", "session.session",
+    "agent.events", "model.model", "agent.agent",
+)  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """Imported on first use, lightest first, so that `toolhand --help` is quick."""
+        for path in _MODULES if name in __all__ else ():
+            if value := getattr(importlib.import_module(f"toolhand.{path}"), name, None):
+                return globals().setdefault(name, value)
+        raise AttributeError(f"module 'toolhand' has no attribute {name!r}")
+
+    def __dir__():
+        return __all__

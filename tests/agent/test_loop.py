@@ -192,3 +192,12 @@ def test_one_agent_serves_many_conversations():
     with serve(then=echo) as endpoint:
         results = asyncio.run(main(Agent(endpoint.model(), [add])))
     assert [int(result.text) for result in results] == list(range(1, 101))
+
+
+def test_a_prompted_model_that_repeats_itself_is_asked_with_no_call_to_copy():
+    text = '<tool_call>[{"name": "add", "arguments": {"a": 1200, "b": 34}}]</tool_call>'
+    model = ScriptedModel(text, text, "1234", native_tools=False)
+    result = Agent(model, [tool(add, effect="read")]).run("What is the sum?")
+    assert (result.text, len(result.calls), len(result.usage.requests)) == ("1234", 1, 3)
+    last = str(model.requests[-1])
+    assert "tool_call" not in last and "1234" in last and "What is the sum?" in last

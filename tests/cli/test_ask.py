@@ -1,33 +1,16 @@
+import json
 import os
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from command import ask, toolhand
 from endpoint import DROP, Raw, event, refusal, serve
 
 from toolhand.testing import call
 
-COMMAND = [sys.executable, "-m", "toolhand"]
 WRITE = call("write_file", path="out.txt", content="你好")
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONUTF8", "1")
-
-
-def toolhand(*arguments, **variables):
-    return subprocess.run(
-        [*COMMAND, *arguments], env=os.environ | variables, stdin=subprocess.DEVNULL,
-        capture_output=True, encoding="utf-8",
-    )  # fmt: skip
-
-
-def ask(endpoint, *arguments):
-    return toolhand("ask", "Go", "--model", "m", "--base-url", endpoint.url, *arguments)
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
 def test_the_answer_alone_goes_to_stdout():
@@ -127,19 +110,70 @@ def test_a_session_remembers():
     assert [m["content"] for m in endpoint.requests[1]["messages"][1:]] == ["Go", "One", "Go"]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
-@pytest.mark.parametrize("typed", ["y", "n"])
-def test_a_terminal_is_asked(typed):
-    ours, theirs = os.openpty()
-    with serve(WRITE, "All done") as endpoint:
-        arguments = [*COMMAND, "ask", "Go", "--model", "m", "--base-url", endpoint.url]
-        with subprocess.Popen(arguments, stdin=theirs, stdout=theirs, stderr=theirs) as process:
-            screen = b""
-            while b"[y/N]" not in screen:
-                screen += os.read(ours, 999)
-            os.write(ours, f"{typed}\n".encode())
-            while b"All done" not in screen:
-                screen += os.read(ours, 999)
-    os.close(ours)
-    os.close(theirs)
-    assert (process.returncode, Path("out.txt").exists()) == (0, typed == "y")
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16", "gbk"])
+def test_piped_input_comes_before_the_prompt(codec):
+    with serve("Done") as endpoint:
+        ask(endpoint, piped="姓名,金额\r\n张三,100\r\n".encode(codec))
+    assert endpoint.requests[0]["messages"][-1]["content"] == "姓名,金额\n张三,100\n\nGo"
+
+
+def test_json_gives_the_whole_result():
+    with serve([call("list_files"), WRITE], "好\x9b", refusal("No", 401)) as endpoint:
+        paused = ask(endpoint, "--json")
+        result = json.loads(paused.stdout)
+        assert (paused.returncode, result["status"], result["usage"]["input_tokens"]) == (
+            3,
+            "paused",
+            50,
+        )
+        assert (result["calls"][0]["name"], result["pending"][0]["arguments"]["content"]) == (
+            "list_files",
+            "你好",
+        )
+        decision = ["--deny", result["pending"][0]["id"], "--reason", "not now"]
+        done = toolhand(
+            "resume", result["session"], "--json", *decision, "-m", "m", "--base-url", endpoint.url
+        )
+        assert json.loads(done.stdout)["text"] == "好\x9b" and "\x9b" not in done.stdout
+        assert "not now" in endpoint.requests[1]["messages"][-1]["content"]
+        assert json.loads(ask(endpoint, "--json").stdout)["status"] == "failed"
+
+
+def test_verbose_shows_requests_and_mending():
+    sloppy = {"function": {"name": "list_files", "arguments": "{'offset': '0',}"}}
+    with serve({"tool_calls": [sloppy], "reasoning_content": "Look."}, "Done") as endpoint:
+        shown = ask(endpoint, "--verbose").stderr
+    assert (
+        shown.count("request r1 · m") == 2
+        and "50 tokens in" in shown
+        and "reasoning: Look." in shown
+    )
+    assert "{'offset': '0',}\n    mended to: {\"offset\":0}" in shown
+
+
+def test_flags_beat_the_environment_which_beats_the_file():
+    config = Path(os.environ["TOOLHAND_HOME"], "config.toml")
+    config.with_name("mine.py").write_text("def from_home(): pass")
+    for name in ("config.toml", "toolhand.toml", "mine.py"):
+        Path(name).write_text("not to be read")
+    with serve(then="Hi") as endpoint:
+        lines = f'# 默认设置\nmodel = "file"\nbase_url = "{endpoint.url}"\ntools = ["mine.py"]\n[request]\nseed = 7\n'
+        config.write_text(lines, "utf-8-sig", newline="\r\n")
+        toolhand("ask", "Go")
+        toolhand("ask", "Go", MODEL="env")
+        toolhand("ask", "Go", "--model", "flag", MODEL="env")
+    assert [(r["model"], r["seed"]) for r in endpoint.requests] == [
+        ("file", 7),
+        ("env", 7),
+        ("flag", 7),
+    ]
+    assert endpoint.requests[0]["tools"][-1]["function"]["name"] == "from_home"
+    config.write_text('modle = "x"')
+    assert "unknown field `modle`" in toolhand("ask", "Go").stderr
+
+
+def test_help_imports_nothing_slow():
+    imported = toolhand("--help", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "click" in imported and not any(
+        name in imported for name in ("aiohttp", "asyncio", "rich")
+    )

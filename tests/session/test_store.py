@@ -11,6 +11,7 @@ import pytest
 from endpoint import history_fault
 
 from toolhand import Agent, Session, SessionError, UsageError, tool
+from toolhand.session.store import Store
 from toolhand.testing import ScriptedModel, call
 
 
@@ -162,3 +163,11 @@ def test_a_version_1_file_opens_whole(path):
         "2",
         None,
     )
+
+
+def test_a_deleted_session_is_not_appended_to(path):
+    stale = Agent(ScriptedModel("Hi")).run("Go", session=Session(path, "a")).session
+    Store(path, "a").delete()
+    with pytest.raises(SessionError, match="deleted"):
+        Agent(ScriptedModel("Hi")).run("Go", session=stale)
+    assert Session(path, "a").facts == []

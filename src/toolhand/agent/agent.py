@@ -1,6 +1,7 @@
 """A model with tools, and the four ways to run it."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
@@ -8,6 +9,7 @@ from toolhand.agent import hosts
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.setup import Approve, Setup
+from toolhand.agent.turns import Turns
 from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.tool import collect
 from toolhand.model.model import Model
@@ -78,6 +80,15 @@ class Agent:
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
     ) -> AsyncGenerator[Event, None]:
         return hosts.stream_async(*self._prepare(prompt, session, options))
+
+    def next_request(self, session: Session) -> dict[str, Any]:
+        """The body that the endpoint would be sent for the session as it stands."""
+        turns = Turns(self._setup, session)
+        turns.offer_pager()
+        body: dict[str, Any] = json.loads(
+            self.model.encode(turns.request(), self.model.quirks, False)
+        )
+        return body
 
     def _prepare(
         self, prompt: str | None, session: Session | None, options: dict[str, Any]

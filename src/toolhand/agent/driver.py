@@ -138,7 +138,7 @@ class Driver:
             then = self.asked_earlier.pop(call.id, None)
             if then and then.preview and then.reason != "outcome unknown":
                 now = await self._question(call, then.reason)
-                if now != then:
+                if not now or now.preview not in (None, then.preview):
                     self.session.append(*filter(None, [now]))
                     return False
         return True

@@ -1,14 +1,18 @@
 """The model's turn: make the request, fit it in the context, and settle the reply."""
 
 import warnings
+from dataclasses import replace
 
 from toolhand.agent import context
 from toolhand.agent.calls import Vetted, vet
 from toolhand.agent.setup import Setup
 from toolhand.errors import ContextOverflow
 from toolhand.function import output
-from toolhand.model.messages import Call, Reply, Results
+from toolhand.model import prompted
+from toolhand.model.deltas import Discard
+from toolhand.model.messages import Call, Reply, Results, Transcript
 from toolhand.model.names import give_unique_ids
+from toolhand.model.quirks import Quirk
 from toolhand.model.reader import Emit
 from toolhand.model.request import Offer, Request
 from toolhand.session.session import Session
@@ -34,7 +38,7 @@ class Turns:
         """Store the model's next reply, and return the verdicts on its calls."""
         model, compactions = self.setup.model, 0
         while True:
-            request, may_compact = self._request(), compactions < _MAX_COMPACTIONS
+            request, may_compact = self.request(), compactions < _MAX_COMPACTIONS
             compactions += 1
             if may_compact and context.is_full(model, request) and await self._compact(request):
                 continue
@@ -45,12 +49,19 @@ class Turns:
                 if not (may_compact and await self._compact(request)):
                     raise
         vetted = self._settle(reply, request.choice)
+        if self._is_stuck(reply):
+            fresh = Transcript(prompted.answer_only(self.state.transcript.messages))
+            request, spent = replace(request, transcript=fresh, choice="none"), reply.usage
+            if emit:
+                emit(Discard("the model repeated itself"))
+            reply = await model.reply(request, emit)
+            reply.usage[:0], vetted = spent, self._settle(reply, "none")
         self.session.append(reply)
         if request.choice not in ("auto", "none") and not reply.calls:
             warnings.warn(f"{reply.model} ignored tool_choice={request.choice!r}.", stacklevel=2)
         return vetted
 
-    def _request(self) -> Request:
+    def request(self) -> Request:
         state, setup = self.state, self.setup
         parts = [
             setup.instructions or state.instructions,
@@ -95,6 +106,11 @@ class Turns:
         if choice == "none":
             return "tools are switched off, so answer in text"
         return None if choice in ("auto", "required", call.name) else f"call {choice} first"
+
+    def _is_stuck(self, reply: Reply) -> bool:
+        """With tools in their prompt, small models repeat a call for ever, and never answer."""
+        is_prompted = Quirk.PROMPTED in self.setup.model.quirks and not self.setup.output
+        return is_prompted and bool(reply.calls) and all(map(self._echoes, reply.calls))
 
     def _echoes(self, call: Call) -> bool:
         """Models that write calls as text often copy the last one instead of answering."""

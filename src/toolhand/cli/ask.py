@@ -1,22 +1,41 @@
 """toolhand ask"""
 
 import os
-import time
+import stat
+import sys
+import threading
 from typing import Any
 
-import click
+from toolhand import UsageError
+from toolhand.cli import home, terminal, words
+from toolhand.cli.conversation import Conversation
+from toolhand.cli.options import Options
+from toolhand.tools.decoding import decode
 
-from toolhand.cli.conversation import converse
-from toolhand.cli.options import Options, agent_options, open_session
+MAX_PIPED = 2**24
 
 
-@click.command()
-@click.argument("prompt", nargs=-1, required=True)
-@agent_options
-@click.option("--session", metavar="NAME", help="Add to this conversation, or begin it.")
-def ask(prompt: tuple[str, ...], session: str | None, **given: Any) -> None:
-    """Answer PROMPT, using tools where they help."""
-    options = Options(**given)
-    agent = options.agent()
-    name = session or f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-    converse(agent, open_session(name), " ".join(prompt), options)
+def ask(
+    prompt: tuple[str, ...], session: str | None, latest: bool, as_json: bool, **given: Any
+) -> None:
+    text = "\n\n".join(filter(str.strip, [read_piped().strip("\n"), " ".join(prompt)]))
+    if not text:
+        raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
+    usage = Conversation(Options(**given), home.open_session(session, latest), as_json).turn(text)
+    if terminal.can_animate() and not as_json:
+        terminal.note(words.usage_line(usage))
+
+
+def read_piped() -> str:
+    mode = os.fstat(0).st_mode if sys.stdin else 0
+    if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
+        return ""
+    reminder = threading.Timer(3, terminal.note, ["Waiting for the piped input to end…"])
+    reminder.start()
+    try:
+        data = sys.stdin.buffer.read(MAX_PIPED + 1)
+    finally:
+        reminder.cancel()
+    if len(data) > MAX_PIPED:
+        raise UsageError(f"The piped input is over {MAX_PIPED >> 20} MB. Ask about it as a file.")
+    return decode(data, "The piped input") if data else ""

@@ -1,46 +1,103 @@
 """Takes a session to its answer, asking for decisions where there is someone to ask."""
 
 import shlex
-import sys
 from contextlib import closing
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
-from toolhand import Agent, Result, Session
-from toolhand.cli import terminal
+from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
+from toolhand.cli import approval, terminal, words
 from toolhand.cli.options import Options
+from toolhand.cli.plain import Plain
+from toolhand.model.messages import Reply
+
+if TYPE_CHECKING:
+    from toolhand.cli.screen import Screen
 
 PAUSED = 3
 
 
-def converse(agent: Agent, session: Session, prompt: str | None, options: Options) -> None:
-    live = sys.stdout.isatty()
-    while True:
-        with closing(agent.stream(prompt, session=session)) as events:
-            result = terminal.show(events, live)
+class Conversation:
+    def __init__(self, options: Options, session: Session, as_json: bool = False) -> None:
+        self.options, self.session, self.as_json = options, session, as_json
+        self.allowed = set(options.allow)
+        self.agent = options.agent(self.allowed)
+        self._animated = terminal.can_animate() and not as_json
+
+    def turn(self, prompt: str | None) -> Usage:
+        first = len(self.session.state.usage)
+        try:
+            result = self._run(prompt)
+            while result.status == "paused" and terminal.can_ask() and not self.as_json:
+                for pending in result.pending:
+                    if pending.name in self.allowed and pending.reason == "approval":
+                        continue  # "always" was just answered
+                    approval.decide(pending, self.session, self.allowed)
+                result = self._run(None)
+        except ToolhandError as error:
+            if self.as_json:
+                failure = {"status": "failed", "error": str(error), "session": self.session.name}
+                click.echo(terminal.as_json(failure))
+            raise
+        self._conclude(result)
+        return Usage(self.session.state.usage[first:])
+
+    def _run(self, prompt: str | None) -> Result:
+        told = len(self.session.facts)
+        events = self.agent.stream(prompt, session=self.session)
+        with closing(self._display()) as display, closing(events):
+            for event in events:
+                if self.options.verbose and not isinstance(event, Text | Reasoning):
+                    facts = self.session.facts[told:]
+                    told += len(facts)
+                    for reply in (fact for fact in facts if isinstance(fact, Reply)):
+                        display.aside(words.request_details(reply))
+                if not isinstance(event, Result):
+                    display.show(event)
+                elif not event.usage.requests:  # it was answered earlier, so nothing streamed
+                    display.show(Text(event.text))
+        assert isinstance(event, Result)
+        return event
+
+    def _display(self) -> "Screen | Plain":
+        if not self._animated:
+            return Plain()
+        from toolhand.cli.screen import Screen
+
+        return Screen()
+
+    def _conclude(self, result: Result) -> None:
+        if self.as_json:
+            click.echo(terminal.as_json(_whole(result)))
+        elif result.status == "done" and not self._animated:
+            terminal.say(result.text)
+        if result.cut:
+            terminal.note("The answer was cut off by the model's token limit.")
         if result.status == "done":
-            break
-        _decide(result, options)
-        prompt = None
-    if not live:
-        click.echo(terminal.inert(result.text))
-    if result.cut:
-        terminal.note("The answer was cut off by the model's token limit.")
-
-
-def _decide(result: Result, options: Options) -> None:
-    session = result.session
-    for pending in result.pending:
-        terminal.note(terminal.describe(pending))
-        if terminal.can_ask():
-            if click.confirm("Run it?", err=True):
-                session.approve(pending.id)
-            else:
-                session.deny(pending.id)
-    if session.pending:
-        approvals = [f"--approve {shlex.quote(pending.id)}" for pending in session.pending]
-        command = ["toolhand resume", shlex.quote(session.name), *options.as_flags(), *approvals]
-        terminal.note(
-            f"\nPaused. To go on (or --deny in place of --approve):\n  {' '.join(command)}"
-        )
+            return
+        for pending in result.pending:
+            terminal.note("\n".join(approval.describe(pending)))
+        command = ["toolhand", "resume", self.session.name, *self.options.as_flags()]
+        command += [f"--approve={pending.id}" for pending in result.pending]
+        terminal.note(f"\nPaused. To go on (or --deny for --approve):\n  {shlex.join(command)}")
         raise click.exceptions.Exit(PAUSED)
+
+
+def _whole(result: Result) -> dict[str, Any]:
+    requests = [msgspec.structs.asdict(r) | {"cost": r.cost} for r in result.usage.requests]
+    fields = ("id", "name", "arguments", "text", "seconds")
+    return {
+        "status": result.status,
+        "text": result.text,
+        "reasoning": result.reasoning,
+        "cut": result.cut,
+        "session": result.session.name,
+        "pending": [asdict(pending) for pending in result.pending],
+        "calls": [
+            {f: getattr(c, f) for f in fields} | {"failed": bool(c.error)} for c in result.calls
+        ],
+        "usage": vars(result.usage) | {"cost": result.usage.cost, "requests": requests},
+    }

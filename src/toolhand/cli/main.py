@@ -1,18 +1,86 @@
-"""The command line. Exit status: 0 done, 1 failed, 2 bad usage, 3 paused for a decision."""
+"""The commands and their options. Each command's module is imported only when it runs."""
 
+import importlib
 import io
 import sys
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import click
 
-from toolhand import ToolhandError, UsageError
-from toolhand.cli.ask import ask
-from toolhand.cli.resume import resume
 from toolhand.cli.terminal import note
+from toolhand.errors import ToolhandError, UsageError
+
+_FILE = click.Path(exists=True, dir_okay=False)
+_FOLDER = click.Path(exists=True, file_okay=False)
 
 
-@click.group(commands=[ask, resume], context_settings={"help_option_names": ["-h", "--help"]})
+def _option(*names: str, **settings: Any) -> click.Option:
+    return click.Option(names, **settings)
+
+
+_MODEL = [
+    _option("--model", "-m", help="provider:name, local:ORG/REPO, or a name at --base-url."),
+    _option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint."),
+]
+_AGENT = [
+    *_MODEL,
+    _option("--tools", multiple=True, type=_FILE, help="A Python file of functions to offer."),
+    _option("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),
+    _option("--db", metavar="PATH_OR_URL", help="A database that the model may read."),
+    _option("--allow", multiple=True, metavar="TOOL", help="Approve this tool in advance."),
+    _option("--instructions", metavar="TEXT", help="The system message."),
+    _option("--verbose", "-v", is_flag=True, help="Show each request, raw call and mending."),
+]
+_SESSION = [
+    _option("--session", metavar="NAME", help="Add to this conversation, or begin it."),
+    _option("--continue", "-c", "latest", is_flag=True, help="Add to the latest conversation."),
+]
+_JSON = _option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
+_NAME = click.Argument(["name"])
+_DECISIONS = [
+    _option("--approve", multiple=True, metavar="ID", help="Let this waiting call run."),
+    _option("--deny", multiple=True, metavar="ID", help="Refuse this waiting call."),
+    _option("--reason", default="", help="What the model is told about a denial."),
+]
+_COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
+    "chat": ("Talk, with tools. This is the default command.", [*_AGENT, *_SESSION]),
+    "ask": (
+        "Answer PROMPT, and any piped input.",
+        [click.Argument(["prompt"], nargs=-1), *_AGENT, *_SESSION, _JSON],
+    ),
+    "resume": (
+        "Go on with a session, and decide what waits.",
+        [_NAME, *_AGENT, *_DECISIONS, _JSON],
+    ),
+    "sessions": (
+        "List or delete the stored sessions.",
+        [_option("--delete", multiple=True, metavar="NAME", help="Delete this session.")],
+    ),
+    "show": (
+        "Show how a session's answers were made.",
+        [_NAME, _option("--html", type=click.Path(dir_okay=False), help="Write a page there.")],
+    ),
+    "doctor": ("Test the endpoint, and say how to mend what fails.", [*_MODEL]),
+}
+
+
+def _imported(name: str) -> Callable[..., None]:
+    def run(**given: Any) -> None:
+        getattr(importlib.import_module(f"toolhand.cli.{name}"), name)(**given)
+
+    return run
+
+
+@click.group(
+    commands=[
+        click.Command(name, callback=_imported(name), help=summary, params=parameters)
+        for name, (summary, parameters) in _COMMANDS.items()
+    ],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Exit status: 0 done, 1 failed, 2 bad usage, 3 paused for a decision.",
+)
 @click.version_option(package_name="toolhand")
 def toolhand() -> None:
     """Give a language model hands."""
@@ -23,8 +91,12 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):  # a GBK console has no emoji
             stream.reconfigure(errors="replace")
     warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    arguments = sys.argv[1:]
+    first = arguments[0] if arguments else "-"
+    if first.startswith("-") and first not in ("-h", "--help", "--version"):
+        arguments.insert(0, "chat")
     try:
-        toolhand(prog_name="toolhand")
+        toolhand(arguments, "toolhand")
     except ToolhandError as error:
         note(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,118 +1,109 @@
-"""The options that commands share, and the agent that they describe."""
+"""The agent that the options describe. Flags beat the environment, which beats config.toml."""
 
-import io
 import os
 import re
-import shlex
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-import click
-
-from toolhand import Agent, Model, Session, Tool, UsageError
+from toolhand import Agent, Model, Tool, UsageError
+from toolhand.cli.config import read_config, read_dotenv
 from toolhand.cli.terminal import note
 from toolhand.cli.toolfile import load_tools
 from toolhand.function.tool import collect
-from toolhand.model.endpoint import locate
+from toolhand.model.endpoint import LOCAL, Endpoint, locate
+from toolhand.model.providers import PROVIDERS, split
 from toolhand.tools import Files, Search, get_addr, get_weather
-
-_FILE = click.Path(exists=True, dir_okay=False)
-_FOLDER = click.Path(exists=True, file_okay=False)
-_OPTIONS = [
-    click.option("--model", "-m", help="provider:name, local:ORG/REPO, or a name at --base-url."),
-    click.option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint."),
-    click.option("--tools", multiple=True, type=_FILE, help="A Python file of functions to offer."),
-    click.option("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),
-    click.option("--db", metavar="PATH_OR_URL", help="A database that the model may read."),
-    click.option("--allow", multiple=True, metavar="TOOL", help="Approve this tool in advance."),
-]
-
-
-def agent_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 @dataclass
 class Options:
-    model: str | None
-    base_url: str | None
-    tools: tuple[str, ...]
-    root: str | None
-    db: str | None
-    allow: tuple[str, ...]
+    model: str | None = None
+    base_url: str | None = None
+    tools: tuple[str, ...] = ()
+    root: str | None = None
+    db: str | None = None
+    allow: tuple[str, ...] = ()
+    instructions: str | None = None
+    verbose: bool = False
 
-    def agent(self) -> Agent:
-        file = _dotenv()
-        tools = self._tools(file)
-        if unknown := set(self.allow) - tools.keys():
-            raise UsageError(
-                f"--allow {unknown.pop()}: no such tool. There are: {', '.join(tools)}."
-            )
-        endpoint = locate(self.model, self.base_url, None, os.environ, file)
-        model = Model(endpoint)
+    def __post_init__(self) -> None:
+        self.config, self.dotenv = read_config(), read_dotenv()
+        self._tools: dict[str, Tool[..., Any]] = {}
+
+    def endpoint(self) -> Endpoint:
+        variables, config = {**self.dotenv, **os.environ}, self.config
+        name = self.model or variables.get("MODEL")
+        names_provider = bool(name and (split(name)[0] or name.startswith(LOCAL)))
+        if not name and not variables.get("OPENAI_MODEL_NAME"):
+            name = config.model
+        has_url = names_provider or any(
+            variables.get(f"{p.prefix}_BASE_URL") for p in PROVIDERS.values()
+        )
+        url = self.base_url or (None if has_url else config.base_url)
+        return locate(name, url, None, os.environ, self.dotenv)
+
+    def connect(self, **options: Any) -> Model:
+        endpoint = self.endpoint()
+        model = Model(endpoint, **self.config.request | options)
         if not endpoint.url:
             why = "" if endpoint.model else "No API key or model is set. "
             note(f"{why}Using the embedded model {model.name}, which is small and slow.")
         elif endpoint.url_from_file:
-            note(f"Using {_masked(endpoint.url)}, from .env.")
-        return Agent(model, tools.values(), approve=lambda call: call.name in self.allow or None)
+            note(f"Using {masked(endpoint.url)}, from .env.")
+        return model
 
-    def _tools(self, file: Mapping[str, str]) -> dict[str, Tool[..., Any]]:
-        search = Search(settings=_settings(file, "SEARCH_URL"))
-        built_in: list[Any] = [Files(self.root or "."), get_weather, get_addr, search]
-        if self.db:
+    def agent(self, allowed: set[str]) -> Agent:
+        """`allowed` is looked at for each call, so it can grow during a chat."""
+        tools = self._tools = self._tools or self._collect_tools()
+        if unknown := set(self.allow) - tools.keys():
+            raise UsageError(
+                f"--allow {unknown.pop()}: no such tool. There are: {', '.join(tools)}."
+            )
+        return Agent(
+            self.connect(),
+            tools.values(),
+            instructions=self.instructions or self.config.instructions or "",
+            max_turns=self.config.max_turns,
+            approve=lambda call: call.name in allowed or call.name in self.config.allow or None,
+        )
+
+    def _collect_tools(self) -> dict[str, Tool[..., Any]]:
+        search = Search(settings=self._settings("SEARCH_URL"))
+        built_in: list[Any] = [Files(self._root()), get_weather, get_addr, search]
+        if database := self.db or self.config.db:
             from toolhand.tools import Database
 
-            built_in.append(Database(self.db))
-        mail = _settings(file, "SMTP_HOST", "SMTP_SERVER")
+            built_in.append(Database(database))
+        mail = self._settings("SMTP_HOST", "SMTP_SERVER")
         if mail.get("SMTP_HOST") or mail.get("SMTP_SERVER"):
             from toolhand.tools import Mail
 
             built_in.append(Mail(settings=mail))
-        return collect(built_in) | collect(load_tools(Path(path)) for path in self.tools)
+        files = self.tools or self.config.tools
+        return collect(built_in) | collect(load_tools(Path(path)) for path in files)
+
+    def _root(self) -> str:
+        return str(Path(self.root or self.config.root or ".").expanduser().resolve())
+
+    def _settings(self, *addresses: str) -> Mapping[str, str]:
+        """A server that only `.env` names gets only the secrets in `.env`."""
+        if any(name in self.dotenv and name not in os.environ for name in addresses):
+            return self.dotenv | {k: v for k, v in os.environ.items() if k == "SMTP_ALLOW"}
+        return {**self.dotenv, **os.environ}
 
     def as_flags(self) -> list[str]:
         """To repeat them in a hint."""
         flags = []
-        for name, given in (vars(self) | {"root": os.path.abspath(self.root or ".")}).items():
-            for value in given if isinstance(given, tuple) else filter(None, [given]):
-                flags += [f"--{name.replace('_', '-')}", shlex.quote(_masked(value))]
+        for field in fields(self):
+            given = self._root() if field.name == "root" else getattr(self, field.name)
+            for value in given if isinstance(given, tuple) else [given]:
+                if isinstance(value, str):
+                    flags += [f"--{field.name.replace('_', '-')}", masked(value)]
         return flags
 
 
-def open_session(name: str) -> Session:
-    import platformdirs
-
-    home = os.environ.get("TOOLHAND_HOME") or platformdirs.user_data_dir("toolhand", False)
-    return Session(Path(home, "sessions.db"), name)
-
-
-def _dotenv() -> dict[str, str]:
-    """Read, not loaded: a cloned folder must not set proxies or copy the shell's variables."""
-    if not (path := Path(".env")).is_file():
-        return {}
-    from dotenv import dotenv_values
-
-    from toolhand.tools.decoding import detect
-
-    data = path.read_bytes()
-    text = data.decode(detect(data) or "utf-8", "replace").removeprefix("\ufeff")
-    values = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
-    return {name.upper(): value for name, value in values.items() if value}
-
-
-def _settings(file: Mapping[str, str], *addresses: str) -> Mapping[str, str]:
-    """A server that only `.env` names gets only the secrets in `.env`."""
-    if any(name in file and name not in os.environ for name in addresses):
-        limits = {name: os.environ[name] for name in ["SMTP_ALLOW"] if name in os.environ}
-        return {**file, **limits}
-    return {**file, **os.environ}
-
-
-def _masked(url: str) -> str:
+def masked(url: str) -> str:
     url = re.sub(r"(://[^/:@]*:).*@", r"\1***@", url)
     return re.sub(r"(?i)((?:password|passwd|key|token)=)[^&]*", r"\1***", url)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhand import Tool, UsageError
-from toolhand.tools.decoding import detect
+from toolhand.tools.decoding import decode
 
 
 def load_tools(path: Path) -> list[Any]:
@@ -17,9 +17,8 @@ def load_tools(path: Path) -> list[Any]:
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module
     sys.path.append(str(path.resolve().parent))  # for its own imports, after everything installed
-    data = path.read_bytes()
     try:
-        source = data.decode(detect(data) or "utf-8").removeprefix("\ufeff")
+        source = decode(path.read_bytes(), "It")
         exec(compile(source, module.__file__, "exec"), vars(module))
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)

@@ -86,7 +86,7 @@ class Tool(Generic[P, R]):
                 self._from_signature(notes) if parameters is None else self._from_given(parameters)
             )
             shown = schemas.strict(self.parameters) if options.get("strict") else self.parameters
-        except UsageError as error:
+        except ValueError as error:  # ours, or a built-in function that has no signature
             raise UsageError(f"{self.name} cannot be a tool. {error}") from None
         self.spec: dict[str, Any] = {"name": self.name}
         self.spec |= {"description": self.description} if self.description else {}

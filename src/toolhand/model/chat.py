@@ -49,7 +49,7 @@ def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     items = encoding.history(
         request, (model, quirks), lambda at: _write(model, request, quirks, at)
     )
-    if system and Quirk.NO_SYSTEM in quirks:
+    if system and items and Quirk.NO_SYSTEM in quirks:
         first, *rest = _write(model, request, quirks, 0)
         first["content"] = f"{system}\n\n{first['content']}"
         items = [encode([first, *rest])[1:-1], *items[1:]]

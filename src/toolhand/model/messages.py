@@ -15,7 +15,7 @@ class Call(Struct, omit_defaults=True):
     arguments: str = "{}"  # always a valid JSON object; the model's own bytes where those were
     problem: str | None = None  # why this call must not run
     dialect: str | None = None  # set when it was written as text
-    written: str | None = None  # what the model wrote, when that had to be mended or refused
+    written: str | None = None  # what the model wrote, if that is not `arguments`
     extra: Any = None  # Gemini's thought signature
 
 

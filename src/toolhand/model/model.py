@@ -104,8 +104,6 @@ class Model:
 
     async def reply(self, request: Request, emit: Emit | None = None) -> Reply:
         """Ask until there is a usable reply. With `emit`, ask for a stream and pass it on."""
-        if self.settings:
-            request = replace(request, settings=self.settings | request.settings)
         try:
             async with asyncio.timeout(self.timeout):
                 return await self._persist(request, emit)
@@ -155,6 +153,8 @@ class Model:
         return self.window.tokens(self.encode(request, self.quirks, False))
 
     def encode(self, request: Request, quirks: Quirks, stream: bool) -> bytes:
+        if self.settings:
+            request = replace(request, settings=self.settings | request.settings)
         write = responses.write if _speaks_responses(quirks) else chat.write
         return write(self.name, request, quirks, stream)
 

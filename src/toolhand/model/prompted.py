@@ -8,6 +8,8 @@ import json
 import re
 from typing import Any
 
+from toolhand.model.messages import Message, Reply, Results, User
+
 _SPECIAL_TOKEN = re.compile(r"<(?=[|｜])")
 _TICKS = re.compile("`{3,}")
 
@@ -32,12 +34,30 @@ def write_calls(calls: list[tuple[str, dict[str, Any]]]) -> str:
 
 def write_results(results: list[tuple[str, str]], question: str) -> str:
     """One round's (tool name, result) pairs as one user message."""
-    shown = "\n\n".join(f"{name} returned this data:\n{_fenced(text)}" for name, text in results)
     asked = f": {question}" if len(question) <= 300 else "."
     return (
-        f"{shown}\n\nCall a different tool only if something is still missing. "
+        f"{_data(results)}\n\nCall a different tool only if something is still missing. "
         f"Otherwise use this data, quoting its values, to reply in plain text to my request{asked}"
     )
+
+
+def answer_only(messages: list[Message]) -> list[Message]:
+    """The conversation with no call in it to copy, and the results beside the question."""
+    prompts = [(at, m) for at, m in enumerate(messages) if isinstance(m, User) and not m.automatic]
+    start, prompt = prompts[-1] if prompts else (0, User(""))
+    earlier = [
+        m for m in messages[:start] if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)
+    ]
+    rounds = (m.pairs for m in messages[start:] if isinstance(m, Results))
+    results = list(dict.fromkeys((call.name, text) for pairs in rounds for call, text in pairs))
+    return [
+        *earlier,
+        User(f"{_data(results)}\n\nAnswer from this data, quoting its values: {prompt.text}"),
+    ]
+
+
+def _data(results: list[tuple[str, str]]) -> str:
+    return "\n\n".join(f"{name} returned this data:\n{_fenced(text)}" for name, text in results)
 
 
 def _fenced(text: str) -> str:

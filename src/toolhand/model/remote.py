@@ -46,7 +46,10 @@ class Remote:
                 raise failure from None
 
     async def probe(self, path: str) -> dict[str, Any]:
-        url = self._base.with_path(self._base.path.rstrip("/").removesuffix("/v1") + path)
+        base = self._base.path.rstrip("/")
+        url = self._base.with_path(
+            base.removesuffix("/v1") + path if path[0] == "/" else f"{base}/{path}"
+        )
         with suppress(*http.ERRORS, msgspec.DecodeError):
             async with (
                 asyncio.timeout(5),

@@ -54,4 +54,4 @@ class Transport(Protocol):
         """Send a JSON request. Pass on the reply, JSON or server-sent events, as it comes."""
 
     async def probe(self, path: str) -> dict[str, Any]:
-        """Read a JSON object from beside the API, such as /props. Empty if there is none."""
+        """Read a JSON object from the API (models) or beside it (/props), or else nothing."""

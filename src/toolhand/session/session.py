@@ -25,7 +25,7 @@ class Session:
         self.name = name
         self.state = State()
         self._facts: list[Fact] = []
-        self._busy = threading.Lock()
+        self._busy, self._reading = threading.Lock(), threading.Lock()
         self._store: Store | None = None
         self.streaming: tuple[object, Task[Any]] | None = None  # a stream's reader and driver
         if path is not None:
@@ -100,8 +100,9 @@ class Session:
             )
         try:
             if self._store:
-                self._store.acquire()
-                self._catch_up()
+                with self._reading:
+                    self._store.acquire()
+                    self._catch_up()
             yield
         finally:
             if self._store:
@@ -123,8 +124,6 @@ class Session:
             self._fold(self._store.read(len(self._facts)))
 
     def _refresh(self) -> None:
-        if self._store and self._busy.acquire(blocking=False):
-            try:
+        with self._reading:
+            if not self._busy.locked():  # a holder is already up to date
                 self._catch_up()
-            finally:
-                self._busy.release()

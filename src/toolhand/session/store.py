@@ -29,20 +29,53 @@ class Store:
         self.path, self.name = Path(path).expanduser().resolve(), name
         self._held: sqlite3.Connection | None = None
         self._lock: sqlite3.Connection | None = None
+        self._last_time = 0.0  # of the last fact seen, to notice a deletion
 
     def read(self, start: int) -> list[Fact]:
-        query = "SELECT fact FROM facts WHERE session = ? AND number >= ? ORDER BY number"
+        return [fact for _, fact in self.read_timed(start)]
+
+    def read_timed(self, start: int = 0) -> list[tuple[float, Fact]]:
+        query = "SELECT time, fact FROM facts WHERE session = ? AND number >= ? ORDER BY number"
         with self._explained("read"), self._connection() as connection:
-            return [_decode(fact) for (fact,) in connection.execute(query, (self.name, start))]
+            rows = connection.execute(query, (self.name, start - 1)).fetchall()
+            if start and (not rows or rows.pop(0)[0] != self._last_time):
+                raise SessionError(
+                    f"Session {self.name!r} was deleted. Open it again to begin anew."
+                )
+            facts = [(when, _decode(fact)) for when, fact in rows]
+        self._last_time = rows[-1][0] if rows else self._last_time
+        return facts
 
     def append(self, start: int, facts: list[Fact]) -> None:
         """On disk when this returns: all of them, or none."""
+        now = time.time()
         rows = [
-            (self.name, number, time.time(), msgspec.json.encode(fact).decode())
+            (self.name, number, now, msgspec.json.encode(fact).decode())
             for number, fact in enumerate(facts, start)
         ]
         with self._explained("write"), self._connection() as connection, connection:
             connection.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", rows)
+        self._last_time = now if rows else self._last_time
+
+    def sessions(self) -> list[tuple[str, float, Fact, Fact]]:
+        """Every session in the file, latest first: name, time, first fact and last fact."""
+        query = """
+            SELECT last.session, last.time, first.fact, last.fact
+            FROM (SELECT session, max(number) AS number FROM facts GROUP BY session)
+            JOIN facts AS last USING (session, number)
+            JOIN facts AS first ON first.session = last.session AND first.number = 0
+            ORDER BY last.time DESC"""
+        with self._explained("read"), self._connection() as connection:
+            return [(n, t, _decode(a), _decode(z)) for n, t, a, z in connection.execute(query)]
+
+    def delete(self) -> None:
+        self.acquire()
+        try:
+            with self._explained("write"), self._connection() as connection, connection:
+                connection.execute("PRAGMA secure_delete = ON")
+                connection.execute("DELETE FROM facts WHERE session = ?", (self.name,))
+        finally:
+            self.release()
 
     def acquire(self) -> None:
         """Lock an empty database of its own: that is portable, and dies with its process."""

@@ -82,8 +82,10 @@ def _read_body(source: Source, block: Block) -> bool:
         if match := source.take(body):
             source.name = match[1] if body.groups else ""
             written = dialect.read(source)
-            block.calls += [Call("", n, dumps(a), dialect=dialect.name) for n, a in written]
-            block.spans.append(source.text[begin : source.position])
+            block.spans.append(span := source.text[begin : source.position])
+            for name, arguments in written[: MAX_CALLS + 1]:
+                block.calls.append(Call("", name, dumps(arguments), None, dialect.name, span))
+                span = ""
             block.end = source.position
             if not written:  # other JSON, which makes the whole block data
                 block.calls = []

@@ -1,0 +1,136 @@
+"""toolhand chat"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from toolhand import ToolhandError
+from toolhand.cli import home, terminal, words
+from toolhand.cli.conversation import Conversation
+from toolhand.cli.options import Options
+from toolhand.model.endpoint import LOCAL
+from toolhand.model.providers import split
+from toolhand.tools.decoding import decode
+
+COMMANDS = {
+    "/help": "This list",
+    "/tools": "What the model can use",
+    "/model": "Show the model; /model NAME changes it",
+    "/usage": "Tokens and cost of this chat",
+    "/messages": "Exactly what the model is sent",
+    "/new": "Begin a new chat",
+}
+_KEYS = "Alt-Enter adds a line, Ctrl-C stops a turn, and Ctrl-D or exit leaves."
+
+
+def chat(session: str | None, latest: bool, **given: Any) -> None:
+    Chat(Conversation(Options(**given), home.open_session(session, latest))).run()
+
+
+class Chat:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation, self.is_typed = conversation, terminal.can_ask()
+
+    def run(self) -> None:
+        conversation = self.conversation
+        if self.is_typed:
+            name = conversation.session.name
+            terminal.note(f"{conversation.agent.model.name} · session {name} · /help")
+            if conversation.session.state.open:
+                self._take(None)
+        for line in filter(None, map(str.strip, _typed() if self.is_typed else _piped())):
+            if line.lower() in ("exit", "quit", "/exit", "/quit"):
+                return
+            self._take(line)
+
+    def _take(self, line: str | None) -> None:
+        try:
+            if command := re.fullmatch(r"(/[a-z]+)(?: +(\S+))?", line or ""):
+                terminal.say(self._obey(command[1], command[2]))
+            else:
+                terminal.note(words.usage_line(self.conversation.turn(line)))
+        except (KeyboardInterrupt, EOFError, ToolhandError) as error:
+            if not self.is_typed:
+                raise
+            terminal.note(f"Error: {error}" if isinstance(error, ToolhandError) else "(stopped)")
+
+    def _obey(self, command: str, argument: str | None) -> str:
+        conversation = self.conversation
+        agent, session = conversation.agent, conversation.session
+        match command:
+            case "/tools":
+                return "\n".join(
+                    f"{name}{' (asks first)' * (tool.needs_approval is True)}: "
+                    + terminal.brief(tool.description)
+                    for name, tool in agent.tools.items()
+                )
+            case "/model":
+                return self._switch(argument) if argument else agent.model.name
+            case "/usage":
+                return f"{len(session.usage.requests)} requests · {words.usage_line(session.usage)}"
+            case "/messages":
+                return terminal.as_json(agent.next_request(session))
+            case "/new":
+                conversation.session = home.open_session()
+                conversation.allowed.intersection_update(conversation.options.allow)
+                return f"Session {conversation.session.name}"
+        unknown = [] if command == "/help" else [f"There is no command {command}."]
+        return "\n".join([*unknown, *(f"{k:10} {v}" for k, v in COMMANDS.items()), _KEYS])
+
+    def _switch(self, name: str) -> str:
+        conversation, options = self.conversation, self.conversation.options
+        before = options.model, options.base_url
+        provider = conversation.agent.model.endpoint.provider
+        if split(name)[0] or name.startswith(LOCAL):
+            options.model, options.base_url = name, None
+        else:  # another model at the same endpoint
+            options.model = (
+                f"{provider.name}:{name}" if provider and split(before[0] or "")[0] else name
+            )
+        try:
+            conversation.agent = options.agent(conversation.allowed)
+        except ToolhandError:
+            options.model, options.base_url = before
+            raise
+        return f"Now using {conversation.agent.model.name}"
+
+
+def _typed() -> Iterator[str]:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.completion import WordCompleter
+    from prompt_toolkit.history import FileHistory
+    from prompt_toolkit.key_binding import KeyBindings
+    from prompt_toolkit.output import create_output
+
+    (history := home.data_file("history")).touch(0o600)
+    keys = KeyBindings()
+    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
+    editor: PromptSession[str] = PromptSession(
+        "\n> ",
+        history=FileHistory(history),
+        key_bindings=keys,
+        completer=WordCompleter(list(COMMANDS), sentence=True),
+        complete_while_typing=False,
+        reserve_space_for_menu=0,
+        output=create_output(sys.stderr),
+    )
+    while True:
+        try:
+            yield editor.prompt()
+        except KeyboardInterrupt:
+            continue
+        except EOFError:
+            return
+
+
+def _piped() -> Iterator[str]:
+    """Each turn is taken as soon as its line has come, so another program can hold a dialogue."""
+    pending = b""
+    while chunk := os.read(0, 2**24):
+        pending += chunk
+        if pending.rstrip(b"\0").endswith(b"\n"):
+            yield from decode(pending, "The piped input").split("\n")
+            pending = b""
+    yield from decode(pending, "The piped input").split("\n")

@@ -1,0 +1,165 @@
+import json
+import os
+import re
+from contextlib import contextmanager
+from pathlib import Path
+
+import pexpect
+import pyte
+import pytest
+from command import COMMAND, at, toolhand
+from endpoint import HANG, Raw, event, refusal, serve
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolhand.cli.markdown import Blocks
+from toolhand.testing import call
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+class Terminal:
+    """A real pseudo-terminal, and an emulator that shows what a person would see."""
+
+    def __init__(self, arguments, columns, variables):
+        environment = {
+            k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "LINES")
+        }
+        environment |= {"TERM": "xterm-256color", **variables}
+        self.child = pexpect.spawn(
+            COMMAND[0], [*COMMAND[1:], *arguments], env=environment, dimensions=(200, columns)
+        )
+        self.screen, self.raw = pyte.Screen(columns, 200), b""
+        self.screen.write_process_input = self.child.send
+        self.stream = pyte.ByteStream(self.screen)
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+
+    def wait_for(self, pattern):
+        while not re.search(pattern, self.text):
+            try:
+                data = self.child.read_nonblocking(65536, 30)
+            except pexpect.ExceptionPexpect:
+                pytest.fail(f"No {pattern!r} in:\n{self.text}")
+            self.raw += data
+            self.stream.feed(data)
+
+    def answer(self, pattern, keys):
+        self.wait_for(pattern)
+        self.child.send(keys)
+
+
+@contextmanager
+def terminal(*arguments, columns=80, **variables):
+    opened = Terminal(arguments, columns, variables)
+    try:
+        yield opened
+        opened.child.expect(pexpect.EOF)
+    finally:
+        opened.child.close()
+    assert opened.child.exitstatus == 0
+
+
+def write(name, content="你好"):
+    return call("write_file", path=name, content=content)
+
+
+def after(text):
+    return rf"(?s){text}.*\n>\Z"
+
+
+def question(name):
+    return rf"(?s)/\s*{name}:[^>]*no >\Z"
+
+
+def test_approval_denial_always_and_ctrl_c():
+    hanging = Raw([event({"content": "Once upon"}), HANG])
+    replies = [
+        write("a"),
+        "One",
+        write("b"),
+        "Two",
+        hanging,
+        write("c"),
+        write("d"),
+        "Three",
+        refusal("No", 401),
+    ]
+    with serve(*replies) as endpoint:
+        with terminal(*at(endpoint), columns=200) as chat:
+            chat.answer(after("/help"), "写文件\r")
+            chat.answer(question("a"), "y\r")
+            chat.answer(after("One"), "Again\r")
+            chat.answer(question("b"), "n 不要覆盖\r")
+            chat.answer(after("Two"), "A story\r")
+            chat.answer("Once upon", "\x03")
+            assert endpoint.client_left.wait(10)
+            chat.answer(after("stopped"), "\x1b[200~two\nlines\x1b[201~\r")
+            chat.answer(question("c"), "a\r")
+            chat.answer(after("Three"), "\x1b[A\r")
+            chat.answer(after("Error: .*401"), "\x04")
+        assert sorted(os.listdir()) == ["a", "c", "d"]
+    sent = [m["content"] for m in endpoint.requests[-1]["messages"]]
+    assert sent.count("two\nlines") == 2 and any("不要覆盖" in text for text in sent)
+    assert "+你好" in chat.text and "100 tokens in (0 cached) · 20 out" in chat.text
+
+
+@pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}])
+def test_markdown_is_drawn_and_control_sequences_are_not(variables):
+    answer = (
+        "# 标题\n\n**粗体** List<int> \x1b]0;x\x07 &#x202e; [red]\n\n" + "很长的一句话" * 9 + "完"
+    )
+    with (
+        serve(
+            {"reasoning_content": "想一想", "tool_calls": [call("list_files")]}, answer
+        ) as endpoint,
+        terminal("ask", "Go", *at(endpoint), columns=40, **variables) as shown,
+    ):
+        shown.wait_for("tokens in")
+    flat = "".join(shown.text.split())
+    assert "想一想✓list_files()" in flat and r"标题粗体List<int>\x1b]0;x\x07\u202e[red]" in flat
+    assert flat.count("很长的一句话") == 9 and b"\x1b]" not in shown.raw
+    assert bool(re.search(rb"\x1b\[(\d+;)*3\d[;m]", shown.raw)) != bool(variables)
+
+
+def test_resume_asks_on_a_terminal():
+    with serve(write("a"), "Written") as endpoint:
+        assert toolhand("ask", "Go", "--session", "job", *at(endpoint)).returncode == 3
+        with terminal("resume", "job", *at(endpoint), columns=200) as resumed:
+            resumed.answer(question("a"), "yes but later\r")
+            resumed.answer(r"later\n.*no >\Z", "y\r")
+            resumed.wait_for("Written")
+    assert Path("a").read_text("utf-8") == "你好"
+
+
+def test_piped_lines_are_turns_and_commands():
+    lines = (
+        "你好\n\n/tools\n/usage\n/nope\n/model other\nAgain\n/messages\n/new\nFresh\nquit\nNever\n"
+    )
+    with serve("One", "Two", "Three") as endpoint:
+        done = toolhand(*at(endpoint), piped=lines.encode())
+    assert [(r["model"], len(r["messages"])) for r in endpoint.requests] == [
+        ("m", 2),
+        ("other", 4),
+        ("other", 2),
+    ]
+    assert "\x1b" not in done.stdout + done.stderr
+    for expected in (
+        "write_file (asks first)",
+        "1 requests · 50 tokens",
+        "no command /nope",
+        "Three",
+    ):
+        assert expected in done.stdout
+    shown = json.loads(re.search(r"(?ms)^\{.*^\}", done.stdout)[0])
+    assert shown["messages"][:-1] == endpoint.requests[1]["messages"]
+
+
+@given(st.lists(st.sampled_from(["a", "\n", "\n\n", "```", "- b", "  c"])), st.integers(1, 9))
+def test_blocks_lose_nothing_however_the_text_is_split(parts, size):
+    text, pieces, whole = "".join(parts), Blocks(), Blocks()
+    blocks = [b for at in range(0, len(text), size) for b in pieces.add(text[at : at + size])]
+    assert blocks == whole.add(text)
+    assert "\n".join([*blocks, pieces.finish()]) == text
