@@ -19,7 +19,7 @@ from toolhand.model.quirks import Quirk
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-CONTEXT = 1024
+CONTEXT = 512
 CHAT = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 
 
@@ -76,9 +76,14 @@ def servers(tmp_path_factory):
     }
     with running(["ollama", "serve"], f"http://127.0.0.1:{ollama}", env=variables):
         subprocess.run(
-            ["ollama", "create", "small"], cwd=home, env=variables, check=True, capture_output=True
+            ["ollama", "create", "small", "--quantize", "q8_0"],
+            cwd=home,
+            env=variables,
+            check=True,
+            capture_output=True,
         )
-        (gguf,) = (b for b in home.glob(".ollama/models/blobs/*") if b.read_bytes()[:4] == b"GGUF")
+        models = (b for b in home.glob(".ollama/models/blobs/*") if b.read_bytes()[:4] == b"GGUF")
+        gguf = min(models, key=lambda blob: blob.stat().st_size)
         command = [
             "llama-server",
             "-m",
@@ -112,7 +117,7 @@ def test_a_tool_conversation(model, stream):
         way = agent.stream if stream else lambda *a, **k: [agent.run(*a, **k)]
         return list(way(*prompt, **options))[-1]
 
-    run("Hello", max_turns=3, max_tokens=3)
+    run("Hello", max_tokens=1)
     assert Quirk.PROMPTED in model.quirks
     forced = {"type": "json_schema", "json_schema": {"name": "call", "schema": CALL}}
     with pytest.raises(LimitReached):
@@ -124,11 +129,12 @@ def test_a_tool_conversation(model, stream):
             max_tokens=99,
         )
     assert session.to_messages()[-1]["content"] == "1234"
-    result = run(session=session, tool_choice="none")
-    assert result.text and result.usage.input_tokens > 30
+    forced["json_schema"]["schema"] = only(sum={"enum": [1234, 1235]})
+    result = run(session=session, response_format=forced)
+    assert "123" in result.text and result.usage.input_tokens > 100
 
 
 def test_the_context_limit_is_learned(model):
     with pytest.raises(ContextOverflow):
-        Agent(model, max_tokens=1).run("word " * 1500)
+        Agent(model, max_tokens=1).run("word " * 600)
     assert model.window.limit == CONTEXT

@@ -6,10 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+import openai
 import pytest
 from endpoint import DROP, Raw, completion, refusal, serve, streamed
+from listening import listening
 
-from toolhand import Agent, Discard, Text, ToolFinished, ToolhandError, ToolStarted
+from toolhand import Agent, Discard, Text, Tool, ToolFinished, ToolhandError, ToolStarted
+from toolhand.integrations.proxy import Proxy
+from toolhand.model.endpoint import Endpoint
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()))
 DEFAULTS = {"get_weather": {"unit": "celsius"}, "set_alarm": {"enabled": True, "label": None}}
@@ -154,5 +158,58 @@ def test_case(case, stream):
             assert endpoint.bodies[-1].count(b"receipt ") == len(ran)
             texts = "".join(event.text for event in events if isinstance(event, Text))
             assert not (ran and re.search(r"<[|｜/a-z]|\[TOOL|\"name\"", texts))
+    assert sorted(ran) == sorted(spelt(c["name"], c["arguments"]) for c in expect["calls"])
+    assert len(endpoint.requests) <= len(case["replies"])
+
+
+def plain_loop(client, case, functions):
+    """The loop that tutorials teach. It keeps only the fields that they keep."""
+    tools = [{"type": "function", "function": Tool(f).spec} for f in functions]
+    messages = [{"role": "user", "content": case["prompt"]}]
+    while True:
+        reply = client.chat.completions.create(
+            model=case["model"], messages=messages, tools=tools, stream=case["stream"]
+        )
+        parts = (
+            [c.choices[0].delta for c in reply] if case["stream"] else [reply.choices[0].message]
+        )
+        text = "".join(part.content or "" for part in parts)
+        calls = [
+            c.model_dump(include={"id", "type", "function"})
+            for p in parts
+            for c in p.tool_calls or []
+        ]
+        if not calls:
+            return text
+        messages.append({"role": "assistant", "content": text, "tool_calls": calls})
+        for call in calls:
+            function = next(f for f in functions if f.__name__ == call["function"]["name"])
+            try:
+                result = function(**json.loads(call["function"]["arguments"]))
+            except RuntimeError as error:
+                result = str(error)
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+
+
+@pytest.fixture(scope="module")
+def sdk():
+    with openai.OpenAI(api_key="k", base_url="http://127.0.0.1:1") as client:
+        yield client
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_case_through_the_proxy(case, sdk):
+    ran, expect = [], case["expect"]
+    with (
+        serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case)) as endpoint,
+        listening(Proxy(Endpoint("", endpoint.url)).app) as url,
+    ):
+        client = sdk.with_options(base_url=url)
+        if expect.get("error"):
+            with pytest.raises(openai.APIError):
+                plain_loop(client, case, recording_tools(ran))
+        else:
+            assert plain_loop(client, case, recording_tools(ran)).strip() == expect["answer"]
+            assert endpoint.bodies[-1].count(b"receipt ") == len(ran)
     assert sorted(ran) == sorted(spelt(c["name"], c["arguments"]) for c in expect["calls"])
     assert len(endpoint.requests) <= len(case["replies"])

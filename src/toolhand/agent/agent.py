@@ -5,14 +5,17 @@ import json
 from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
+from toolhand import tracing
 from toolhand.agent import hosts
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.setup import Approve, Setup
 from toolhand.agent.turns import Turns
 from toolhand.errors import ToolhandError, UsageError
+from toolhand.function.finder import MAX_OFFERED, finder
 from toolhand.function.tool import collect
 from toolhand.model.model import Model
+from toolhand.model.names import safe_name
 from toolhand.model.request import Offer
 from toolhand.session.session import Session
 
@@ -37,23 +40,25 @@ class Agent:
         today: bool = True,
         token_budget: int | None = None,
         cost_budget: float | None = None,
+        compact: bool = True,
+        find_tools: bool | None = None,
         **settings: Any,
     ) -> None:
         self.model = model if isinstance(model, Model) else Model(model)
         self.tools = collect(tools)
-        offer = Offer([tool.spec for tool in self.tools.values()])
+        self.instructions, callable_tools, offered = instructions, self.tools, self.tools
+        findable = {}
+        if len(self.tools) > MAX_OFFERED if find_tools is None else find_tools:
+            offered = collect([finder(self.tools)])
+            callable_tools = collect([*offered.values(), *self.tools.values()])
+            findable = {safe_name(name): tool.spec for name, tool in self.tools.items()}
+        offer = Offer([tool.spec for tool in offered.values()])
         self._setup = Setup(
-            self.model,
-            self.tools,
-            offer,
-            instructions,
-            max_turns,
-            parallel,
-            approve,
-            today,
-            token_budget,
-            cost_budget,
-        ).override({"tool_choice": self.model.tool_choice, "output": output, **settings})
+            self.model, callable_tools, offer, instructions, max_turns, parallel, approve, today,
+            token_budget, cost_budget, compact, findable,
+        )  # fmt: skip
+        fields = {"tool_choice": self.model.tool_choice, "output": output, **settings}
+        self._setup = self._setup.override(fields)
 
     def run(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
@@ -84,7 +89,7 @@ class Agent:
     def next_request(self, session: Session) -> dict[str, Any]:
         """The body that the endpoint would be sent for the session as it stands."""
         turns = Turns(self._setup, session)
-        turns.offer_pager()
+        turns.update_offer()
         body: dict[str, Any] = json.loads(
             self.model.encode(turns.request(), self.model.quirks, False)
         )
@@ -101,7 +106,7 @@ class Agent:
 
         async def drive(host: hosts.Host) -> Result:
             try:
-                with chosen.held():
+                with chosen.held(), tracing.span("invoke_agent", model=self.model, session=chosen):
                     return await Driver(setup, chosen, host).drive(prompt)
             except ToolhandError as error:
                 error.session = chosen

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from toolhand import tracing
 from toolhand.agent import calls, context, planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
 from toolhand.agent.hosts import Host
@@ -57,7 +58,7 @@ class Driver:
         self.session.append(User(clean(prompt), today if today not in self.state.date else None))
 
     async def _step(self) -> Result | None:
-        self.turns.offer_pager()
+        self.turns.update_offer()
         for id in self.state.open.keys() - self.vetted.keys():
             self.vetted[id] = calls.vet(self.state.open[id].call, self.turns.tools)
         needs = {id: self.vetted[id].needs for id in self.state.open}
@@ -100,7 +101,9 @@ class Driver:
     async def _run_one(self, call: Call) -> None:
         checked, began = self.vetted[call.id].checked, time.perf_counter()
         assert checked
-        text, error = await calls.execute(checked, self.host, self.setup.parallel)
+        with tracing.span("execute_tool", call=call, tool=checked.tool) as traced:
+            text, error = await calls.execute(checked, self.host, self.setup.parallel)
+            traced.update(result=text, error=error)
         if not isinstance(error, OutcomeUnknown):
             self._finish(call, Finished(call.id, text, seconds=time.perf_counter() - began), error)
         elif asked := await self._question(call, "outcome unknown"):

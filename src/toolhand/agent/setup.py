@@ -1,6 +1,6 @@
 """What one run works with: the agent's settings, and the run's own on top."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ _OPTIONS = (
     "parallel",
     "approve",
     "today",
+    "compact",
     "token_budget",
     "cost_budget",
 )
@@ -37,6 +38,8 @@ class Setup:
     today: bool = True
     token_budget: int | None = None
     cost_budget: float | None = None
+    compact: bool = True
+    findable: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # specs, by safe name
     output: Output | None = None
     choice: str = "auto"
     settings: dict[str, Any] = field(default_factory=dict)
@@ -51,13 +54,16 @@ class Setup:
             if NAME in self.tools:
                 raise UsageError(f"output= needs the name {NAME}. Rename that tool.")
             changes["output"] = output = output_for(kind)
-            changes["offer"] = Offer([*(tool.spec for tool in self.tools.values()), output.spec])
+            changes["offer"] = Offer(
+                [*(f for f in self.offer.functions if f["name"] != NAME), output.spec]
+            )
         if choice := fields.pop("tool_choice", None):
             changes["choice"] = self._choice(choice)
         return replace(self, **changes, settings=self.settings | check_settings(fields))
 
     def _choice(self, choice: Any) -> str:
-        name = choice.get("function", choice).get("name") if isinstance(choice, dict) else choice
+        name = choice.get("function", choice) if isinstance(choice, dict) else choice
+        name = name.get("name") if isinstance(name, dict) else name
         if name not in ("auto", "none", "required", *self.tools):
             raise UsageError(
                 f'tool_choice must be "auto", "none", "required" or one of {list(self.tools)}.'

@@ -11,10 +11,11 @@ from toolhand.function import output
 from toolhand.model import prompted
 from toolhand.model.deltas import Discard
 from toolhand.model.messages import Call, Reply, Results, Transcript
-from toolhand.model.names import give_unique_ids
+from toolhand.model.names import give_unique_ids, safe_name
 from toolhand.model.quirks import Quirk
 from toolhand.model.reader import Emit
 from toolhand.model.request import Offer, Request
+from toolhand.session import view
 from toolhand.session.session import Session
 from toolhand.session.state import identity
 
@@ -26,17 +27,26 @@ class Turns:
         self.setup, self.session, self.state = setup, session, session.state
         self.tools, self.offer = setup.tools, setup.offer
 
-    def offer_pager(self) -> None:
-        """Only once a result has been cut, since every tool costs tokens on every request."""
-        if self.state.has_cut_results and self.tools is self.setup.tools:
-            pager = context.pager(self.state, self.setup.model)
-            self.tools = {pager.name: pager, **self.tools}
-            if self.tools[pager.name] is pager:
-                self.offer = Offer([*self.offer.functions, pager.spec])
+    def update_offer(self) -> None:
+        """Every tool costs tokens on every request, so some are offered only once needed."""
+        setup, extra = self.setup, []
+        if self.state.has_cut_results and view.READ_RESULT not in setup.tools:
+            if self.tools is setup.tools:
+                self.tools = {
+                    view.READ_RESULT: context.pager(self.state, setup.model),
+                    **self.tools,
+                }
+            extra.append(self.tools[view.READ_RESULT].spec)
+        wanted = (
+            dict.fromkeys([*self.state.found, safe_name(setup.choice)]) if setup.findable else ()
+        )
+        extra += [setup.findable[name] for name in wanted if name in setup.findable]
+        if extra != self.offer.functions[len(setup.offer.functions) :]:
+            self.offer = Offer([*setup.offer.functions, *extra])
 
     async def take(self, emit: Emit | None) -> dict[str, Vetted]:
         """Store the model's next reply, and return the verdicts on its calls."""
-        model, compactions = self.setup.model, 0
+        model, compactions = self.setup.model, 0 if self.setup.compact else _MAX_COMPACTIONS
         while True:
             request, may_compact = self.request(), compactions < _MAX_COMPACTIONS
             compactions += 1
@@ -76,7 +86,7 @@ class Turns:
     async def _compact(self, request: Request) -> bool:
         if fact := await context.compact(self.state, self.setup.model, request):
             self.session.append(fact)
-            self.offer_pager()
+            self.update_offer()
         return fact is not None
 
     def _settle(self, reply: Reply, choice: str) -> dict[str, Vetted]:

@@ -16,6 +16,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     model: str | None = None
     base_url: str | None = None
     tools: tuple[str, ...] = ()
+    mcp: tuple[str, ...] = ()
     root: str | None = None
     db: str | None = None
     allow: tuple[str, ...] = ()
@@ -32,7 +33,10 @@ def read_config() -> Config:
         keys = ", ".join(Config.__struct_fields__)
         raise UsageError(f"{path} is not valid: {error}. Its keys are: {keys}.") from None
     # Beside the file, so that a folder cannot run code by holding a file of that name.
-    config.tools = tuple(str(path.parent / Path(name).expanduser()) for name in config.tools)
+    config.tools, config.mcp = (
+        tuple(str(path.parent / Path(name).expanduser()) for name in names)
+        for names in (config.tools, config.mcp)
+    )
     return config
 
 

@@ -104,7 +104,8 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
     together = any(len(reply.calls) > 1 for reply in replies)
     yield _optional("parallel calls", together, "One at a time. Try parallel_tool_calls = true.")
     streams = pieces > 1 and Quirk.NO_STREAM not in model.quirks
-    yield _optional("streaming", streams, "The answer came whole. Turn off any proxy's buffering.")
+    whole = "The answer came whole. Turn off any proxy's buffering."
+    yield _optional("streaming", streams, whole if pieces else "Not seen: no text was sent.")
     reasons = any(reply.reasoning for reply in replies)
     yield _optional("reasoning", reasons, "None was sent. If the model has it, switch thinking on.")
     hits = session.usage.cache_hit_tokens > 0

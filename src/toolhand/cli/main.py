@@ -24,14 +24,20 @@ _MODEL = [
     _option("--model", "-m", help="provider:name, local:ORG/REPO, or a name at --base-url."),
     _option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint."),
 ]
-_AGENT = [
-    *_MODEL,
+_TOOLS = [
     _option("--tools", multiple=True, type=_FILE, help="A Python file of functions to offer."),
     _option("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),
     _option("--db", metavar="PATH_OR_URL", help="A database that the model may read."),
     _option("--allow", multiple=True, metavar="TOOL", help="Approve this tool in advance."),
-    _option("--instructions", metavar="TEXT", help="The system message."),
-    _option("--verbose", "-v", is_flag=True, help="Show each request, raw call and mending."),
+    _option("--mcp", multiple=True, type=_FILE, help="A file of MCP servers, as mcpServers."),
+]
+_INSTRUCTIONS = _option("--instructions", metavar="TEXT", help="The system message.")
+_VERBOSE = _option("--verbose", "-v", is_flag=True, help="Show each request, raw call and mending.")
+_AGENT = [*_MODEL, *_TOOLS, _INSTRUCTIONS, _VERBOSE]
+_LISTENING = [
+    _option("--host", default="127.0.0.1", help="Any address but loopback needs a token."),
+    _option("--port", default=8642, type=click.IntRange(0, 65535), show_default=True),
+    _option("--token", envvar="TOOLHAND_TOKEN", show_envvar=True, help="The clients' API key."),
 ]
 _SESSION = [
     _option("--session", metavar="NAME", help="Add to this conversation, or begin it."),
@@ -63,6 +69,12 @@ _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
         [_NAME, _option("--html", type=click.Path(dir_okay=False), help="Write a page there.")],
     ),
     "doctor": ("Test the endpoint, and say how to mend what fails.", [*_MODEL]),
+    "serve": (
+        "Serve the agent as a chat endpoint.",
+        [*_MODEL, *_TOOLS, _INSTRUCTIONS, *_LISTENING],
+    ),
+    "proxy": ("Mend tool calls between clients and an endpoint.", [*_MODEL, *_LISTENING]),
+    "mcp": ("Serve the tools to an MCP client, over stdio.", [*_TOOLS]),
 }
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ class Options:
     model: str | None = None
     base_url: str | None = None
     tools: tuple[str, ...] = ()
+    mcp: tuple[str, ...] = ()
     root: str | None = None
     db: str | None = None
     allow: tuple[str, ...] = ()
@@ -30,9 +32,8 @@ class Options:
 
     def __post_init__(self) -> None:
         self.config, self.dotenv = read_config(), read_dotenv()
-        self._tools: dict[str, Tool[..., Any]] = {}
 
-    def endpoint(self) -> Endpoint:
+    def endpoint(self, key: str | None = None) -> Endpoint:
         variables, config = {**self.dotenv, **os.environ}, self.config
         name = self.model or variables.get("MODEL")
         names_provider = bool(name and (split(name)[0] or name.startswith(LOCAL)))
@@ -42,7 +43,7 @@ class Options:
             variables.get(f"{p.prefix}_BASE_URL") for p in PROVIDERS.values()
         )
         url = self.base_url or (None if has_url else config.base_url)
-        return locate(name, url, None, os.environ, self.dotenv)
+        return locate(name, url, key, os.environ, self.dotenv)
 
     def connect(self, **options: Any) -> Model:
         endpoint = self.endpoint()
@@ -56,11 +57,7 @@ class Options:
 
     def agent(self, allowed: set[str]) -> Agent:
         """`allowed` is looked at for each call, so it can grow during a chat."""
-        tools = self._tools = self._tools or self._collect_tools()
-        if unknown := set(self.allow) - tools.keys():
-            raise UsageError(
-                f"--allow {unknown.pop()}: no such tool. There are: {', '.join(tools)}."
-            )
+        tools = self.toolset
         return Agent(
             self.connect(),
             tools.values(),
@@ -69,7 +66,8 @@ class Options:
             approve=lambda call: call.name in allowed or call.name in self.config.allow or None,
         )
 
-    def _collect_tools(self) -> dict[str, Tool[..., Any]]:
+    @cached_property
+    def toolset(self) -> dict[str, Tool[..., Any]]:
         search = Search(settings=self._settings("SEARCH_URL"))
         built_in: list[Any] = [Files(self._root()), get_weather, get_addr, search]
         if database := self.db or self.config.db:
@@ -82,7 +80,18 @@ class Options:
 
             built_in.append(Mail(settings=mail))
         files = self.tools or self.config.tools
-        return collect(built_in) | collect(load_tools(Path(path)) for path in files)
+        own = collect(built_in) | collect(load_tools(Path(path)) for path in files)
+        servers: list[Any] = []
+        for path in self.mcp or self.config.mcp:
+            from toolhand.cli.mcpfile import load_servers
+
+            servers += load_servers(Path(path))
+        tools = collect([*own.values(), *servers])
+        if unknown := set(self.allow) - tools.keys():
+            raise UsageError(
+                f"--allow {unknown.pop()}: no such tool. There are: {', '.join(tools)}."
+            )
+        return tools
 
     def _root(self) -> str:
         return str(Path(self.root or self.config.root or ".").expanduser().resolve())

@@ -10,6 +10,8 @@ from typing import Any
 from toolhand import Tool, UsageError
 from toolhand.tools.decoding import decode
 
+_TOOL_SETS = ("toolhand.tools.", "toolhand.integrations.mcp_client")
+
 
 def load_tools(path: Path) -> list[Any]:
     """Its own public functions, and any `Tool` or built-in tool set that it names."""
@@ -39,7 +41,7 @@ def load_tools(path: Path) -> list[Any]:
 
 
 def _is_tool(value: Any, module: str) -> bool:
-    if isinstance(value, Tool) or type(value).__module__.startswith("toolhand.tools."):
+    if isinstance(value, Tool) or type(value).__module__.startswith(_TOOL_SETS):
         return True
     return (
         callable(value) and inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module

@@ -98,12 +98,18 @@ class Tool(Generic[P, R]):
     ) -> "Tool[P, R]":
         """A tool from a hand-written OpenAI tool dict, with or without its outer `function` key."""
         inner = spec.get("function", spec)
-        if not isinstance(inner.get("name"), str):
+        if not isinstance(inner, Mapping) or not isinstance(inner.get("name"), str):
             raise UsageError('A tool\'s schema needs a "name".')
         given: Any = {k: inner[k] for k in ("name", "description", "strict") if k in inner}
         given |= {"strict": spec["strict"]} if "strict" in spec else {}
         parameters = copy.deepcopy(inner.get("parameters") or inner.get("input_schema") or {})
-        parameters = {"type": "object", "properties": {}, **parameters}
+        if not isinstance(parameters, dict):
+            raise UsageError(f'The "parameters" of {inner["name"]} must be a JSON Schema object.')
+        parameters = {
+            "type": "object",
+            **parameters,
+            "properties": parameters.get("properties") or {},
+        }
         # Tutorials often put these one level too high.
         parameters |= {k: inner[k] for k in ("required", "additionalProperties") if k in inner}
         return Tool(function, parameters=parameters, **(given | options))
@@ -136,7 +142,9 @@ class Tool(Generic[P, R]):
                 raise InvalidArguments("; ".join(found[:8]))
             return values
 
-        checked = schema if takes_any else {**schema, "additionalProperties": False}
+        # An invented argument is refused unless the schema leaves room for it.
+        is_open = takes_any and schema.get("additionalProperties", not schema["properties"])
+        checked = schema if is_open else {**schema, "additionalProperties": False}
         return schema, Mender(checked, closed=False), convert
 
     def check(self, arguments: str) -> Checked:
@@ -145,6 +153,11 @@ class Tool(Generic[P, R]):
         fitted = lenient.dumps(self._mender.fit(written, self.name))
         text = arguments if fitted == lenient.dumps(written) else fitted
         return Checked(self, text, self._convert(text))
+
+    def renamed(self, name: str) -> "Tool[P, R]":
+        other = copy.copy(self)
+        other.name, other.spec = name, {**self.spec, "name": name}
+        return other
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.__wrapped__(*args, **kwargs)
@@ -183,19 +196,23 @@ def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
 def collect(items: Iterable[Any]) -> dict[str, Tool[..., Any]]:
     """Tools by name, from functions, tools and sets of them, such as `Files(".")`."""
     tools: dict[str, Tool[..., Any]] = {}
-    for item in [items] if callable(items) else items:
+    listed = [items] if callable(items) or hasattr(items, "namespace") else items
+    # A set with a namespace, such as an MCP server, gives way to others on a clash of names.
+    for item in sorted(listed, key=lambda item: hasattr(item, "namespace")):
         if isinstance(item, type) and issubclass(item, Iterable):
             raise UsageError(f"{item.__name__} is a class. Pass {item.__name__}(…).")
         if callable(item):
             found = [item if isinstance(item, Tool) else Tool(item)]
         elif isinstance(item, Iterable) and not isinstance(item, str | Mapping):
-            found = list(collect(item).values())
+            found = list(collect(list(item)).values())
         else:
             raise UsageError(
                 f"A {type(item).__name__} is not a tool. Pass a function, or use "
                 "Tool.from_schema(spec, function) for a hand-written schema."
             )
         for one in found:
+            if one.name in tools and hasattr(item, "namespace"):
+                one = one.renamed(f"{item.namespace}_{one.name}")
             if tools.setdefault(one.name, one).function != one.function:
                 raise UsageError(f"Two tools are named {one.name}. Use tool(function, name=…).")
     return tools

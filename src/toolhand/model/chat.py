@@ -51,7 +51,11 @@ def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     )
     if system and items and Quirk.NO_SYSTEM in quirks:
         first, *rest = _write(model, request, quirks, 0)
-        first["content"] = f"{system}\n\n{first['content']}"
+        content = first["content"]
+        is_text = isinstance(content, str)
+        first["content"] = (
+            f"{system}\n\n{content}" if is_text else [{"type": "text", "text": system}, *content]
+        )
         items = [encode([first, *rest])[1:-1], *items[1:]]
     elif system:
         items = [encode({"role": "system", "content": system}), *items]
@@ -83,7 +87,7 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
         Quirk.NO_USER_AFTER_TOOL in quirks and isinstance(before, Results)
     )
     filler = [_reply(Reply("(no reply)"), quirks, own=False)] if needs_filler else []
-    return [*filler, {"role": "user", "content": encoding.user_text(message)}]
+    return [*filler, {"role": "user", "content": message.parts or encoding.user_text(message)}]
 
 
 def _reply(reply: Reply, quirks: Quirks, own: bool) -> Json:

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+WAS_REASONING = "that was reasoning"
+
 
 class Text(Struct, frozen=True):
     """More of the answer."""

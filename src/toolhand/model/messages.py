@@ -23,6 +23,7 @@ class User(Struct, tag="user", omit_defaults=True):
     text: str
     date: str | None = None  # set when the day has changed
     automatic: bool = False  # written by toolhand, to correct the model
+    parts: list[dict[str, Any]] | None = None  # imported content with more than text, as it was
 
 
 class Reply(Struct, tag="reply", omit_defaults=True):
@@ -33,6 +34,10 @@ class Reply(Struct, tag="reply", omit_defaults=True):
     model: str = ""
     cut: bool = False  # ended by the token limit
     usage: list[RequestUsage] = []  # attempts that were thrown away are paid for too
+
+    @property
+    def finish_reason(self) -> str:
+        return "length" if self.cut else "tool_calls" if self.calls else "stop"
 
 
 class Results(Struct):

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from yarl import URL
 
+from toolhand import tracing
 from toolhand.errors import ContextOverflow, UsageError
 from toolhand.model import chat, failures, responses, servers
 from toolhand.model.chat_reader import ChatReader
@@ -104,6 +105,11 @@ class Model:
 
     async def reply(self, request: Request, emit: Emit | None = None) -> Reply:
         """Ask until there is a usable reply. With `emit`, ask for a stream and pass it on."""
+        with tracing.span("chat", model=self, request=request) as traced:
+            reply = traced["reply"] = await self._reply_in_time(request, emit)
+            return reply
+
+    async def _reply_in_time(self, request: Request, emit: Emit | None) -> Reply:
         try:
             async with asyncio.timeout(self.timeout):
                 return await self._persist(request, emit)
@@ -131,7 +137,6 @@ class Model:
                 )
                 if request.offer.functions and not reply.calls and Quirk.PROMPTED not in quirks:
                     await self._check_tools_arrived(reader, body)
-                await self._check_history_arrived(reader, body)
             except Failure as failure:
                 if emit and reader.has_shown:
                     emit(Discard("the reply is being asked for again"))
@@ -175,6 +180,7 @@ class Model:
             return reader.reply()
         finally:
             self._price(usage)
+            await self._check_history_arrived(reader, body)  # it may be why the reply is bad
 
     def _price(self, usage: RequestUsage) -> None:
         provider = self.endpoint.provider

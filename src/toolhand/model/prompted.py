@@ -57,10 +57,10 @@ def answer_only(messages: list[Message]) -> list[Message]:
 
 
 def _data(results: list[tuple[str, str]]) -> str:
-    return "\n\n".join(f"{name} returned this data:\n{_fenced(text)}" for name, text in results)
+    return "\n\n".join(f"{name} returned this data:\n{fenced(text)}" for name, text in results)
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     """A result cannot end its fence, or end its turn with a token such as <|im_end|>."""
     fence = "`" * max((len(ticks) + 1 for ticks in _TICKS.findall(text)), default=3)
     return f"{fence}\n{_SPECIAL_TOKEN.sub('&lt;', text)}\n{fence}"

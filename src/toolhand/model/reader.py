@@ -135,7 +135,9 @@ class Reader:
     def _merge(self, calls: list[Call], written: list[Call]) -> list[Call]:
         check_count(len(calls) + len(written))
         for call in calls + written:
-            call.name = resolve(call.name, self._request.offer.schemas) or call.name[:128]
+            call.name = (
+                resolve(call.name, self._request.offer.schemas) or call.name[:128] or "unnamed"
+            )
         # Text beside a native call to the same tool is a copy of it, or a draft.
         native = {call.name for call in calls}
         once = {(c.name, c.arguments, c.problem): c for c in written if c.name not in native}

@@ -55,7 +55,8 @@ def _tools(request: Request, quirks: Quirks) -> Raw:
 
 def _items(model: str, message: Message) -> list[Json]:
     if isinstance(message, User):
-        return [{"role": "user", "content": encoding.user_text(message)}]
+        parts = list(map(_part, message.parts or []))
+        return [{"role": "user", "content": parts or encoding.user_text(message)}]
     if not isinstance(message, Reply):
         return [
             {"type": "function_call_output", "call_id": call.id, "output": text}
@@ -73,6 +74,18 @@ def _items(model: str, message: Message) -> list[Json]:
         for c in message.calls
     ]
     return [*output.get("reasoning", []), *(said if message.text else []), *calls]
+
+
+def _part(part: Json) -> Json:
+    if part["type"] == "text":
+        return {"type": "input_text", "text": part["text"]}
+    if isinstance(image := part.get("image_url"), dict):
+        return {
+            "type": "input_image",
+            "image_url": image.get("url"),
+            "detail": image.get("detail", "auto"),
+        }
+    return part
 
 
 class _Response(Struct):

@@ -1,9 +1,11 @@
 """What the log amounts to, folded forward so that a step costs the same at any length."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from toolhand.model.messages import Call, Reply, Results, Transcript, User
 from toolhand.model.usage import RequestUsage
@@ -18,6 +20,8 @@ from toolhand.session.facts import (
     Reason,
     Started,
 )
+
+_MAX_FOUND = 30
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class State:
         self.instructions = self.first_date = self.date = ""
         self.answer: Reply | None = None
         self.has_cut_results = False
+        self.found: list[str] = []  # tools that the model has looked up
         self.in_doubt: set[str] = set()  # tools whose last call has an unknown outcome
         # Since the user's last prompt:
         self.attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
@@ -102,7 +107,7 @@ class State:
         self.date = user.date or self.date
         if not self.first_date and not self.transcript.messages:
             # The first date goes in the system message, and later ones beside their prompts.
-            self.first_date, user = self.date, User(user.text)
+            self.first_date, user = self.date, replace(user, date=None)
         self.transcript.messages.append(user)
         self.answer = None
         self.corrections = self.corrections + 1 if user.automatic else 0
@@ -121,6 +126,8 @@ class State:
         self.has_cut_results = self.has_cut_results or fact.shown is not None
         if progress.started:
             self.attempted.add(identity(progress.call))
+        if progress.call.name == view.FIND_TOOLS:
+            self.found = [*self.found, *re.findall(r"(?m)^([\w-]+): ", fact.text)][-_MAX_FOUND:]
         if fact.unknown:
             self.in_doubt.add(progress.call.name)
         done = [(p.call, p.finished) for p in self.open.values() if p.finished]

@@ -3,7 +3,7 @@
 from toolhand.model.messages import Message, Results, User
 from toolhand.session.facts import Finished
 
-READ_RESULT = "read_result"
+READ_RESULT, FIND_TOOLS = "read_result", "find_tools"
 _WORTH_REMOVING = 200
 
 

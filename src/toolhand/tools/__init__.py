@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from toolhand.integrations.mcp_client import MCP
     from toolhand.tools.database import Database
     from toolhand.tools.files import Files
     from toolhand.tools.location import get_addr
@@ -11,11 +12,13 @@ if TYPE_CHECKING:
     from toolhand.tools.search import Search
     from toolhand.tools.weather import get_weather
 
-__all__ = ["Database", "Files", "Mail", "Search", "get_addr", "get_weather"]
-_MODULES = {"get_addr": "location", "get_weather": "weather"}
+__all__ = ["MCP", "Database", "Files", "Mail", "Search", "get_addr", "get_weather"]
+_MODULES = {"get_addr": "tools.location", "get_weather": "tools.weather"}
+_MODULES["MCP"] = "integrations.mcp_client"
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"toolhand.tools has no {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, name.lower())}"), name)
+    module = _MODULES.get(name, f"tools.{name.lower()}")
+    return getattr(importlib.import_module(f"toolhand.{module}"), name)

@@ -7,7 +7,7 @@ text, so the way a stream was split cannot change what runs.
 import re
 from collections.abc import Callable
 
-from toolhand.model.deltas import Delta, Discard, Reasoning, Text
+from toolhand.model.deltas import WAS_REASONING, Delta, Discard, Reasoning, Text
 from toolhand.model.messages import MAX_CALLS, Call
 
 from . import DIALECTS
@@ -140,7 +140,7 @@ class Scanner:
             return
         self.reasoning += self.answer
         thought = "".join(self.reasoning)
-        self._deltas += [Discard("that was reasoning"), Reasoning(thought)] if thought else []
+        self._deltas += [Discard(WAS_REASONING), Reasoning(thought)] if thought else []
         self.answer, self.calls, self._before = [], [], ""
         self.had_markup, self._may_close_thought = True, False
 

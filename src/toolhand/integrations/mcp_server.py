@@ -1,0 +1,60 @@
+"""Serves tools to MCP clients over stdio."""
+
+import sys
+from collections.abc import Collection, Mapping
+from contextlib import redirect_stdout
+from typing import Any
+
+from toolhand.agent.calls import execute, vet
+from toolhand.agent.hosts import Host
+from toolhand.errors import MissingExtra
+from toolhand.function.tool import Tool
+from toolhand.lenient import dumps
+from toolhand.model.messages import Call
+from toolhand.model.names import safe_name
+
+try:
+    from mcp import types
+    from mcp.server.lowlevel import Server
+    from mcp.server.stdio import stdio_server
+except ImportError:
+    raise MissingExtra("MCP", "mcp") from None
+
+
+async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[str]) -> None:
+    """Nobody can be asked here, so what needs approval is served only if it is in `allowed`."""
+    served = {
+        safe_name(name): tool
+        for name, tool in tools.items()
+        if name in allowed or (tool.effect != "write" and tool.needs_approval is not True)
+    }
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=[_described(name, tool) for name, tool in served.items()]
+        )
+
+    async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
+        vetted = vet(Call("", asked.name, dumps(asked.arguments or {})), served)
+        text, failed = vetted.needs.refusal or "", True
+        if checked := vetted.checked:
+            if vetted.needs.approval and checked.tool.name not in allowed:
+                text = f"That needs approval. Start the server with --allow {checked.tool.name}."
+            else:
+                text, error = await execute(checked, Host(), parallel=True)
+                failed = error is not None
+        return types.CallToolResult(
+            content=[types.TextContent(type="text", text=text)], is_error=failed
+        )
+
+    server: Server[Any] = Server("toolhand", on_list_tools=list_tools, on_call_tool=call_tool)
+    async with stdio_server() as (reading, writing):
+        with redirect_stdout(sys.stderr):  # a tool's print() would break the protocol
+            await server.run(reading, writing, server.create_initialization_options())
+
+
+def _described(name: str, tool: Tool[..., Any]) -> types.Tool:
+    hints = types.ToolAnnotations(read_only_hint=tool.effect == "read")
+    return types.Tool(
+        name=name, description=tool.description, input_schema=tool.parameters, annotations=hints
+    )
