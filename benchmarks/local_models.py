@@ -1,4 +1,4 @@
-"""Compares embedded models on whole conversations: python benchmarks/local_models.py ORG/REPO
+"""Tries a model on whole conversations: python benchmarks/local_models.py local:ORG/REPO
 
 The model gets the command line's default tools. The questions are model-written.
 """
@@ -49,7 +49,7 @@ def main(name):
             offline(get_addr, {"city": "Oslo"}),
             offline(*Search(settings={}), "No results were found."),
         ]
-        agent = Agent(f"local:{name}", tools, max_turns=4, max_tokens=120)
+        agent = Agent(name, tools, max_turns=4, max_tokens=120, temperature=0)
         right = 0
         for number, (question, expected) in enumerate(QUESTIONS):
             began = time.time()

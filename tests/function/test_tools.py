@@ -103,10 +103,10 @@ def test_schemas_are_lean():
             "title": {"type": "string", "description": "Its name."},
             "at": {
                 "type": "object",
-                "properties": {"x": {"type": "number"}, "title": {"type": "string", "default": ""}},
+                "properties": {"x": {"type": "number"}, "title": {"type": "string"}},
                 "required": ["x"],
             },
-            "json": {"type": "integer", "default": 3, "description": "Size."},
+            "json": {"type": "integer", "description": "Size."},
         },
         "required": ["title", "at"],
     }

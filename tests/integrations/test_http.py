@@ -53,11 +53,14 @@ def streamed_text(client, **fields):
 
 
 def test_the_server_runs_its_own_tools(tmp_path):
-    with serve(
-        *[{"content": "One moment.", "tool_calls": [call("add", a=1, b=2)]}, "3"] * 2
-    ) as endpoint, client_of(
-        agent_server(Agent(endpoint.model(), [add], instructions="Ours."), tmp_path / "s.db")
-    ) as client:
+    with (
+        serve(
+            *[{"content": "One moment.", "tool_calls": [call("add", a=1, b=2)]}, "3"] * 2
+        ) as endpoint,
+        client_of(
+            agent_server(Agent(endpoint.model(), [add], instructions="Ours."), tmp_path / "s.db")
+        ) as client,
+    ):
         whole = ask(
             client,
             [{"role": "system", "content": "Theirs."}, *HI],
@@ -65,9 +68,7 @@ def test_the_server_runs_its_own_tools(tmp_path):
             extra_body={"max_turns": 0},
         )
         assert (whole.choices[0].message.content, whole.usage.total_tokens) == ("3", 120)
-        assert (
-            streamed_text(client, stream_options={"include_usage": True}) == "One moment.\n\n3"
-        )
+        assert streamed_text(client, stream_options={"include_usage": True}) == "One moment.\n\n3"
         assert [model.id for model in client.models.list()] == ["test"]
         with pytest.raises(openai.BadRequestError, match="proxy"):
             ask(client, tools=TOOLS)

@@ -10,6 +10,7 @@ Schema = dict[str, Any]
 _ONE = ("items", "additionalProperties", "not", "propertyNames", "contains")
 _MANY = ("anyOf", "oneOf", "allOf", "prefixItems")
 _NAMED = ("properties", "patternProperties", "$defs", "definitions")
+_NOT_LEAN = {"title", "default", "$defs", "discriminator"}
 # Strict endpoints refuse these. Calls are still checked against them here.
 _NOT_STRICT = {"default", "uniqueItems", "minLength", "maxLength", "minItems", "maxItems"}
 
@@ -30,14 +31,12 @@ def map_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
 
 
 def lean(root: Schema) -> Schema:
-    """No titles, and references inlined unless they are recursive."""
+    """No titles or defaults, and references inlined unless they are recursive."""
     definitions = root.get("$defs", {})
     recursive: dict[str, Schema] = {}
 
     def tidy(schema: Schema, inside: tuple[str, ...]) -> Schema:
-        schema = {k: v for k, v in schema.items() if k not in ("title", "$defs", "discriminator")}
-        if "default" in schema and schema["default"] is None:
-            del schema["default"]
+        schema = {k: v for k, v in schema.items() if k not in _NOT_LEAN}
         name = schema.get("$ref", "").rpartition("/")[2]
         if name in inside or name in recursive:
             recursive.setdefault(name, {})

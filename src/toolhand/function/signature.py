@@ -76,8 +76,7 @@ def _plain(parameters: list[Parameter]) -> tuple[Schema, Convert] | None:
         described, default = _plain_type(parameter.annotation), parameter.default
         if described is None or not (default is Parameter.empty or type(default) in _SCALARS):
             return None
-        has_default = default is not None and default is not Parameter.empty
-        properties[parameter.name] = described | ({"default": default} if has_default else {})
+        properties[parameter.name] = described
     schema: Schema = {"type": "object", "properties": properties}
     if required := [p.name for p in parameters if p.default is Parameter.empty]:
         schema["required"] = required

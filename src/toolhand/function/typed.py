@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum
 from inspect import Parameter
 from typing import Annotated, Any, get_args, get_origin
 
@@ -58,9 +57,7 @@ def _field(parameter: Parameter) -> Any:
         extras += [pydantic.Field(description=t) for t in get_args(hint)[1:] if isinstance(t, str)]
     if isinstance(default, FieldInfo):
         extras.append(default)
-    elif type(default) in (str, int, float, bool) or isinstance(default, Enum):
-        extras.append(pydantic.Field(default=default))
-    elif default is not Parameter.empty:
+    elif default is not Parameter.empty:  # the function supplies the real one
         extras.append(pydantic.Field(default=None))
     return Annotated[hint, *extras, pydantic.Field(alias=parameter.name)]
 

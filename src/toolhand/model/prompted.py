@@ -16,7 +16,7 @@ _TICKS = re.compile("`{3,}")
 
 def describe_tools(functions: list[dict[str, Any]]) -> str:
     """The text to append to the system message."""
-    tools = "\n".join(map(_json, functions))
+    tools = "\n".join(map(_signature, functions))
     return (
         "You are an assistant with tools. They really run, so you can do all that they do.\n"
         f"<tools>\n{tools}\n</tools>\n\n"
@@ -24,6 +24,34 @@ def describe_tools(functions: list[dict[str, Any]]) -> str:
         "When a tool fits the request, call it at once, by replying with only this:\n"
         '<tool_call>[{"name": "tool_name", "arguments": {"parameter": "value"}}]</tool_call>'
     )
+
+
+def _signature(function: dict[str, Any]) -> str:
+    """Half the tokens of a JSON Schema, and small models do not mistake it for a call."""
+    schema = function.get("parameters") or {}
+    properties, required = schema.get("properties") or {}, schema.get("required") or ()
+    listed = ", ".join(
+        f"{k}{'' if k in required else '?'}: {_type(v)}" for k, v in properties.items()
+    )
+    notes = [
+        f"  {k}: {v['description']}"
+        for k, v in properties.items()
+        if isinstance(v, dict) and "description" in v
+    ]
+    rest = {k: v for k, v in schema.items() if k not in ("type", "properties", "required") and v}
+    notes += [f"  schema: {_json(rest)}"] if rest else []
+    return "\n".join([f"- {function['name']}({listed}): {function.get('description', '')}", *notes])
+
+
+def _type(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    schema = {key: value for key, value in schema.items() if key != "description"}
+    if schema.keys() == {"anyOf"}:
+        return " | ".join(map(_type, schema["anyOf"]))
+    if schema.keys() - {"type"} == {"enum"}:
+        return " | ".join(map(_json, schema["enum"]))
+    return str(schema.get("type", "any")) if schema.keys() <= {"type"} else _json(schema)
 
 
 def write_calls(calls: list[tuple[str, dict[str, Any]]]) -> str:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 
 from toolhand.model.deltas import WAS_REASONING, Delta, Discard, Reasoning, Text
-from toolhand.model.messages import MAX_CALLS, Call
+from toolhand.model.messages import Call
 
 from . import DIALECTS
 from .blocks import BARE, CLOSER, FENCE, OPENER, TAG, any_of, read_block
@@ -17,7 +17,7 @@ from .dialect import Schemas
 
 _THOUGHTS = [(re.compile(d.thought[0]), re.compile(d.thought[1])) for d in DIALECTS if d.thought]
 _MARKER = re.compile(
-    r"(?=[<\[{`◁ac])(?:"
+    r"""(?=[<\[{`◁ac])(?=<[/|｜\w]|\[[\s{/\w]|\{[\s"']|```[^`]|◁|ana|ass|comm)(?:"""
     f"(?P<thought>{any_of(opener.pattern for opener, _ in _THOUGHTS)})"
     f"|(?P<marked>{OPENER}|{TAG})"
     f"|(?P<noise>{any_of(d.noise for d in DIALECTS)})"
@@ -35,6 +35,7 @@ _INVENTED_RESULT = re.compile(r"\s*(?:<[|｜]?tool[_▁](?:response|result|outpu
 _MENTIONED = re.compile(r" ?[\u4e00-\u9fff，。]|[,.] | [a-z]+[,.]? [a-z]")
 _UNDECIDED = re.compile(r"(?:[,.]| [a-z]*[,.]? ?)?\Z")
 _TAIL = 256
+_MAX_MARKERS = 10_000
 
 
 class Scanner:
@@ -54,7 +55,7 @@ class Scanner:
         self._may_close_thought = True
         self._held = ""
         self._started = self._stalled = False
-        self._blocks = 0
+        self._markers = 0
 
     def feed(self, piece: str) -> list[Delta]:
         """What can be shown now. From the first possible call onwards, nothing is."""
@@ -82,7 +83,9 @@ class Scanner:
 
     def _scan(self, text: str, position: int, end: int, final: bool) -> int:
         while position < end and not self._stalled:
-            marker = (self._closer or _MARKER).search(text, position)
+            is_noise = self._markers > _MAX_MARKERS  # no real reply has so many
+            marker = None if is_noise else (self._closer or _MARKER).search(text, position)
+            self._markers += bool(marker)
             if not marker or marker.start() >= end:
                 self._put(text[position:end])
                 return end
@@ -145,14 +148,13 @@ class Scanner:
         self.had_markup, self._may_close_thought = True, False
 
     def _may_be_call(self, marker: re.Match[str]) -> bool:
-        if not self.tools or self._blocks > MAX_CALLS * 8:
+        if not self.tools:
             return False
         if marker["closer"]:  # left over from a call that the server took out
             return not self._before.rpartition("\n")[2].strip()
         return bool(marker["marked"]) or may_be_made(self._before, self.prompt)
 
     def _read_calls(self, text: str, marker: re.Match[str]) -> int:
-        self._blocks += 1
         block = read_block(text, marker.start(), self.tools)
         end = max(block.end, marker.end())
         resume = end
