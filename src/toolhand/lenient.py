@@ -25,7 +25,7 @@ _ESCAPE = re.compile(
 _ESCAPES = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
 _WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2}|%\w+%)\\[^\n]*")
 _FENCE = re.compile(r"\A```\w*|```\Z")
-_TRAILER = re.compile(r"(?:[\s,;]|</?[|｜]?[\w▁]+[|｜]?>)*+")
+_TRAILER = re.compile(r"(?:[\s,;]|</?[|｜]?[\w▁]+[|｜]?>|[}\]]+\s*\Z)*+")
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
 

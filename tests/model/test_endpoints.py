@@ -74,7 +74,7 @@ def test_tools_that_llama_server_drops_move_into_the_prompt():
     with serve("I cannot.", written, "3", pages=pages) as endpoint:
         assert Agent(endpoint.model(), [add]).run("1+2?").text == "3"
     last = endpoint.requests[-1]
-    assert "tools" not in last and '"add"' in last["messages"][0]["content"]
+    assert "tools" not in last and "add(a: integer, b?: integer)" in last["messages"][0]["content"]
     assert endpoint.gets == ["/props"]
 
 

@@ -102,6 +102,8 @@ def test_two_calls_survive_any_indexing(first, second, size, indexes, ids, names
         pytest.param([(0, "1", "save", A), (0, None, None, '{"text": "b"}')], [], id="split in two"),
         pytest.param([(0, "1", "save", A + B[:6])], [], id="glued and cut"),
         pytest.param([(0, "1", "save", "007")], [], id="no object"),
+        pytest.param([(0, "1", "savesave", A + "}")], [SAVE_A], id="doubled name, extra brace"),
+        pytest.param([(0, "1", 'now(zone="x")')], [('now(zone="x")', {})], id="arguments in the name"),
         pytest.param([(0, "1", "Save", json.dumps(A))], [SAVE_A], id="encoded twice"),
     ],
 )  # fmt: skip

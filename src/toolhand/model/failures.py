@@ -24,7 +24,7 @@ def pause_before_retry(failure: Failure, retried: int, retries: int) -> float | 
     status = failure.status
     passing = status is None or status in (408, 409, 429) or status >= 500
     if (
-        retried >= (min(retries, 2) if failure.unreachable else retries)
+        retried >= min(retries, failure.most_retries or retries)
         or failure.final
         or quirks.is_spent(failure.body)
         or _is_overflow(failure)

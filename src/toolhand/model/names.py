@@ -9,7 +9,10 @@ from toolhand.model.messages import Call
 
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
 _VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_DECORATED = re.compile(r"\s*(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]*)")
+# A namespace, the name sent twice, Kimi's counter, or a harmony token. Never arguments.
+_DECORATED = re.compile(
+    r"\s*(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]{1,128}?)\1?(?::\d+|\(\)|\s*<\|.*)?\s*"
+)
 
 
 def safe_name(name: str) -> str:
@@ -38,7 +41,7 @@ def resolve(written: str, known: Collection[str]) -> str | None:
     """The tool that a written name can only mean. A near miss is never guessed."""
     if written in known:
         return written
-    bare = match[1] if (match := _DECORATED.match(written)) else written
+    bare = match[1] if (match := _DECORATED.fullmatch(written)) else written
     spellings = {_spelling(written), _spelling(bare)} - {""}
     meant = [n for n in known if _spelling(n) in spellings or safe_name(n) in (written, bare)]
     return bare if bare in meant else meant[0] if len(meant) == 1 else None

@@ -102,11 +102,9 @@ class Reader:
         calls = self._merge(calls, written)
         cut = self.finish in _CUT
         if not (text.strip() or calls):
-            if cut:
-                raise Failure(
-                    "The token limit came before any answer; raise max_tokens", final=True
-                )
-            raise Failure("The reply was empty")
+            failure = Failure("No answer came within max_tokens" if cut else "The reply was empty")
+            failure.most_retries = 1 if cut else None  # each try costs the whole limit
+            raise failure
         for call in calls if cut else ():
             call.problem = "the reply reached its token limit, so send less at a time"
         self._show_rest(text, thought)

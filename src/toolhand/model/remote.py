@@ -34,6 +34,7 @@ class Remote:
         except http.ERRORS as error:
             failure = Failure(http.explain(error))
             failure.unreachable = not isinstance(error, _HUNG_UP)
+            failure.most_retries = 2 if failure.unreachable else None
             raise failure from None
         async with response:
             try:

@@ -22,7 +22,7 @@ TAG = any_of(d.tag for d in DIALECTS)
 BARE = any_of(d.bare for d in DIALECTS)
 FENCE = r"```(?:json|xml)?"
 
-_SPACE = re.compile(r"[\s;,]*")
+_SPACE = re.compile(r"[\s;,]*(?:[}\]]{1,3}\s*(?=</))?")  # with a bracket too many
 _FRAME = re.compile(rf"(?P<opener>{OPENER})|(?P<closer>{CLOSER})|(?P<fence>{FENCE}(?!\w))")
 _UNWRAPPED = re.compile(f"(?P<tag>{TAG})|{BARE}")
 _BODIES = [(dialect, re.compile(dialect.body)) for dialect in DIALECTS]

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolhand.lenient import Unreadable
+from toolhand.lenient import Unreadable, loads
 
 from .dialect import NAME, Dialect, Source, Written, as_arguments
 
@@ -19,7 +19,17 @@ _TAGS = "tool_calls?|function_calls?|tools|tool_use|TOOLCALL"
 def read(source: Source) -> list[Written]:
     if named := _NAMED.search(source.text, source.position, source.position + 300):
         source.name = named[1]
-    calls = _calls(source.value(), source.wrapped)
+    start = source.position
+    try:
+        value = source.value()
+    except Unreadable:
+        written = source.text[start : source.position].rstrip()
+        if not (written.endswith("}") and source.text.startswith("</tool_call>", source.position)):
+            raise
+        value = loads(
+            written + "}"
+        )  # the tag shows that nothing was cut; the last brace is missing
+    calls = _calls(value, source.wrapped)
     if source.wrapped and not calls:
         raise Unreadable('a call needs "name" and "arguments"')
     return calls

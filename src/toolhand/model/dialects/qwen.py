@@ -7,7 +7,7 @@ from .tags import Parameters
 
 _PARAMETERS = Parameters(
     call="<function=",
-    end="</function>",
+    end="</function>|(?=</tool_call>)",
     opener=rf"""<parameter=["']?({NAME})["']?>""",
     closer=r"</parameter>",
 )
