@@ -109,7 +109,10 @@ def test_approval_denial_always_and_ctrl_c():
 @pytest.mark.parametrize("variables", [{}, {"NO_COLOR": "1"}])
 def test_markdown_is_drawn_and_control_sequences_are_not(variables):
     answer = (
-        "# 标题\n\n**粗体** List<int> \x1b]0;x\x07 &#x202e; [red]\n\n" + "很长的一句话" * 9 + "完"
+        "# 标题\n\n**粗体** List<int> \x1b]0;x\x07 &#x202e; [red]\n\n"
+        + "A "
+        + "很长的一句话" * 9
+        + "完"
     )
     with (
         serve(
@@ -120,6 +123,7 @@ def test_markdown_is_drawn_and_control_sequences_are_not(variables):
         shown.wait_for("tokens in")
     flat = "".join(shown.text.split())
     assert "想一想✓list_files()" in flat and r"标题粗体List<int>\x1b]0;x\x07\u202e[red]" in flat
+    assert "A 很长" in shown.text  # Chinese fills its line
     assert flat.count("很长的一句话") == 9 and b"\x1b]" not in shown.raw
     assert bool(re.search(rb"\x1b\[(\d+;)*3\d[;m]", shown.raw)) != bool(variables)
 

@@ -23,7 +23,7 @@ def ask(
         raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
     usage = Conversation(Options(**given), home.open_session(session, latest), as_json).turn(text)
     if terminal.can_animate() and not as_json:
-        terminal.note(words.usage_line(usage))
+        terminal.note(words.usage_line(usage), dim=True)
 
 
 def read_piped() -> str:

@@ -50,7 +50,7 @@ class Chat:
             if command := re.fullmatch(r"(/[a-z]+)(?: +(\S+))?", line or ""):
                 terminal.say(self._obey(command[1], command[2]))
             else:
-                terminal.note(words.usage_line(self.conversation.turn(line)))
+                terminal.note(words.usage_line(self.conversation.turn(line)), dim=True)
         except (KeyboardInterrupt, EOFError, ToolhandError) as error:
             if not self.is_typed:
                 raise

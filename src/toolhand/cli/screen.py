@@ -1,5 +1,8 @@
 """Shows a run on a terminal: Markdown as it streams, dimmed reasoning, and calls with spinners."""
 
+import re
+
+from rich import _wrap
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.live import Live
 from rich.markdown import Markdown
@@ -13,6 +16,9 @@ from toolhand.cli.terminal import brief, inert
 from toolhand.cli.words import call_line, duration
 
 _TAIL_LINES = 12
+# rich breaks lines only at spaces. Chinese may break after any character and its punctuation.
+_HAN = "\u3040-\u30ff\u3400-\u9fff"
+_wrap.re_word = re.compile(rf"\s*(?:[{_HAN}][，。、；：！？）》”]*|[^\s{_HAN}]+)\s*")
 
 
 class _Prose:
@@ -30,8 +36,9 @@ class _Prose:
                 token.content = inert(token.content)  # an entity can spell a control character
                 token.type = "hardbreak" if token.type == "softbreak" else token.type
         lines = console.render_lines(drawn, options, pad=False)
-        while lines and not "".join(segment.text for segment in lines[0]).strip():
-            del lines[0]
+        for edge in (0, -1):
+            while lines and not "".join(segment.text for segment in lines[edge]).strip():
+                del lines[edge]
         for line in lines[-self._last :]:
             yield from (*line, Segment.line())
 
@@ -42,7 +49,7 @@ class Screen:
         self._blocks, self._dim = Blocks(), False
         self._running: dict[str, Spinner] = {}
         self._waiting = Spinner("dots", style="dim")
-        self._has_shown = False
+        self._has_shown = self._follows_call = False
         self._live = Live(
             console=self._console, get_renderable=self._draw, transient=True, refresh_per_second=10
         )
@@ -75,7 +82,7 @@ class Screen:
             self._print(self._blocks.finish())
             self._running.pop(event.id, None)
             self._show_call(event)
-            self._has_shown = False
+            self._has_shown, self._follows_call = False, True
 
     def _show_call(self, call: ToolFinished) -> None:
         sign = ("✗ ", "red") if call.error else ("✓ ", "green")
@@ -88,7 +95,10 @@ class Screen:
 
     def _print(self, block: str) -> None:
         if block.strip():
+            if self._follows_call:
+                self._console.line()
             self._console.print(_Prose(block, self._dim), "", sep="")
+            self._follows_call = False
             self._has_shown = True
 
     def aside(self, text: str) -> None:

@@ -21,8 +21,9 @@ def say(text: str) -> None:
     click.echo(inert(text))
 
 
-def note(text: str) -> None:
-    click.echo(inert(text), err=True)
+def note(text: str, dim: bool = False) -> None:
+    is_dim = dim and can_animate() and not os.environ.get("NO_COLOR")
+    click.echo(click.style(inert(text), dim=True) if is_dim else inert(text), err=True)
 
 
 def as_json(value: object) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from toolhand import Usage
 from toolhand.cli.words import usage_line
+from toolhand.lenient import dumps, loads
 from toolhand.model.messages import Call, Reply, User
 from toolhand.session.facts import Asked, Compacted, Decided, Fact, Finished, Started
 
@@ -31,7 +32,7 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Step]:
             call = calls[fact.id]
             parts = {
                 "written": call.written or "",
-                "arguments": call.arguments,
+                "arguments": _readable(call),
                 "result": fact.text,
             }
             kind = "failed" if fact.failed else "call"
@@ -45,6 +46,11 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Step]:
         step.parts = {name: text for name, text in step.parts.items() if text}
     _close_gaps(steps)
     return steps
+
+
+def _readable(call: Call) -> str:
+    """Some endpoints escape every Chinese character."""
+    return dumps(loads(call.arguments))
 
 
 def _requests(reply: Reply, when: float) -> list[Step]:
@@ -63,7 +69,7 @@ def _requests(reply: Reply, when: float) -> list[Step]:
 
 def _note(fact: Fact, calls: dict[str, Call]) -> Step:
     if isinstance(fact, Asked):
-        parts = {"arguments": calls[fact.id].arguments, "preview": fact.preview or ""}
+        parts = {"arguments": _readable(calls[fact.id]), "preview": fact.preview or ""}
         return Step("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
     if isinstance(fact, Decided):
         verdict = "approved" if fact.approved else "denied"
