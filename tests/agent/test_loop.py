@@ -201,3 +201,9 @@ def test_a_prompted_model_that_repeats_itself_is_asked_with_no_call_to_copy():
     assert (result.text, len(result.calls), len(result.usage.requests)) == ("1234", 1, 3)
     last = str(model.requests[-1])
     assert "tool_call" not in last and "1234" in last and "What is the sum?" in last
+
+
+def test_a_prompted_model_that_invents_a_call_is_asked_without_tools():
+    model = ScriptedModel('[{"name": "tool_name", "arguments": {}}]', "北京", native_tools=False)
+    assert Agent(model, [add], today=False).run("首都？").text == "北京"
+    assert model.requests[-1]["messages"] == [{"role": "user", "content": "首都？"}]

@@ -63,7 +63,7 @@ class Turns:
             fresh = Transcript(prompted.answer_only(self.state.transcript.messages))
             request, spent = replace(request, transcript=fresh, choice="none"), reply.usage
             if emit:
-                emit(Discard("the model repeated itself"))
+                emit(Discard("that was no answer"))
             reply = await model.reply(request, emit)
             reply.usage[:0], vetted = spent, self._settle(reply, "none")
         self.session.append(reply)
@@ -118,9 +118,12 @@ class Turns:
         return None if choice in ("auto", "required", call.name) else f"call {choice} first"
 
     def _is_stuck(self, reply: Reply) -> bool:
-        """With tools in their prompt, small models repeat a call for ever, and never answer."""
-        is_prompted = Quirk.PROMPTED in self.setup.model.quirks and not self.setup.output
-        return is_prompted and bool(reply.calls) and all(map(self._echoes, reply.calls))
+        """With tools in their prompt, small models repeat or invent a call, and never answer."""
+        if Quirk.PROMPTED not in self.setup.model.quirks or self.setup.output:
+            return False
+        if not reply.calls:
+            return prompted.imitates_a_call(reply.text)
+        return all(map(self._echoes, reply.calls))
 
     def _echoes(self, call: Call) -> bool:
         """Models that write calls as text often copy the last one instead of answering."""

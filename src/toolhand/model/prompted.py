@@ -78,10 +78,13 @@ def answer_only(messages: list[Message]) -> list[Message]:
     ]
     rounds = (m.pairs for m in messages[start:] if isinstance(m, Results))
     results = list(dict.fromkeys((call.name, text) for pairs in rounds for call, text in pairs))
-    return [
-        *earlier,
-        User(f"{_data(results)}\n\nAnswer from this data, quoting its values: {prompt.text}"),
-    ]
+    asked = User(f"{_data(results)}\n\nAnswer from this data, quoting its values: {prompt.text}")
+    return [*earlier, asked if results else prompt]
+
+
+def imitates_a_call(text: str) -> bool:
+    """A model with no tool to fit a question may fill in the form anyway."""
+    return text.lstrip().startswith('[{"name"') and '"arguments"' in text
 
 
 def _data(results: list[tuple[str, str]]) -> str:

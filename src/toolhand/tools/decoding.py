@@ -21,4 +21,8 @@ def decode(data: bytes, name: str) -> str:
     codec = detect(data)
     if codec is None:
         raise UsageError(f"{name} is not text. Save it as UTF-8.")
-    return data.decode(codec, "replace").removeprefix("\ufeff").replace("\r\n", "\n")
+    return unix_lines(data.decode(codec, "replace").removeprefix("\ufeff"))
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from toolhand.errors import ToolError
-from toolhand.tools.decoding import detect
+from toolhand.tools.decoding import detect, unix_lines
 
 PAGE = 16_000  # characters
 MAX_REPLACED = 2**23  # bytes
@@ -24,7 +24,7 @@ class Form(NamedTuple):
 
     def encode(self, text: str) -> bytes:
         if self.newline:
-            text = _unix(text).replace("\n", self.newline)
+            text = unix_lines(text).replace("\n", self.newline)
         try:
             return self.mark + text.encode(self.codec)
         except UnicodeEncodeError as error:
@@ -55,11 +55,11 @@ def read_page(path: Path, offset: int) -> str:
         length += len(pieces[-1])
     text, end = "".join(pieces), offset + used - len(decoder.getstate()[0])
     if end >= size:
-        return _unix(text)
+        return unix_lines(text)
     lines, newline, partial = text.rpartition("\n")
     if newline and len(partial) < PAGE / 2 and "\ufffd" not in partial:
         text, end = lines + newline, end - len(partial.encode(form.codec))
-    return f"{_unix(text)}\n[Cut at byte {end} of {size}. For more, call again with offset={end}.]"
+    return f"{unix_lines(text)}\n[Cut at byte {end} of {size}. For more, call again with offset={end}.]"
 
 
 def read_whole(path: Path) -> tuple[str, Form]:
@@ -73,7 +73,7 @@ def read_whole(path: Path) -> tuple[str, Form]:
     text = data[len(form.mark) :].decode(form.codec, "replace")
     crlf, lf, cr = text.count("\r\n"), text.count("\n"), text.count("\r")
     counts = {None: 0, "\n": lf - crlf, "\r\n": crlf, "\r": cr - crlf}
-    return _unix(text), form._replace(newline=max(counts, key=counts.__getitem__))
+    return unix_lines(text), form._replace(newline=max(counts, key=counts.__getitem__))
 
 
 def replace(path: Path, data: bytes) -> None:
@@ -114,7 +114,3 @@ def _form(data: bytes) -> Form:
         if data.startswith(mark := "\ufeff".encode(name)):
             return Form(name, mark)
     return Form("utf-8" if codec == "ascii" else codec)
-
-
-def _unix(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
