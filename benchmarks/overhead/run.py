@@ -103,7 +103,11 @@ def compare(url, names, only, chart):
     table("CPU ms", [*names, "less than the cheapest peer"], cpu)
     for column, title in (1, "Wall ms"), (2, "Peak MiB"):
         table(title, names, [(w, [r[column] for r in row]) for w, row in found.items()])
-    table("Bytes in the last request", names, [(w, s) for w, s in sizes.items() if "tools" in w])
+    table(
+        "Bytes in the first request (in its tools)",
+        names,
+        [(w, s) for w, s in sizes.items() if "tools" in w],
+    )
     if chart:
         Path(chart).write_text(draw(names, found), "utf-8")
 

@@ -32,7 +32,8 @@ def reply_for(script, results):
 async def complete(request):
     raw = await request.read()
     body = decode(raw)
-    request.app["sizes"][:] = [len(raw)]
+    if body["messages"][-1]["role"] == "user":
+        request.app["sizes"][:] = [len(raw), len(encode(body.get("tools")))]
     script = decode(next(m for m in body["messages"] if m["role"] == "user")["content"])
     message, deltas = reply_for(script, sum(m["role"] == "tool" for m in body["messages"]))
     await asyncio.sleep(script["latency"])
@@ -69,7 +70,7 @@ async def complete(request):
 
 
 async def last_size(request):
-    return web.json_response(request.app["sizes"][0])
+    return web.json_response("{:,} ({:,})".format(*request.app["sizes"]))
 
 
 app = web.Application(client_max_size=2**28)

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import time
 from datetime import date
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -27,6 +27,11 @@ from toolhand.session.facts import Asked, Decided, Finished, Reason, Started
 from toolhand.session.session import Session
 
 MAX_CORRECTIONS = 3
+
+
+@lru_cache(1)
+def _spelt(day: date) -> str:
+    return f"{day:%A, %Y-%m-%d}"
 
 
 class Driver:
@@ -54,7 +59,7 @@ class Driver:
             denied = progress.decided and not progress.decided.approved
             why = planner.denial(progress) if denied else "The user sent a new message instead."
             self._refuse(progress.call, planner.unrun(progress, why), ToolError(why))
-        today = f"{date.today():%A, %Y-%m-%d}" if self.setup.today else ""
+        today = _spelt(date.today()) if self.setup.today else ""
         self.session.append(User(clean(prompt), today if today not in self.state.date else None))
 
     async def _step(self) -> Result | None:

@@ -15,6 +15,7 @@ _TYPES = {
 }  # fmt: skip
 _WRAPPERS = {"arguments", "args", "input", "parameters", "params", "kwargs", "properties"}
 _INTEGER = re.compile(r"\s*[+-]?\d{1,400}\s*")
+_PLAIN = {"type", "description"}
 _FAILED = object()
 
 
@@ -42,6 +43,8 @@ class Mender:
             raise InvalidArguments("the arguments are nested too deeply")
         if not isinstance(schema, dict):
             return value
+        if schema.get("type") == _TYPES[type(value)] and schema.keys() <= _PLAIN:
+            return value  # nearly every value
         if "$ref" in schema:
             return self._fit(value, self._follow(schema["$ref"]), path, problems, depth + 1)
         if options := schema.get("anyOf") or schema.get("oneOf"):

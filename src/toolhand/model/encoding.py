@@ -25,7 +25,10 @@ def history(request: Request, key: object, write: Callable[[int], list[Json]]) -
 
 def body(fields: Json, name: str, items: list[bytes]) -> bytes:
     """The history goes last, so that a request extends the one before it byte for byte."""
-    return b'%s,"%s":[%s]}' % (encode(fields)[:-1], name.encode(), b",".join(filter(None, items)))
+    parts = list(filter(None, items)) or [b""]
+    parts[0] = b'%s,"%s":[%s' % (encode(fields)[:-1], name.encode(), parts[0])
+    parts[-1] += b"]}"
+    return b",".join(parts)  # the history's only copy
 
 
 def functions(request: Request, quirks: Quirks) -> list[Json]:

@@ -60,8 +60,10 @@ class RequestUsage(Struct, omit_defaults=True):
 
 
 def _first(counts: Any, *keys: str) -> int:
-    values = (counts.get(key) for key in keys) if isinstance(counts, dict) else ()
-    return next((value for value in values if type(value) is int and 0 < value < 2**53), 0)
+    for key in keys if isinstance(counts, dict) else ():
+        if type(value := counts.get(key)) is int and 0 < value < 2**53:
+            return value
+    return 0
 
 
 class Usage:
@@ -69,10 +71,12 @@ class Usage:
 
     def __init__(self, requests: Sequence[RequestUsage]) -> None:
         self.requests = list(requests)
-        self.input_tokens = sum(r.input_tokens for r in requests)
-        self.output_tokens = sum(r.output_tokens for r in requests)
-        self.reasoning_tokens = sum(r.reasoning_tokens for r in requests)
-        self.cache_hit_tokens = sum(r.cache_hit_tokens for r in requests)
+        self.input_tokens = self.output_tokens = self.reasoning_tokens = self.cache_hit_tokens = 0
+        for request in requests:
+            self.input_tokens += request.input_tokens
+            self.output_tokens += request.output_tokens
+            self.reasoning_tokens += request.reasoning_tokens
+            self.cache_hit_tokens += request.cache_hit_tokens
         self.cache_miss_tokens = self.input_tokens - self.cache_hit_tokens
 
     @property

@@ -59,7 +59,8 @@ def read_page(path: Path, offset: int) -> str:
     lines, newline, partial = text.rpartition("\n")
     if newline and len(partial) < PAGE / 2 and "\ufffd" not in partial:
         text, end = lines + newline, end - len(partial.encode(form.codec))
-    return f"{unix_lines(text)}\n[Cut at byte {end} of {size}. For more, call again with offset={end}.]"
+    notice = f"[Cut at byte {end} of {size}. For more, call again with offset={end}.]"
+    return f"{unix_lines(text)}\n{notice}"
 
 
 def read_whole(path: Path) -> tuple[str, Form]:
