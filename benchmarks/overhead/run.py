@@ -59,7 +59,7 @@ def measure(client, url, script):
     """Median CPU ms, median wall ms and peak MiB."""
     python = ENVIRONMENTS / ("toolhand" if client.startswith("toolhand") else client) / "bin/python"
     samples = []
-    for _ in range(1 if script["repeats"] else 5):
+    for _ in range(1 if script["repeats"] else 3):
         began = time.perf_counter()
         with tempfile.TemporaryDirectory() as folder:
             command = [python, HERE / "measure.py", client, url, json.dumps(script)]
@@ -90,14 +90,14 @@ def table(title, columns, rows):
 def compare(url, names, only, chart):
     found, sizes = {}, {}
     for workload in (name for name in WORKLOADS if only in name):
-        found[workload], script = [], DEFAULTS | WORKLOADS[workload]
-        for client in names:
+        script, runs = DEFAULTS | WORKLOADS[workload], {client: [] for client in names}
+        # The machine's speed drifts, so the two whose ratio counts take turns.
+        for client in names[:2] * 4 + names:
             few = {"repeats": min(script["repeats"], 1 if script["repeats"] < 10 else 10)}
-            found[workload].append(
-                measure(client, url, script | ({} if client in ("toolhand", "sdk") else few))
-            )
+            runs[client].append(measure(client, url, script | ({} if client in names[:2] else few)))
             with urllib.request.urlopen(f"{url}/size") as reply:
-                sizes.setdefault(workload, []).append(json.load(reply))
+                sizes.setdefault(workload, {})[client] = json.load(reply)
+        found[workload] = [list(map(median, zip(*run, strict=True))) for run in runs.values()]
     ratios = {w: min(r[0] for r in row[1:]) / row[0][0] for w, row in found.items() if row[1:]}
     cpu = [(w, [*(r[0] for r in row), f"{ratios.get(w, 1):.1f}×"]) for w, row in found.items()]
     table("CPU ms", [*names, "less than the cheapest peer"], cpu)
@@ -106,7 +106,7 @@ def compare(url, names, only, chart):
     table(
         "Bytes in the first request (in its tools)",
         names,
-        [(w, s) for w, s in sizes.items() if "tools" in w],
+        [(w, s.values()) for w, s in sizes.items() if "tools" in w],
     )
     if chart:
         Path(chart).write_text(draw(names, found), "utf-8")

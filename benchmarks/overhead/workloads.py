@@ -5,17 +5,17 @@ import time
 WORD = "销售 up "
 DEFAULTS = {
     "tools": 5, "tool": "fetch", "rounds": 1, "calls": 1, "chunks": 10, "argument_bytes": 0,
-    "stream": False, "dialect": False, "gap": 0, "latency": 0, "at_once": 1, "repeats": 5,
+    "stream": False, "dialect": False, "gap": 0, "latency": 0, "at_once": 1, "repeats": 3,
 }  # fmt: skip
 WORKLOADS = {
     "new process": {"repeats": 0},
     "1 call, 5 tools": {"repeats": 200},
     "1 call, 100 tools": {"tools": 100, "repeats": 40},
-    "100 rounds of 2 KB": {"rounds": 100, "repeats": 3},
+    "100 rounds of 2 KB": {"rounds": 100},
     "5,000 chunks at once": {"rounds": 0, "chunks": 5000, "stream": True},
     "500 chunks, 1 ms apart": {"rounds": 0, "chunks": 500, "stream": True, "gap": 0.001},
-    "200 KB of arguments": {"argument_bytes": 200_000, "stream": True, "repeats": 3},
-    "500 at once": {"at_once": 500, "latency": 0.05, "repeats": 3},
+    "200 KB of arguments": {"argument_bytes": 200_000, "stream": True},
+    "500 at once": {"at_once": 500, "latency": 0.05, "repeats": 1},
     "8 calls of 100 ms": {"tool": "wait", "calls": 8},
 }
 ran = []

@@ -201,3 +201,12 @@ def test_a_call_that_groq_could_not_parse_is_read(written, in_stream):
     with serve(failure, "3") as endpoint:
         *_, result = Agent(endpoint.model(), [add]).stream("1+2?")
     assert ([c.text for c in result.calls], result.text) == (["3"], "3")
+
+
+def test_a_very_fast_stream_arrives_whole_and_its_connection_is_reused():
+    pieces = [piece for n in range(200) for piece in (event({"content": f"{n} "}), 0.0005)]
+    with serve(Raw([*pieces, event(None, "stop"), "data: [DONE]\n\n"]), "Again") as endpoint:
+        agent = Agent(endpoint.model(retries=0))
+        *events, _ = agent.stream("Count")
+        assert agent.run("More").text == "Again"
+    assert "".join(e.text for e in events).split() == list(map(str, range(200)))

@@ -15,6 +15,7 @@ from toolhand import http
 from toolhand.model.transport import Failure, Receive
 
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError)
+_GATHER = 0.005  # seconds
 _LINGER = 0.25  # seconds to wait for the end of a complete stream, to keep its connection
 
 
@@ -40,7 +41,7 @@ class Remote:
             try:
                 if response.status >= 300:
                     raise await _refusal(response)
-                await _pass_on(response.content, receive)
+                await _pass_on(response, receive)
             except http.ERRORS as error:
                 failure = Failure(f"The connection broke: {http.explain(error)}")
                 failure.dropped = True
@@ -61,7 +62,8 @@ class Remote:
         return {}
 
 
-async def _pass_on(content: aiohttp.StreamReader, receive: Receive) -> None:
+async def _pass_on(response: aiohttp.ClientResponse, receive: Receive) -> None:
+    content, quick_reads, last_read = response.content, 0, 0.0
     while chunk := await content.readany():
         if receive(chunk):
             if not content.at_eof():
@@ -69,6 +71,23 @@ async def _pass_on(content: aiohttp.StreamReader, receive: Receive) -> None:
                     async with asyncio.timeout(_LINGER):
                         await content.readany()
             return
+        now = time.monotonic()
+        quick_reads = quick_reads + 1 if now - last_read < _GATHER and len(chunk) < 4096 else 0
+        if quick_reads >= 8:
+            await _gather(response)
+        last_read = time.monotonic()
+
+
+async def _gather(response: aiohttp.ClientResponse) -> None:
+    """Waking up costs more than reading, so a very fast stream is read a few chunks at a time."""
+    transport = response.connection and response.connection.transport
+    if transport and transport.is_reading():
+        transport.pause_reading()
+        try:
+            await asyncio.sleep(_GATHER)
+        finally:
+            if not transport.is_closing():
+                transport.resume_reading()
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> Failure:
