@@ -148,6 +148,8 @@ def test_tool_choice():
         (City, [call("final_answer", name="扬州", people="4")], City("扬州", 4)),
         (City, ['Here:\n```json\n{"name": "A", "people": 1}\n```'], City("A", 1)),
         (City, ["A city.", call("final_answer", name="A"), call("final_answer", name="A", people=1)], City("A", 1)),
+        (str, ['{"a": 1}'], '{"a": 1}'),
+        (str, [call("final_answer", answer="北京")], "北京"),
         (list[int], [call("final_answer", answer=[1, 2])], [1, 2]),
         (int, [[call("add", a=1, b=2), call("final_answer", answer=9)], "3"], 3),
         (list[str], ["I do not know.", '["a"]'], ["a"]),

@@ -242,3 +242,14 @@ def test_plain_signatures_do_not_import_pydantic():
     program = "import sys, toolhand\ndef f(a: list[int], b: str | None = None): pass\n"
     program += "toolhand.Tool(f).check('{\"a\": [1]}'); print('pydantic' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"False"
+
+
+def test_generators_give_all_their_items():
+    def plain():
+        yield from range(2)
+
+    async def later():
+        yield 1
+
+    result = Agent(ScriptedModel([call("plain"), call("later")], "Done"), [plain, later]).run("Go")
+    assert {c.name: c.text for c in result.calls} == {"plain": "[0,1]", "later": "[1]"}

@@ -203,7 +203,7 @@ def test_a_call_that_groq_could_not_parse_is_read(written, in_stream):
     assert ([c.text for c in result.calls], result.text) == (["3"], "3")
 
 
-def test_a_very_fast_stream_arrives_whole_and_its_connection_is_reused():
+def test_a_very_fast_stream_arrives_whole_and_the_next_request_works():
     pieces = [piece for n in range(200) for piece in (event({"content": f"{n} "}), 0.0005)]
     with serve(Raw([*pieces, event(None, "stop"), "data: [DONE]\n\n"]), "Again") as endpoint:
         agent = Agent(endpoint.model(retries=0))

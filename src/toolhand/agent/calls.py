@@ -61,7 +61,7 @@ async def execute(checked: Checked, host: Host, parallel: bool) -> tuple[str, Ba
 
     def call() -> Any:
         value = checked.call()
-        return value if inspect.isawaitable(value) else to_text(value)
+        return value if inspect.isawaitable(value) or inspect.isasyncgen(value) else to_text(value)
 
     # A function on the caller's own thread cannot be left behind, so it has no time limit.
     on_caller = host.has_thread and not parallel and not tool.is_async
@@ -72,6 +72,8 @@ async def execute(checked: Checked, host: Host, parallel: bool) -> tuple[str, Ba
                 value = checked.call()
             else:
                 value = await (host.on_callers_thread if on_caller else in_thread)(call)
+            if inspect.isasyncgen(value):
+                return to_text([item async for item in value]), None
             return (to_text(await value) if inspect.isawaitable(value) else value), None
     except (Exception, SystemExit, asyncio.CancelledError) as raised:
         task = asyncio.current_task()

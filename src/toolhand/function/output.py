@@ -22,7 +22,7 @@ class Output:
 
         parameter = Parameter("answer", Parameter.KEYWORD_ONLY, annotation=kind)
         final_answer.__signature__ = Signature([parameter])  # type: ignore[attr-defined]
-        self._tool = Tool(final_answer)
+        self._kind, self._tool = kind, Tool(final_answer)
         self.spec = self._tool.spec
         answer = self._tool.parameters["properties"]["answer"]
         if "properties" in answer and "$defs" not in self._tool.parameters:
@@ -30,6 +30,8 @@ class Output:
 
     def parse(self, text: str) -> Any:
         """The validated value in a call's arguments or a reply's text, or InvalidArguments."""
+        if self._kind is str:
+            return text
         try:
             value = lenient.loads(text)
         except lenient.Unreadable:
@@ -44,9 +46,11 @@ class Output:
         return self._tool.check(lenient.dumps(value)).call()
 
     def parse_call(self, arguments: str) -> str:
-        """The answer in a call, as JSON text."""
+        """The answer in a call, as the reply's text."""
         value = lenient.loads(arguments)
         is_wrapped = self.spec is self._tool.spec and value.keys() == {"answer"}
+        if is_wrapped and self._kind is str and isinstance(value["answer"], str):
+            return value["answer"]
         return lenient.dumps(value["answer"]) if is_wrapped else arguments
 
 

@@ -98,7 +98,7 @@ class Scanner:
             elif marker["noise"]:
                 self.had_markup = True
             elif marker["thought"]:
-                self._open_thought(marker[0])
+                self._open_thought(marker)
             elif marker["afterthought"]:
                 self._close_unopened_thought(marker[0])
             elif not self._may_be_call(marker):
@@ -125,16 +125,16 @@ class Scanner:
             self._deltas.append(Text(text))
             self._before = (self._before + text[-NEARBY:])[-NEARBY:]
 
-    def _open_thought(self, opener: str) -> None:
+    def _open_thought(self, marker: re.Match[str]) -> None:
         self._may_close_thought = False
-        if self._before.rpartition("\n")[2].strip() and "<|" not in opener:
-            self._put(opener)  # named in a sentence
+        if self._before.rpartition("\n")[2].strip() and "<|" not in marker[0]:
+            self._put(marker[0])  # named in a sentence
             return
-        if not self._before.strip() and not self.calls and len(self.answer) < NEARBY:
-            self.answer = self.answer if "".join(self.answer).strip() else []
+        if len(self.answer) < NEARBY and not "".join(self.answer).strip():
+            self.answer = []
         self.had_markup = True
-        closers = (closer for start, closer in _THOUGHTS if start.match(opener + "Xassistantfinal"))
-        self._closer = next(closers)
+        text, start = marker.string, marker.start()
+        self._closer = next(closer for opener, closer in _THOUGHTS if opener.match(text, start))
 
     def _close_unopened_thought(self, closer: str) -> None:
         """Some chat templates write the opening tag themselves."""
