@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +19,11 @@ from toolhand.testing import call
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
+def heed_ctrl_c():
+    """A job in a shell's background inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Terminal:
     """A real pseudo-terminal, and an emulator that shows what a person would see."""
 
@@ -27,7 +33,11 @@ class Terminal:
         }
         environment |= {"TERM": "xterm-256color", **variables}
         self.child = pexpect.spawn(
-            COMMAND[0], [*COMMAND[1:], *arguments], env=environment, dimensions=(200, columns)
+            COMMAND[0],
+            [*COMMAND[1:], *arguments],
+            env=environment,
+            dimensions=(200, columns),
+            preexec_fn=heed_ctrl_c,
         )
         self.screen, self.raw = pyte.Screen(columns, 200), b""
         self.screen.write_process_input = self.child.send
