@@ -35,6 +35,9 @@ def traced_job(number, fatal_line):
         nonlocal lines
         if not any(part in frame.f_code.co_filename for part in WATCHED):
             return None
+        # Resumptions and the read loop follow the network's timing, so their count would drift.
+        if event != "line" or frame.f_code.co_name == "_pass_on":
+            return trace
         lines += 1
         if lines == fatal_line:
             os.kill(os.getpid(), signal.SIGKILL)
