@@ -70,14 +70,17 @@ def explain(error: BaseException) -> str:
     return "it timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
 
 
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
 @functools.lru_cache(256)
 def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
     """Looked up once for each host: aiohttp's `trust_env` costs a thread hop on every request."""
-    if host == "localhost":
+    if is_loopback(host):
         return None
-    with suppress(ValueError):
-        if ipaddress.ip_address(host).is_loopback:
-            return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(f"{host}:{port}"):

@@ -30,7 +30,7 @@ MAX_CORRECTIONS = 3
 
 
 @lru_cache(1)
-def _spelt(day: date) -> str:
+def spelt_date(day: date) -> str:
     return f"{day:%A, %Y-%m-%d}"
 
 
@@ -56,10 +56,9 @@ class Driver:
 
     def _hear(self, prompt: str) -> None:
         for progress in [p for p in self.state.open.values() if not p.finished]:
-            denied = progress.decided and not progress.decided.approved
-            why = planner.denial(progress) if denied else "The user sent a new message instead."
+            why = planner.denial(progress) or "The user sent a new message instead."
             self._refuse(progress.call, planner.unrun(progress, why), ToolError(why))
-        today = _spelt(date.today()) if self.setup.today else ""
+        today = spelt_date(date.today()) if self.setup.today else ""
         self.session.append(User(clean(prompt), today if today not in self.state.date else None))
 
     async def _step(self) -> Result | None:
@@ -153,18 +152,20 @@ class Driver:
 
     async def _consult_callback(self) -> bool:
         """A rule that always says yes must not repeat a side effect, so it gets only first asks."""
-        approve, decided = self.setup.approve, False
-        for pending in self.state.pending if approve else ():
-            if approve and pending.reason == "approval":
-                await self.host.caught_up()
-                ask = partial(approve, pending)
-                is_async = inspect.iscoroutinefunction(approve)
-                answer: Any = ask() if is_async else await self.host.on_callers_thread(ask)
-                answer = await answer if inspect.isawaitable(answer) else answer
-                if answer is not None:
-                    why = answer if isinstance(answer, str) else ""
-                    self.session.append(Decided(pending.id, bool(answer) and not why, clean(why)))
-                    decided = True
+        if not (approve := self.setup.approve):
+            return False
+        is_async, decided = inspect.iscoroutinefunction(approve), False
+        for pending in self.state.pending:
+            if pending.reason != "approval":
+                continue
+            await self.host.caught_up()
+            ask = partial(approve, pending)
+            answer: Any = ask() if is_async else await self.host.on_callers_thread(ask)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            if answer is not None:
+                why = answer if isinstance(answer, str) else ""
+                self.session.append(Decided(pending.id, bool(answer) and not why, clean(why)))
+                decided = True
         return decided
 
     def _answer(self, reply: Reply) -> Result | None:

@@ -60,8 +60,8 @@ def plan(state: State, needs: Mapping[str, Needs], parallel: bool) -> Step:
     if not waiting:
         return Answer(state.answer) if state.answer else AskModel()
     for progress in waiting:
-        if progress.decided and not progress.decided.approved:
-            return Refuse(progress.call, unrun(progress, denial(progress)))
+        if why := denial(progress):
+            return Refuse(progress.call, unrun(progress, why))
         if refusal := needs[progress.call.id].refusal:
             return Refuse(progress.call, f"{UNKNOWN} {refusal}" if progress.started else refusal)
     batch: list[Call] = []
@@ -78,8 +78,10 @@ def plan(state: State, needs: Mapping[str, Needs], parallel: bool) -> Step:
     return AskPerson(questions) if questions else Pause()
 
 
-def denial(progress: Progress) -> str:
-    reason = progress.decided and progress.decided.reason
+def denial(progress: Progress) -> str | None:
+    if not progress.decided or progress.decided.approved:
+        return None
+    reason = progress.decided.reason
     return "The user denied this call." + (f" Reason: {reason}" if reason else "")
 
 

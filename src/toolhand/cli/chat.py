@@ -10,7 +10,7 @@ from toolhand import ToolhandError
 from toolhand.cli import home, terminal, words
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.options import Options
-from toolhand.model.endpoint import LOCAL
+from toolhand.model.endpoint import names_its_provider
 from toolhand.model.providers import split
 from toolhand.tools.decoding import decode
 
@@ -83,7 +83,7 @@ class Chat:
         conversation, options = self.conversation, self.conversation.options
         before = options.model, options.base_url
         provider = conversation.agent.model.endpoint.provider
-        if split(name)[0] or name.startswith(LOCAL):
+        if names_its_provider(name):
             options.model, options.base_url = name, None
         else:  # another model at the same endpoint
             options.model = (

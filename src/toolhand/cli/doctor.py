@@ -14,7 +14,6 @@ from toolhand import Agent, EndpointError, Model, Result, Session, Text, Toolhan
 from toolhand.cli.options import Options, masked
 from toolhand.cli.terminal import brief, inert
 from toolhand.model.messages import Reply
-from toolhand.model.providers import owner
 from toolhand.model.quirks import Quirk
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
@@ -81,8 +80,7 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
         """Use when asked for the code of a door. Takes one colour."""
         return codes.get(colour.lower())
 
-    is_hosted = (provider := owner(model.endpoint.url)) and provider.is_hosted
-    agent = Agent(model, [door_code], instructions=_PADDING if is_hosted else "", max_turns=4)
+    agent = Agent(model, [door_code], instructions=_PADDING if model.is_hosted else "", max_turns=4)
     session, pieces, outcome = Session(), 0, ""
     try:
         question = "Look up the codes of the red door and the blue door, both at once."
@@ -118,7 +116,7 @@ def _optional(check: str, works: bool, remedy: str) -> Finding:
 
 async def _context(model: Model, entry: dict[str, Any]) -> Finding:
     size = model.window.limit or entry.get("max_model_len") or entry.get("context_length")
-    if not size and not ((provider := owner(model.endpoint.url)) and provider.is_hosted):
+    if not size and not model.is_hosted:
         settings = (await model.transport.probe("/props")).get("default_generation_settings")
         size = settings.get("n_ctx") if isinstance(settings, dict) else None
     if not isinstance(size, int):

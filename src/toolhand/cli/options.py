@@ -13,8 +13,8 @@ from toolhand.cli.config import read_config, read_dotenv
 from toolhand.cli.terminal import note
 from toolhand.cli.toolfile import load_tools
 from toolhand.function.tool import collect
-from toolhand.model.endpoint import LOCAL, Endpoint, locate
-from toolhand.model.providers import PROVIDERS, split
+from toolhand.model.endpoint import Endpoint, locate, names_its_provider
+from toolhand.model.providers import PROVIDERS
 from toolhand.tools import Files, Search, get_addr, get_weather
 
 
@@ -36,7 +36,7 @@ class Options:
     def endpoint(self, key: str | None = None) -> Endpoint:
         variables, config = {**self.dotenv, **os.environ}, self.config
         name = self.model or variables.get("MODEL")
-        names_provider = bool(name and (split(name)[0] or name.startswith(LOCAL)))
+        names_provider = names_its_provider(name or "")
         if not name and not variables.get("OPENAI_MODEL_NAME"):
             name = config.model
         has_url = names_provider or any(

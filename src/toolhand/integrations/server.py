@@ -9,6 +9,7 @@ import msgspec
 from aiohttp import web
 
 from toolhand import Agent, Result, Session, UsageError
+from toolhand.agent.driver import spelt_date
 from toolhand.integrations.completion import Json, assistant, respond
 from toolhand.integrations.web import Refusal, application, json_response, read_chat
 from toolhand.lenient import dumps
@@ -60,7 +61,7 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
         )
 
     def instructions(session: Session) -> Json:
-        today = f"Today is {date.today():%A, %Y-%m-%d}."
+        today = f"Today is {spelt_date(date.today())}."
         parts = agent.instructions, session.state.instructions, today
         return {"instructions": "\n\n".join(filter(None, parts))}
 

@@ -1,11 +1,9 @@
 """What the server and the proxy share: who may ask, how much, and OpenAI's error shape."""
 
 import hmac
-import ipaddress
 import logging
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,6 +12,7 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from toolhand.errors import ContextOverflow, EndpointError, SessionError, ToolhandError, UsageError
+from toolhand.http import is_loopback
 
 MAX_BODY = 2**25
 MAX_AT_ONCE = 1000
@@ -68,12 +67,6 @@ def _admit(request: web.Request, token: str | None) -> None:
 
 def bearer(request: web.Request) -> str:
     return request.headers.get("Authorization", "").partition(" ")[2].strip()
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def as_error(error: Exception) -> tuple[int, dict[str, Any]]:

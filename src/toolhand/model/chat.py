@@ -113,8 +113,7 @@ def _reply(reply: Reply, quirks: Quirks, own: bool) -> Json:
 
 
 def _call(call: Call, quirks: Quirks, own: bool) -> Json:
-    function = {"name": safe_name(call.name), "arguments": call.arguments}
-    written = {"id": _id(call, quirks), "type": "function", "function": function}
+    written = encoding.tool_call(call, _id(call, quirks))
     signed = call.extra and own and Quirk.NO_SIGNATURES not in quirks
     return {**written, "extra_content": call.extra} if signed else written
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from toolhand.model.messages import Message, User
+from toolhand.model.messages import Call, Message, User
 from toolhand.model.names import safe_name
 from toolhand.model.quirks import Quirk, Quirks
 from toolhand.model.request import Request
@@ -48,6 +48,12 @@ def cached_tools(request: Request, key: object, make: Callable[[], Any]) -> Any:
     if key not in request.offer.encoded:
         request.offer.encoded[key] = make()
     return request.offer.encoded[key]
+
+
+def tool_call(call: Call, id: str) -> Json:
+    """A call as chat messages hold it."""
+    function = {"name": safe_name(call.name), "arguments": call.arguments}
+    return {"id": id, "type": "function", "function": function}
 
 
 def user_text(message: User) -> str:

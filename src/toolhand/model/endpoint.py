@@ -78,6 +78,10 @@ def locate(
     return Endpoint(model, address, key or "", home or provider, advice, from_file and not is_own)
 
 
+def names_its_provider(name: str) -> bool:
+    return bool(split(name)[0]) or name.startswith(LOCAL)
+
+
 def _infer(model: str, variables: Variables) -> Provider | None:
     def is_set(provider: Provider, *kinds: str) -> bool:
         return any(f"{provider.prefix}_{kind}" in variables for kind in kinds)

@@ -49,6 +49,14 @@ class Results(Struct):
 Message = User | Reply | Results
 
 
+def last_prompt(messages: list[Message]) -> tuple[int, User] | None:
+    """The latest message that the user wrote, with its position."""
+    for position in reversed(range(len(messages))):
+        if isinstance(message := messages[position], User) and not message.automatic:
+            return position, message
+    return None
+
+
 class Transcript:
     """Messages that only grow, so each is encoded once for each format."""
 

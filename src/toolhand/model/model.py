@@ -76,8 +76,8 @@ class Model:
         self.quirks: Quirks = frozenset(quirks)
         self._fixed = {Quirk.RESPONSES, Quirk.CHAT_ONLY} if api else set()
         self._fixed |= {Quirk.PROMPTED} if native_tools else set()
-        self._is_hosted = bool((home := owner(endpoint.url)) and home.is_hosted)
-        self._may_drop_tools = native_tools is None and not self._is_hosted
+        self.is_hosted = bool((home := owner(endpoint.url)) and home.is_hosted)
+        self._may_drop_tools = native_tools is None and not self.is_hosted
         self._named_ollama = bool(provider and provider.name == "ollama")
         self._asked_ollama = False
 
@@ -196,7 +196,7 @@ class Model:
         if failure.status in (None, 401, 402, 429):
             return None
         suggested = revealed_by(failure.body)
-        if failure.status in (404, 405) and Quirk.RESPONSES in quirks and not self._is_hosted:
+        if failure.status in (404, 405) and Quirk.RESPONSES in quirks and not self.is_hosted:
             suggested = [Quirk.CHAT_ONLY]
         for quirk in suggested:
             if (

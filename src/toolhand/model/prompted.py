@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any
 
-from toolhand.model.messages import Message, Reply, Results, User
+from toolhand.model.messages import Message, Reply, Results, User, last_prompt
 
 _SPECIAL_TOKEN = re.compile(r"<(?=[|｜])")
 _TICKS = re.compile("`{3,}")
@@ -71,8 +71,7 @@ def write_results(results: list[tuple[str, str]], question: str) -> str:
 
 def answer_only(messages: list[Message]) -> list[Message]:
     """The conversation with no call in it to copy, and the results beside the question."""
-    prompts = [(at, m) for at, m in enumerate(messages) if isinstance(m, User) and not m.automatic]
-    start, prompt = prompts[-1] if prompts else (0, User(""))
+    start, prompt = last_prompt(messages) or (0, User(""))
     earlier = [
         m for m in messages[:start] if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)
     ]

@@ -122,7 +122,7 @@ _decode = msgspec.json.Decoder(_Event).decode
 
 
 class ResponsesReader(Reader):
-    """Deltas are only shown. The reply is read from the items that the last event lists."""
+    """Text comes from the deltas, if there were any. Calls come only from the last event."""
 
     def take(self, document: bytes) -> None:
         event = _decode(document)

@@ -5,9 +5,10 @@ from typing import Any
 
 from toolhand.errors import UsageError
 from toolhand.lenient import dumps
+from toolhand.model.encoding import tool_call
 from toolhand.model.fragments import Fragments
 from toolhand.model.messages import Call, Reply, User
-from toolhand.model.names import give_unique_ids, safe_name
+from toolhand.model.names import give_unique_ids
 from toolhand.model.transport import Failure
 from toolhand.session.facts import Fact, Finished, Instructed, Started
 
@@ -25,18 +26,15 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
         elif isinstance(fact, Reply):
             message: dict[str, Any] = {"role": "assistant", "content": fact.text}
             message |= {"reasoning_content": fact.reasoning} if fact.reasoning else {}
-            message |= {"tool_calls": [_written(call) for call in fact.calls]} if fact.calls else {}
+            message |= (
+                {"tool_calls": [tool_call(c, c.id) for c in fact.calls]} if fact.calls else {}
+            )
             messages.append(message)
             messages += [
                 {"role": "tool", "tool_call_id": c.id, "content": results.get(c.id, _NO_RESULT)}
                 for c in fact.calls
             ]
     return messages
-
-
-def _written(call: Call) -> dict[str, Any]:
-    function = {"name": safe_name(call.name), "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function}
 
 
 def from_messages(messages: Iterable[Mapping[str, Any]], model: str = "") -> list[Fact]:

@@ -132,7 +132,7 @@ class Store:
         if (application, version, tables) == (0, 0, 0):
             return True
         if application != APPLICATION_ID:
-            raise SessionError(f"{self.path} is not a toolhand session file. Use another path.")
+            raise self._not_ours()
         if version > VERSION:
             raise SessionError(f"{self.path} is from a newer toolhand. Upgrade to open it.")
         return False
@@ -159,10 +159,11 @@ class Store:
             yield
         except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
-                message = f"{self.path} is not a toolhand session file. Use another path."
-            else:
-                message = (
-                    f"Cannot {verb} {self.path}: {error}. What was stored is unchanged; "
-                    "check the file, its permissions and the free space, then run again."
-                )
-            raise SessionError(message) from error
+                raise self._not_ours() from error
+            raise SessionError(
+                f"Cannot {verb} {self.path}: {error}. What was stored is unchanged; "
+                "check the file, its permissions and the free space, then run again."
+            ) from error
+
+    def _not_ours(self) -> SessionError:
+        return SessionError(f"{self.path} is not a toolhand session file. Use another path.")

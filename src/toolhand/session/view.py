@@ -1,6 +1,6 @@
 """Shortens what the model is sent. The log itself always stays whole."""
 
-from toolhand.model.messages import Message, Results, User
+from toolhand.model.messages import Message, Results, User, last_prompt
 from toolhand.session.facts import Finished
 
 READ_RESULT, FIND_TOOLS = "read_result", "find_tools"
@@ -43,6 +43,7 @@ def trim(messages: list[Message], upto: int) -> list[Message]:
 
 def summarise(messages: list[Message], upto: int, summary: str, date: str) -> list[Message]:
     """The summary, then the prompt being worked on, word for word, then the latest messages."""
-    prompts = [(at, m) for at, m in enumerate(messages) if isinstance(m, User) and not m.automatic]
+    prompt = last_prompt(messages)
     note = User(f"Summary of the conversation so far:\n{summary}", date or None, automatic=True)
-    return [note, *(m for at, m in prompts[-1:] if at < upto), *messages[upto:]]
+    kept = [prompt[1]] if prompt and prompt[0] < upto else []
+    return [note, *kept, *messages[upto:]]
