@@ -11,7 +11,7 @@ import pytest
 from endpoint import completion, serve
 
 from toolhand import Agent, LimitReached, Session, ToolError, UsageError, tool
-from toolhand.agent import driver
+from toolhand.agent.work import LocalWork
 from toolhand.testing import ScriptedModel, call
 
 
@@ -42,7 +42,7 @@ def test_each_request_extends_the_last_byte_for_byte():
 def test_a_new_day_does_not_change_the_prefix(monkeypatch):
     model, session = ScriptedModel("a", "b"), Session()
     Agent(model).run("One", session=session)
-    monkeypatch.setattr(driver, "date", type("Later", (), {"today": lambda: date(2040, 1, 2)}))
+    monkeypatch.setattr(LocalWork, "today", lambda _: date(2040, 1, 2))
     Agent(model).run("Two", session=session)
     first, second = (request["messages"] for request in model.requests)
     assert second[:2] == first and "Monday, 2040-01-02" in second[-1]["content"]

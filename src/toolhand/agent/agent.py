@@ -11,6 +11,7 @@ from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.setup import Approve, Setup
 from toolhand.agent.turns import Turns
+from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.finder import MAX_OFFERED, finder
 from toolhand.function.tool import collect
@@ -53,12 +54,13 @@ class Agent:
             callable_tools = collect([*offered.values(), *self.tools.values()])
             findable = {safe_name(name): tool.spec for name, tool in self.tools.items()}
         offer = Offer([tool.spec for tool in offered.values()])
-        self._setup = Setup(
+        self.setup = Setup(
             self.model, callable_tools, offer, instructions, max_turns, parallel, approve, today,
             token_budget, cost_budget, compact, findable,
+            frozenset(name for name, tool in callable_tools.items() if tool.effect == "read"),
         )  # fmt: skip
         fields = {"tool_choice": self.model.tool_choice, "output": output, **settings}
-        self._setup = self._setup.override(fields)
+        self.setup = self.setup.override(fields)
 
     def run(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
@@ -88,7 +90,7 @@ class Agent:
 
     def next_request(self, session: Session) -> dict[str, Any]:
         """The body that the endpoint would be sent for the session as it stands."""
-        turns = Turns(self._setup, session)
+        turns = Turns(self.setup, session)
         turns.update_offer()
         body: dict[str, Any] = json.loads(
             self.model.encode(turns.request(), self.model.quirks, False)
@@ -98,18 +100,23 @@ class Agent:
     def _prepare(
         self, prompt: str | None, session: Session | None, options: dict[str, Any]
     ) -> tuple[hosts.Drive, Session]:
-        if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
-            raise UsageError(
-                "The prompt must be some text. For a list of messages, use Session.from_messages."
-            )
-        setup, chosen = self._setup.override(options), session or Session()
+        check_prompt(prompt)
+        setup, chosen = self.setup.override(options), session or Session()
 
         async def drive(host: hosts.Host) -> Result:
             try:
                 with chosen.held(), tracing.span("invoke_agent", model=self.model, session=chosen):
-                    return await Driver(setup, chosen, host).drive(prompt)
+                    work = LocalWork(setup, chosen, host)
+                    return await Driver(setup, chosen, host, work).drive(prompt)
             except ToolhandError as error:
                 error.session = chosen
                 raise
 
         return drive, chosen
+
+
+def check_prompt(prompt: object) -> None:
+    if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
+        raise UsageError(
+            "The prompt must be some text. For a list of messages, use Session.from_messages."
+        )

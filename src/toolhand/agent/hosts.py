@@ -8,11 +8,13 @@ import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from toolhand.agent.events import Event, Result
 from toolhand.pool import Job, in_thread
 from toolhand.session.session import Session
+
+T = TypeVar("T")
 
 
 class Host:
@@ -139,6 +141,14 @@ def stream_blocking(
                 ):
                     pass
     yield item.result()
+
+
+def blocking(work: Coroutine[Any, Any, T]) -> T:
+    future = asyncio.run_coroutine_threadsafe(work, _background_loop())
+    try:
+        return future.result()
+    finally:
+        future.cancel()
 
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}

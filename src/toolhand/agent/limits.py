@@ -1,6 +1,6 @@
 """Stops a run before its next request: out of turns or budget, or going in circles."""
 
-from toolhand.agent.setup import Setup
+from toolhand.agent.setup import Rules
 from toolhand.errors import LimitReached, UsageError
 from toolhand.model.messages import Results
 from toolhand.session.state import State
@@ -10,16 +10,16 @@ _AGAIN = "Run the session again to go on."
 
 
 class Limits:
-    def __init__(self, setup: Setup, state: State) -> None:
-        self._setup, self._state = setup, state
-        self._counted = len(state.usage)
+    def __init__(self, rules: Rules, state: State) -> None:
+        self._rules, self._state = rules, state
+        self.counted = len(state.usage)
         self.turns = self._tokens = 0
         self._cost = 0.0
 
     def take_turn(self) -> None:
-        setup, last = self._setup, self._state.transcript.messages[-1]
-        if self.turns >= setup.max_turns:
-            raise LimitReached(f"There was no answer within max_turns={setup.max_turns}. {_AGAIN}")
+        rules, last = self._rules, self._state.transcript.messages[-1]
+        if self.turns >= rules.max_turns:
+            raise LimitReached(f"There was no answer within max_turns={rules.max_turns}. {_AGAIN}")
         if (
             self.turns
             and self._state.stale_rounds >= MAX_STALE_ROUNDS
@@ -31,22 +31,22 @@ class Limits:
                 f"The last was {call.name}, which gave: {text[:200]}"
             )
         self._add_up()
-        if setup.token_budget is not None and self._tokens >= setup.token_budget:
+        if rules.token_budget is not None and self._tokens >= rules.token_budget:
             raise LimitReached(f"The run has used {self._tokens} tokens, its budget. {_AGAIN}")
-        if setup.cost_budget is not None and self._cost >= setup.cost_budget:
+        if rules.cost_budget is not None and self._cost >= rules.cost_budget:
             raise LimitReached(f"The run has cost ${self._cost:.4f}, its budget. {_AGAIN}")
         self.turns += 1
 
     def _add_up(self) -> None:
-        for usage in self._state.usage[self._counted :]:
+        for usage in self._state.usage[self.counted :]:
             tokens = usage.input_tokens + usage.output_tokens
-            if not tokens and (self._setup.token_budget or self._setup.cost_budget):
+            if not tokens and (self._rules.token_budget or self._rules.cost_budget):
                 raise UsageError(
                     "The endpoint reports no usage, so no budget can be kept. Use max_turns."
                 )
             self._tokens += tokens
-            if self._setup.cost_budget is not None:
+            if self._rules.cost_budget is not None:
                 if (cost := usage.cost) is None:
                     raise UsageError("cost_budget needs this model's price. Pass Model(price=…).")
                 self._cost += cost
-        self._counted = len(self._state.usage)
+        self.counted = len(self._state.usage)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from toolhand.errors import UsageError
 from toolhand.function.output import NAME, Output, output_for
@@ -26,6 +26,23 @@ _OPTIONS = (
 )
 
 
+class Rules(Protocol):
+    """The settings that the driver itself follows."""
+
+    @property
+    def max_turns(self) -> int: ...
+    @property
+    def parallel(self) -> bool: ...
+    @property
+    def today(self) -> bool: ...
+    @property
+    def token_budget(self) -> int | None: ...
+    @property
+    def cost_budget(self) -> float | None: ...
+    @property
+    def output(self) -> object: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Setup:
     model: Model
@@ -40,6 +57,7 @@ class Setup:
     cost_budget: float | None = None
     compact: bool = True
     findable: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # specs, by safe name
+    reads: frozenset[str] = frozenset()
     output: Output | None = None
     choice: str = "auto"
     settings: dict[str, Any] = field(default_factory=dict)

@@ -81,7 +81,16 @@ class Turns:
         # A forced choice that stayed on would never let the model answer.
         choice = "auto" if state.has_had_a_valid_call and setup.choice != "none" else setup.choice
         system = "\n\n".join(filter(None, parts))
-        return Request(state.transcript, self.offer, system, choice, setup.settings)
+        final = output.NAME if setup.output else ""
+        return Request(
+            state.transcript,
+            self.offer,
+            system,
+            choice,
+            setup.settings,
+            setup.reads,
+            answer_tool=final,
+        )
 
     async def _compact(self, request: Request) -> bool:
         if fact := await context.compact(self.state, self.setup.model, request):

@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from toolhand import Agent, Result, Session, UsageError
-from toolhand.agent.driver import spelt_date
+from toolhand.agent.work import spelt_date
 from toolhand.integrations.completion import Json, assistant, respond
 from toolhand.integrations.web import Refusal, application, json_response, read_chat
 from toolhand.lenient import dumps
@@ -61,7 +61,7 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
         )
 
     def instructions(session: Session) -> Json:
-        today = f"Today is {spelt_date(date.today())}."
+        today = f"Today is {spelt_date(date.today())}." if agent.setup.today else ""
         parts = agent.instructions, session.state.instructions, today
         return {"instructions": "\n\n".join(filter(None, parts))}
 

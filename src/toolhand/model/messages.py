@@ -40,7 +40,7 @@ class Reply(Struct, tag="reply", omit_defaults=True):
         return "length" if self.cut else "tool_calls" if self.calls else "stop"
 
 
-class Results(Struct):
+class Results(Struct, tag="results"):
     """Every call of one reply, in order, with its result."""
 
     pairs: list[tuple[Call, str]]
@@ -63,6 +63,7 @@ class Transcript:
     def __init__(self, messages: list[Message] | None = None) -> None:
         self.messages = messages or []
         self.encoded: dict[object, list[bytes]] = {}
+        self.translations: dict[str, str] = {}  # of prompts, made for a small model
         self._outside_text: list[str] = []
         self._searched, self._prompt = 0, ""
 

@@ -1,5 +1,6 @@
 """What is asked of a model, before it is put in one endpoint's format."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +26,9 @@ class Request:
     system: str = ""
     choice: str = "auto"  # or "none", "required", or a tool's name
     settings: dict[str, Any] = field(default_factory=dict)
+    reads: Collection[str] = ()  # the tools that change nothing
+    schema: dict[str, Any] | None = None  # to decode under, where the endpoint can
+    answer_tool: str = ""  # the one that takes a typed answer
 
 
 def check_settings(settings: dict[str, Any]) -> dict[str, Any]:

@@ -85,6 +85,13 @@ class Usage:
         costs = [request.cost for request in self.requests]
         return None if None in costs else sum(filter(None, costs), 0.0)
 
+    def merged(self) -> list[RequestUsage]:
+        """The same totals in one record, or in none if there was no request."""
+        counts = self.input_tokens, self.output_tokens, self.reasoning_tokens, self.cache_hit_tokens
+        return [
+            RequestUsage("", last.model, *counts, charged=self.cost) for last in self.requests[-1:]
+        ]
+
     def __repr__(self) -> str:
         counts = {**vars(self), "requests": len(self.requests)}
         return f"Usage({', '.join(f'{name}={count}' for name, count in counts.items())})"

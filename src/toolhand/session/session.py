@@ -54,23 +54,28 @@ class Session:
 
     def approve(self, id: str) -> None:
         """Let a waiting call run, once, on the next run."""
-        self._decide(Decided(id, True))
+        self.decide(Decided(id, True))
 
     def deny(self, id: str, reason: str = "") -> None:
         """Refuse a waiting call. The model is told the reason."""
-        self._decide(Decided(id, False, str(reason)))
+        self.decide(Decided(id, False, str(reason)))
 
-    def _decide(self, decision: Decided) -> None:
+    def decide(self, *decisions: Decided) -> None:
         with self.held():
+            self.check(*decisions)
+            for decision in decisions:
+                progress = self.state.open.get(decision.id)
+                if not progress or not progress.asked or progress.finished:
+                    continue
+                # A denial is final, and an approval can be withdrawn until the call starts.
+                if not progress.decided or (progress.decided.approved and not decision.approved):
+                    self.append(decision)
+
+    def check(self, *decisions: Decided) -> None:
+        for decision in decisions:
             if decision.id not in self.state.ids:
                 waiting = ", ".join(p.id for p in self.state.pending) or "none"
                 raise UsageError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
-            progress = self.state.open.get(decision.id)
-            if not progress or not progress.asked or progress.finished:
-                return
-            # A denial is final, and an approval can be withdrawn until the call starts.
-            if not progress.decided or (progress.decided.approved and not decision.approved):
-                self.append(decision)
 
     def to_messages(self) -> list[dict[str, Any]]:
         """The whole conversation as OpenAI chat messages."""

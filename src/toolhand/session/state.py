@@ -1,5 +1,6 @@
 """What the log amounts to, folded forward so that a step costs the same at any length."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -48,14 +49,15 @@ class Progress:
 
 def identity(call: Call) -> tuple[str, bytes]:
     """The same for two calls that differ only in spelling."""
-    return call.name, msgspec.json.encode(msgspec.json.decode(call.arguments), order="sorted")
+    arguments = msgspec.json.encode(msgspec.json.decode(call.arguments), order="sorted")
+    return call.name, hashlib.blake2b(arguments, digest_size=16).digest()
 
 
 class State:
     def __init__(self) -> None:
         self.transcript = Transcript()  # what the model is sent
         self.open: dict[str, Progress] = {}  # emptied when every call has its result
-        self.ids: set[str] = set()
+        self.ids: dict[str, None] = {}  # in order
         self.results: dict[str, str] = {}  # whole, though the view may cut them
         self.usage: list[RequestUsage] = []
         self.instructions = self.first_date = self.date = ""
@@ -85,7 +87,7 @@ class State:
             self.transcript.messages.append(fact)
             self.usage += fact.usage
             self.open = {call.id: Progress(call) for call in fact.calls}
-            self.ids.update(self.open)
+            self.ids.update(dict.fromkeys(self.open))
             self.answer = None if fact.calls else fact
         elif isinstance(fact, Started):
             self._start(self.open[fact.id])

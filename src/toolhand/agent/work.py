@@ -1,0 +1,116 @@
+"""All that a run does outside its log. The driver decides, and this does it, in this process."""
+
+import inspect
+import time
+from collections.abc import Mapping
+from datetime import date
+from functools import lru_cache, partial
+from typing import Any, Protocol
+
+from toolhand import tracing
+from toolhand.agent import calls, context
+from toolhand.agent.hosts import Host
+from toolhand.agent.planner import Needs
+from toolhand.agent.setup import Setup
+from toolhand.agent.turns import Turns
+from toolhand.errors import OutcomeUnknown
+from toolhand.function.results import clean
+from toolhand.model.messages import Call
+from toolhand.pool import in_thread
+from toolhand.session.facts import Asked, Decided, Finished, Reason
+from toolhand.session.session import Session
+from toolhand.session.state import Pending
+
+
+class Work(Protocol):
+    def today(self) -> date: ...
+
+    async def take_turn(self) -> None:
+        """Store the model's next reply."""
+
+    async def needs(self) -> Mapping[str, Needs]:
+        """What each open call needs before it can run."""
+
+    def error(self, call: Call) -> BaseException | None:
+        """Why the call was refused, or how it failed."""
+
+    async def execute(self, call: Call) -> Finished:
+        """Run the call. The fact is marked `unknown` if its side effect is in doubt."""
+
+    async def question(self, call: Call, reason: Reason) -> Asked | None:
+        """A call that cannot be previewed is refused, and nobody is asked."""
+
+    async def consult(self, pending: Pending) -> Decided | None:
+        """Ask the agent's `approve` function."""
+
+    async def parse(self, text: str) -> Any:
+        """The answer as the output type, or InvalidArguments."""
+
+
+@lru_cache(1)
+def spelt_date(day: date) -> str:
+    return f"{day:%A, %Y-%m-%d}"
+
+
+class LocalWork:
+    today = staticmethod(date.today)
+
+    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
+        self._setup, self._state, self._host = setup, session.state, host
+        self._turns = Turns(setup, session)
+        self._vetted: dict[str, calls.Vetted] = {}
+
+    async def take_turn(self) -> None:
+        self._turns.update_offer()
+        self._vetted = await self._turns.take(self._host.emit)
+
+    async def needs(self) -> Mapping[str, Needs]:
+        return {id: self.vet(progress.call).needs for id, progress in self._state.open.items()}
+
+    def vet(self, call: Call) -> calls.Vetted:
+        if call.id not in self._vetted:
+            self._turns.update_offer()
+            self._vetted[call.id] = calls.vet(call, self._turns.tools)
+        return self._vetted[call.id]
+
+    def error(self, call: Call) -> BaseException | None:
+        return vetted.error if (vetted := self._vetted.get(call.id)) else None
+
+    async def execute(self, call: Call) -> Finished:
+        vetted, began = self.vet(call), time.perf_counter()
+        assert vetted.checked
+        with tracing.span("execute_tool", call=call, tool=vetted.checked.tool) as traced:
+            text, error = await calls.execute(vetted.checked, self._host, self._setup.parallel)
+            traced.update(result=text, error=error)
+        vetted.error, seconds = error, time.perf_counter() - began
+        size = context.result_size(self._setup.model, text, len(self._state.open))
+        shown, unknown = size if len(text) > size else None, isinstance(error, OutcomeUnknown)
+        return Finished(call.id, text, error is not None, unknown, seconds, shown)
+
+    async def question(self, call: Call, reason: Reason) -> Asked | None:
+        checked = self.vet(call).checked
+        try:
+            if checked and checked.tool.preview:
+                run = in_thread if self._setup.parallel else self._host.on_callers_thread
+                return Asked(call.id, reason, clean(await run(checked.preview)))
+        except Exception as error:
+            if reason != "outcome unknown":
+                self._vetted[call.id] = calls.refused(call, error)
+                return None
+        return Asked(call.id, reason)
+
+    async def consult(self, pending: Pending) -> Decided | None:
+        if not (approve := self._setup.approve):
+            return None
+        await self._host.caught_up()
+        ask, is_async = partial(approve, pending), inspect.iscoroutinefunction(approve)
+        answer: Any = ask() if is_async else await self._host.on_callers_thread(ask)
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if answer is None:
+            return None
+        why = answer if isinstance(answer, str) else ""
+        return Decided(pending.id, bool(answer) and not why, clean(why))
+
+    async def parse(self, text: str) -> Any:
+        assert self._setup.output
+        return self._setup.output.parse(text)
