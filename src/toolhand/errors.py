@@ -36,6 +36,7 @@ class EndpointError(ToolhandError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.affects_all = False  # any other request would fail too
 
 
 class ContextOverflow(EndpointError):

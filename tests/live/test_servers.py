@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from toolhand import Agent, ContextOverflow, LimitReached, Model, Session
-from toolhand.model.embedded import _fetch
 from toolhand.model.quirks import Quirk
+from toolhand.model.weights import fetch
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -64,7 +64,7 @@ def running(command, ready_url, **options):
 def servers(tmp_path_factory):
     home, ollama, llama = tmp_path_factory.mktemp("ollama"), free_port(), free_port()
     weights = home / "weights"
-    shutil.copytree(_fetch(SMALL), weights)
+    shutil.copytree(fetch(SMALL), weights)
     (home / "Modelfile").write_text(
         f'FROM ./weights\nTEMPLATE """{CHAT}"""\nPARAMETER num_thread 1\n'
     )
@@ -111,6 +111,7 @@ def model(request, servers):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_tool_conversation(model, stream):
+    model = Model("small", base_url=model.endpoint.url, guided=False, **model.settings)
     agent, session = Agent(model, [add]), Session()
 
     def run(*prompt, **options):
@@ -132,6 +133,12 @@ def test_a_tool_conversation(model, stream):
     forced["json_schema"]["schema"] = only(sum={"enum": [1234, 1235]})
     result = run(session=session, response_format=forced)
     assert "123" in result.text and result.usage.input_tokens > 100
+
+
+def test_a_small_model_is_recognised_and_its_call_is_decoded_under_the_schema(model):
+    result = Agent(model, [add]).run("Add 12 and 30.", tool_choice="add", max_tokens=80)
+    assert result.calls[0].text == str(sum(result.calls[0].arguments.values()))
+    assert result.status == "done" and len(result.usage.requests) >= 3
 
 
 def test_the_context_limit_is_learned(model):

@@ -75,7 +75,7 @@ def test_tools_that_llama_server_drops_move_into_the_prompt():
         assert Agent(endpoint.model(), [add]).run("1+2?").text == "3"
     last = endpoint.requests[-1]
     assert "tools" not in last and "add(a: integer, b?: integer)" in last["messages"][0]["content"]
-    assert endpoint.gets == ["/props"]
+    assert endpoint.gets == ["/props", "/v1/models", "/api/tags"]
 
 
 def test_an_endpoint_that_counts_the_tools_is_not_probed():

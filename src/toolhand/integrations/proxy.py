@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
-from yarl import URL
 
 from toolhand import Agent, EndpointError, Model, Result, Session, Tool, UsageError, http
 from toolhand.integrations.completion import Json, assistant, respond
@@ -20,6 +19,7 @@ from toolhand.integrations.recall import Recall
 from toolhand.integrations.web import TOKEN_HEADER, application, bearer, json_response, read_chat
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.messages import Reply
+from toolhand.model.remote import parse_base_url
 from toolhand.model.transport import Failure
 from toolhand.session import exchange
 from toolhand.session.facts import Asked, Fact
@@ -103,7 +103,7 @@ class Proxy:
             )
         if not self._endpoint.url:
             raise UsageError("The embedded model cannot do that.")
-        base, key = URL(self._endpoint.url), self._key(request)
+        base, key = parse_base_url(self._endpoint.url), self._key(request)
         headers = {"Content-Type": "application/json"} | (
             {"Authorization": f"Bearer {key}"} if key else {}
         )

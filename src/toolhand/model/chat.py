@@ -29,6 +29,9 @@ def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
             fields.setdefault("stream_options", {"include_usage": True})
     else:
         fields.pop("stream_options", None)
+    if request.schema and Quirk.NO_SCHEMA not in quirks:
+        described = {"name": "reply", "schema": request.schema}
+        fields["response_format"] = {"type": "json_schema", "json_schema": described}
     system = request.system
     if request.offer.functions and Quirk.PROMPTED not in quirks:
         fields["tools"] = encoding.cached_tools(request, quirks, lambda: _tools(request, quirks))

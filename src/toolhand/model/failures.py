@@ -41,6 +41,13 @@ def _is_overflow(failure: Failure) -> bool:
 
 
 def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> EndpointError:
+    error = _in_words(failure, endpoint, secrets)
+    is_shut_out = failure.status in (401, 402, 404, 429) or quirks.is_spent(failure.body)
+    error.affects_all = failure.unreachable or is_shut_out
+    return error
+
+
+def _in_words(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> EndpointError:
     url = URL(endpoint.url)
     where = url.host_port_subcomponent or "the embedded model"
     said = str(failure)

@@ -88,7 +88,7 @@ class Fragments:
         for slot in self._slots:
             for call in _read(slot) if slot.name or slot.pieces else ():
                 # The same id with the same content is a replay, not a second call.
-                key = call.id, call.name, call.arguments.replace(" ", "")
+                key = call.id, call.name, dumps(loads_exact(call.arguments))
                 if not call.id or key not in seen:
                     calls.append(call)
                 seen.add(key)

@@ -6,9 +6,8 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
-
-from yarl import URL
 
 from toolhand import tracing
 from toolhand.errors import ContextOverflow, UsageError
@@ -16,11 +15,11 @@ from toolhand.model import chat, failures, responses, servers
 from toolhand.model.chat_reader import ChatReader
 from toolhand.model.deltas import Discard
 from toolhand.model.endpoint import Endpoint, locate
-from toolhand.model.messages import Reply
+from toolhand.model.messages import Reply, last_prompt
 from toolhand.model.providers import NEEDS_RESPONSES, owner
 from toolhand.model.quirks import Quirk, Quirks, revealed_by
 from toolhand.model.reader import Emit, Reader
-from toolhand.model.remote import Remote
+from toolhand.model.remote import Remote, parse_base_url
 from toolhand.model.request import Request, check_settings
 from toolhand.model.responses import ResponsesReader
 from toolhand.model.transport import Failure, Transport
@@ -38,7 +37,8 @@ class Model:
 
     With no name, the environment decides. Other keywords are sent as request fields.
     `timeout` bounds one reply, retries included. `price` is dollars for a million tokens:
-    (cache hit, cache miss, output). `context` is the model's limit in tokens.
+    (cache hit, cache miss, output). `context` is the model's limit in tokens. `guided` takes a
+    small model through short steps; by default, its size decides.
     """
 
     def __init__(
@@ -49,6 +49,7 @@ class Model:
         api_key: str | None = None,
         api: Literal["chat", "responses"] | None = None,
         native_tools: bool | None = None,
+        guided: bool | None = None,
         timeout: float | None = None,
         retries: int = 4,
         headers: Mapping[str, str] | None = None,
@@ -71,13 +72,14 @@ class Model:
         by_name = provider and provider.name == "openai" and NEEDS_RESPONSES.match(self.name)
         if api == "responses" or (by_name and not api):
             quirks.add(Quirk.RESPONSES)
-        if native_tools is False or not endpoint.url:
+        if native_tools is False or guided:
             quirks.add(Quirk.PROMPTED)
         self.quirks: Quirks = frozenset(quirks)
         self._fixed = {Quirk.RESPONSES, Quirk.CHAT_ONLY} if api else set()
         self._fixed |= {Quirk.PROMPTED} if native_tools else set()
         self.is_hosted = bool((home := owner(endpoint.url)) and home.is_hosted)
         self._may_drop_tools = native_tools is None and not self.is_hosted
+        self._guided = guided  # None until the model's size is known
         self._named_ollama = bool(provider and provider.name == "ollama")
         self._asked_ollama = False
 
@@ -91,12 +93,7 @@ class Model:
             embedded = Embedded(self.name)
             self.name = embedded.name
             return embedded
-        try:
-            url = URL(self.endpoint.url.strip().rstrip("/").removesuffix("/chat/completions"))
-        except ValueError:
-            url = URL()
-        if url.scheme not in ("http", "https") or not url.host:
-            raise UsageError("The base URL must look like http://localhost:8000/v1.")
+        url = parse_base_url(self.endpoint.url)
         key = self.endpoint.key.strip()
         if not (key.isascii() and key.isprintable()):
             raise UsageError("The API key has characters that no key has. Copy it again.")
@@ -112,6 +109,8 @@ class Model:
     async def _reply_in_time(self, request: Request, emit: Emit | None) -> Reply:
         try:
             async with asyncio.timeout(self.timeout):
+                if self._may_drop_tools and not self.endpoint.url:
+                    await self._look_at_template()
                 return await self._persist(request, emit)
         except TimeoutError:
             late = f"There was no whole reply in {self.timeout:g} s; Model(timeout=…) allows more"
@@ -124,17 +123,45 @@ class Model:
             self.window.learn(error.limit)
         raise error
 
-    async def _persist(self, request: Request, emit: Emit | None) -> Reply:
-        quirks, retried = self.quirks, 0
+    async def _look_at_template(self) -> None:
+        if await servers.drops_tools(self.transport):
+            self.quirks |= {Quirk.PROMPTED}
+        if limit := (await self.transport.probe("/props")).get("n_ctx"):
+            self.window.learn(limit)
+        self._may_drop_tools = False
+
+    async def _needs_steps(self, request: Request) -> bool:
+        if not request.offer.functions or request.choice == "none":
+            return False
+        prompt = last_prompt(request.transcript.messages)
+        if not prompt or prompt[1].parts:  # the steps carry only text
+            return False
+        if self._guided is None:
+            self._guided = not self.is_hosted and await servers.is_small(self.transport, self.name)
+        return self._guided
+
+    async def _persist(
+        self, request: Request, emit: Emit | None, known: Quirks = frozenset()
+    ) -> Reply:
+        quirks, retried = self.quirks | known, 0
         spent: list[RequestUsage] = []
         while True:
+            if Quirk.PROMPTED in quirks and await self._needs_steps(request):
+                from toolhand.model.guide.steps import Steps
+
+                reply = await Steps(partial(self._persist, known=quirks), request).reply(emit)
+                reply.usage[:0] = spent
+                return reply
             body = self.encode(request, quirks, bool(emit))
             is_responses = _speaks_responses(quirks)
             reader = (ResponsesReader if is_responses else ChatReader)(request, emit)
             try:
-                reply = await self._attempt(
-                    responses.PATH if is_responses else chat.PATH, body, reader, spent
+                path = responses.PATH if is_responses else chat.PATH
+                # A schema is no part of the prompt, so it must not count against the context.
+                prompt = request.schema and self.encode(
+                    replace(request, schema=None), quirks, False
                 )
+                reply = await self._attempt(path, body, prompt or body, reader, spent)
                 if request.offer.functions and not reply.calls and Quirk.PROMPTED not in quirks:
                     await self._check_tools_arrived(reader, body)
             except Failure as failure:
@@ -164,7 +191,7 @@ class Model:
         return write(self.name, request, quirks, stream)
 
     async def _attempt(
-        self, path: str, body: bytes, reader: Reader, spent: list[RequestUsage]
+        self, path: str, body: bytes, prompt: bytes, reader: Reader, spent: list[RequestUsage]
     ) -> Reply:
         usage = reader.usage
         usage.started = time.time()
@@ -180,7 +207,7 @@ class Model:
             return reader.reply()
         finally:
             self._price(usage)
-            await self._check_history_arrived(reader, body)  # it may be why the reply is bad
+            await self._check_history_arrived(reader, prompt)  # it may be why the reply is bad
 
     def _price(self, usage: RequestUsage) -> None:
         provider = self.endpoint.provider

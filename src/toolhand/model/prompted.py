@@ -16,7 +16,7 @@ _TICKS = re.compile("`{3,}")
 
 def describe_tools(functions: list[dict[str, Any]]) -> str:
     """The text to append to the system message."""
-    tools = "\n".join(map(_signature, functions))
+    tools = "\n".join(map(signature, functions))
     return (
         "You are an assistant with tools. They really run, so you can do all that they do.\n"
         f"<tools>\n{tools}\n</tools>\n\n"
@@ -26,7 +26,7 @@ def describe_tools(functions: list[dict[str, Any]]) -> str:
     )
 
 
-def _signature(function: dict[str, Any]) -> str:
+def signature(function: dict[str, Any]) -> str:
     """Half the tokens of a JSON Schema, and small models do not mistake it for a call."""
     schema = function.get("parameters") or {}
     properties, required = schema.get("properties") or {}, schema.get("required") or ()
@@ -64,7 +64,7 @@ def write_results(results: list[tuple[str, str]], question: str) -> str:
     """One round's (tool name, result) pairs as one user message."""
     asked = f": {question}" if len(question) <= 300 else "."
     return (
-        f"{_data(results)}\n\nCall a different tool only if something is still missing. "
+        f"{as_data(results)}\n\nCall a different tool only if something is still missing. "
         f"Otherwise use this data, quoting its values, to reply in plain text to my request{asked}"
     )
 
@@ -72,13 +72,14 @@ def write_results(results: list[tuple[str, str]], question: str) -> str:
 def answer_only(messages: list[Message]) -> list[Message]:
     """The conversation with no call in it to copy, and the results beside the question."""
     start, prompt = last_prompt(messages) or (0, User(""))
-    earlier = [
-        m for m in messages[:start] if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)
-    ]
     rounds = (m.pairs for m in messages[start:] if isinstance(m, Results))
     results = list(dict.fromkeys((call.name, text) for pairs in rounds for call, text in pairs))
-    asked = User(f"{_data(results)}\n\nAnswer from this data, quoting its values: {prompt.text}")
-    return [*earlier, asked if results else prompt]
+    asked = User(f"{as_data(results)}\n\nAnswer from this data, quoting its values: {prompt.text}")
+    return [*without_calls(messages[:start]), asked if results else prompt]
+
+
+def without_calls(messages: list[Message]) -> list[Message]:
+    return [m for m in messages if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)]
 
 
 def imitates_a_call(text: str) -> bool:
@@ -86,7 +87,7 @@ def imitates_a_call(text: str) -> bool:
     return text.lstrip().startswith('[{"name"') and '"arguments"' in text
 
 
-def _data(results: list[tuple[str, str]]) -> str:
+def as_data(results: list[tuple[str, str]]) -> str:
     return "\n\n".join(f"{name} returned this data:\n{fenced(text)}" for name, text in results)
 
 

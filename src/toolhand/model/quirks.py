@@ -17,6 +17,7 @@ class Quirk(StrEnum):
     ONLY_STREAM = auto()
     NO_STRICT = auto()
     NO_FORCED_CHOICE = auto()
+    NO_SCHEMA = auto()  # a small model's steps are not constrained
     SHORT_IDS = auto()
     NO_USER_AFTER_TOOL = auto()
     ALTERNATING = auto()  # no two user messages in a row
@@ -60,6 +61,7 @@ _SIGNS = {
     Quirk.NAMED_RESULTS: r"function_response\.name|tool.{0,30}\bname\b.{0,20}(?:required|missing)",
     Quirk.MAX_COMPLETION_TOKENS: r"use \W*max_completion_tokens",  # OpenAI
     Quirk.NO_FORCED_CHOICE: r"(?:support|invalid).{0,30}tool_choice|" + _refuses("tool_choice"),
+    Quirk.NO_SCHEMA: r"response_format|json_schema|grammar",
     Quirk.ONLY_STREAM: r"only supports? stream|false for non-streaming"
     r"|stream must be (?:set to )?true",
     Quirk.NO_STREAM: _refuses(r"\bstream(?:ing)?\b") + r"|cannot use tools with stream",

@@ -12,6 +12,7 @@ import msgspec
 from yarl import URL
 
 from toolhand import http
+from toolhand.errors import UsageError
 from toolhand.model.transport import Failure, Receive
 
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError)
@@ -19,9 +20,19 @@ _GATHER = 0.005  # seconds
 _LINGER = 0.25  # seconds to wait for the end of a complete stream, to keep its connection
 
 
+def parse_base_url(text: str) -> URL:
+    try:
+        url = URL(text.strip().rstrip("/").removesuffix("/chat/completions"))
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host:
+        raise UsageError("The base URL must look like http://localhost:8000/v1.")
+    return url
+
+
 class Remote:
-    def __init__(self, base_url: URL, headers: dict[str, str]) -> None:
-        self._base = base_url
+    def __init__(self, base: URL, headers: dict[str, str]) -> None:
+        self._base = base
         self._headers = {"Content-Type": "application/json", **headers}
         self._urls: dict[str, URL] = {}
 
@@ -95,7 +106,7 @@ async def _refusal(response: aiohttp.ClientResponse) -> Failure:
         target = URL(response.headers.get("Location", "")).with_query(None)
         return Failure(f"It redirects to {target}; set the base URL to match", response.status)
     failure = Failure.from_body(await http.read(response) or b"no details", response.status)
-    failure.wait = _requested_wait(response.headers)
+    failure.wait, failure.is_refusal = _requested_wait(response.headers), True
     failure.final = response.headers.get("x-should-retry") == "false"
     return failure
 

@@ -19,6 +19,7 @@ class Failure(Exception):
         self.wait: float | None = None  # the pause in seconds that the server asked for
         self.generation = ""  # what the model wrote, where the server could not parse it
         self.most_retries: int | None = None
+        self.is_refusal = False  # an HTTP status, with no part of a reply
         self.unreachable = False  # no connection was made
         self.dropped = False  # the connection broke during the reply
 

@@ -12,7 +12,7 @@ _FIELDS = ("ip", "city", "region", "country_name", "latitude", "longitude", "tim
 
 @tool(effect="read")
 async def get_addr() -> dict[str, Any]:
-    """Use when you need to know where the user is: gives their IP address, city and coordinates."""
+    """Use when the user's own location or IP address is needed. Gives their city too."""
     try:
         found = await fetch("ipapi.co", os.environ.get("IPAPI_URL") or "https://ipapi.co/json/")
     except ToolError as error:

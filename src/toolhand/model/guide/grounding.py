@@ -1,0 +1,71 @@
+"""Whether a call's values come from the conversation, or were made up."""
+
+import re
+from typing import Any
+
+from toolhand.lenient import dumps
+from toolhand.model.encoding import Json
+
+_WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]")  # a Chinese character is a word
+_ADDRESS = re.compile(r"\S*(?:[/\\@]|\w\.[a-z])\S*|[a-z]:\\.*")  # of a file, a page or a mailbox
+_WRITTEN_ADDRESS = re.compile(r"[\w~@./\\:-]*\w\.[A-Za-z][A-Za-z0-9]*")
+_CODE = re.compile(r"[A-Z0-9]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
+_STEM, _PROSE = 4, 4  # letters that must agree; words from which a value is the model's own text
+
+
+def is_address(value: Any) -> bool:
+    return isinstance(value, str) and bool(_ADDRESS.fullmatch(value.lower()))
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self._written, self._text, self._stems = text, "", set[str]()
+        self.add(text)
+
+    def add(self, text: str) -> None:
+        self._text += "\n" + text.lower().replace("\\\\", "\\")
+        self._stems |= {word[:_STEM] for word in _WORD.findall(text.lower())}
+
+    def invented(self, arguments: Json, schema: Json) -> list[str]:
+        """The parameters whose text is neither here nor suggested by their own schema."""
+        properties, required = schema.get("properties") or {}, schema.get("required") or ()
+        return [
+            name
+            for name, value in arguments.items()
+            if not (
+                self._may_give(value)
+                if isinstance(value, str)
+                else name in required or self._may_count(value)
+            )
+            and not _suggests(properties.get(name), str(value))
+        ]
+
+    def addresses(self) -> list[str]:
+        """As they were written."""
+        return list(dict.fromkeys(_WRITTEN_ADDRESS.findall(self._written)))
+
+    def names(self, tool: str) -> bool:
+        """Whether every word of the tool's name is here."""
+        words = _WORD.findall(re.sub("(?<=[a-z])(?=[A-Z])", " ", tool.rpartition(".")[2]).lower())
+        return bool(words) and all(word[:_STEM] in self._stems for word in words)
+
+    def quotes(self, value: Any) -> bool:
+        text = str(value).lower().removeprefix("./")
+        return isinstance(value, str) and len(text) > 1 and text in self._text
+
+    def _may_count(self, value: Any) -> bool:
+        """A round number may have been said in words, or in another unit."""
+        digits = re.sub(r"\D", "", str(value)).strip("0") if isinstance(value, int | float) else ""
+        return len(digits) < 3 or digits[:3] in re.sub(r"[.,]", "", self._text)
+
+    def _may_give(self, value: str) -> bool:
+        words = _WORD.findall(text := value.lower())
+        if is_address(value):  # each part, since a folder and a name may have been joined
+            return all(part in self._text for part in re.findall(r"[^/\\:]+", text) if part != ".")
+        if not words or len(value.split()) >= _PROSE or _CODE.fullmatch(value):
+            return True
+        return any(word[:_STEM] in self._stems for word in words)
+
+
+def _suggests(schema: Any, value: str) -> bool:
+    return isinstance(schema, dict) and value.lower() in dumps(schema).lower()

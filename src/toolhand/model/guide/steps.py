@@ -1,0 +1,195 @@
+"""One reply from a small model, in short steps: draft calls, check them, or else answer.
+
+A small model fills in arguments well, but calls something whatever it is told, makes up values,
+and repeats its call when shown the result. So it never sees tools while it answers.
+"""
+
+import json
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from toolhand.lenient import dumps
+from toolhand.model import prompted
+from toolhand.model.deltas import Text
+from toolhand.model.encoding import Json, user_text
+from toolhand.model.guide import grammar, prompts
+from toolhand.model.guide.evidence import Evidence
+from toolhand.model.messages import Call, Message, Reply, Transcript, User
+from toolhand.model.reader import Emit
+from toolhand.model.request import Offer, Request
+from toolhand.model.transport import Failure
+from toolhand.model.usage import RequestUsage
+
+Ask = Callable[[Request, Emit | None], Awaitable[Reply]]
+
+_GREEDY = {"temperature": 0}
+_DRAFTS = 3
+_LONGEST_CHECKED = 600  # characters of the request, from its end
+_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff]")  # Greek is mostly mathematics
+
+
+class Steps:
+    def __init__(self, ask: Ask, request: Request) -> None:
+        self._ask, self._request, self._evidence = ask, request, Evidence(request)
+        self._prompt, self._results = self._evidence.prompt, self._evidence.results
+        self._earlier = prompted.without_calls(request.transcript.messages[: self._evidence.start])
+        self._functions = {f["name"]: f for f in request.offer.functions}
+        self._final = self._functions.pop(request.answer_tool, None)
+        self._english = request.transcript.translations.get(self._prompt.text)
+        self._evidence.add(self._english or "")
+        self._spent: list[RequestUsage] = []
+
+    async def reply(self, emit: Emit | None) -> Reply:
+        reply = await (self._choose() if self._request.choice == "auto" else self._obey())
+        if reply and emit and reply.text:
+            emit(Text(reply.text))
+        reply = reply or await self._answer(emit)
+        reply.usage = self._spent
+        return reply
+
+    async def _obey(self) -> Reply:
+        listed = self._request.offer.functions
+        listed = [f for f in listed if f["name"] == self._request.choice] or listed
+        return await self._draft([*self._earlier, User(self._asked())], listed)
+
+    async def _choose(self) -> Reply | None:
+        offered = prompts.FINISH if self._results else prompts.DECOYS
+        decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
+        is_going_on = bool(self._results) and not self._evidence.has_failed
+        # With no arguments to get wrong, these are what a model picks when it has nothing to do.
+        ruled_out = {
+            name
+            for name in self._functions.keys() & set(self._request.reads if is_going_on else ())
+            if not self._request.offer.schemas[name].get("properties")
+        }
+        for tried in range(
+            min(1 if is_going_on else _DRAFTS, len(self._functions) - len(ruled_out))
+        ):
+            # mistral.rs reads a prompt anew if it has no token that is not in its cache.
+            asked = User(prompts.going_on(self._asked(), self._results) + "\n" * tried)
+            listed = list(self._functions.values())
+            draft = await self._draft([*self._earlier, asked], listed, decoys, ruled_out)
+            if not draft.calls:  # the endpoint ignored the schema
+                return None if prompted.imitates_a_call(draft.text) else draft
+            if draft.calls[0].name in decoys:
+                break
+            draft.calls = [call for call in draft.calls if call.name not in decoys]
+            if any(call.problem or call.name not in self._functions for call in draft.calls):
+                return draft  # the driver will say what is wrong
+            first = draft.calls[0].name
+            new = [call for call in draft.calls if not self._evidence.is_repeat(call)]
+            # A model that has thought for itself would also think through each check.
+            draft.calls = new if draft.reasoning else await self._sound(new, tried > 0)
+            if draft.calls:
+                return draft
+            ruled_out.add(first)
+        return None
+
+    async def _draft(
+        self,
+        messages: list[Message],
+        listed: list[Json],
+        decoys: dict[str, str] | None = None,
+        ruled_out: set[str] | None = None,
+    ) -> Reply:
+        """Tools that are ruled out stay in the prompt, so that its prefix is reused."""
+        given, decoys = self._request, decoys or {}
+        allowed = [f for f in listed if f["name"] not in (ruled_out or ())]
+        return await self._step(
+            Request(
+                Transcript(messages),
+                Offer([*given.offer.functions, *({"name": name} for name in decoys)]),
+                prompts.calling(listed, decoys, given.system),
+                "none",
+                _GREEDY | given.settings,
+                schema=grammar.calls(allowed, list(decoys)),
+            )
+        )
+
+    async def _sound(self, calls: list[Call], is_second_best: bool) -> list[Call]:
+        """The calls up to the first that is unfit, or that may need an earlier one's result."""
+        reads, kept = self._request.reads, list[Call]()
+        for call in calls:
+            is_first_tool = call.name == calls[0].name
+            if calls[0].name in reads and call.name not in reads:
+                break
+            if not await self._is_grounded(call, may_trim=is_first_tool):
+                break
+            if all(c.name != call.name for c in kept) and not await self._fits(
+                call, is_second_best
+            ):
+                break
+            kept.append(call)
+        return kept
+
+    async def _is_grounded(self, call: Call, may_trim: bool) -> bool:
+        if self._evidence.invented(call):
+            await self._translate()
+        if not (invented := set(self._evidence.invented(call))):
+            return True
+        required = set(self._request.offer.schemas[call.name].get("required", ()))
+        if call.name not in self._request.reads:  # a change is never altered, so never widened
+            return may_trim and not invented & required
+        given = json.loads(call.arguments)
+        meant = {name: self._evidence.address_meant(given[name]) for name in invented & required}
+        if not may_trim or None in meant.values():
+            return False
+        call.written = call.written or call.arguments
+        call.arguments = dumps({k: v for k, v in given.items() if k not in invented} | meant)
+        return not self._evidence.is_repeat(call)
+
+    async def _fits(self, call: Call, is_second_best: bool) -> bool:
+        is_supported = self._evidence.speaks_for(call, is_second_best)
+        if is_supported or (self._results and call.name in self._request.reads):
+            return is_supported
+        return await self._is_about(call.name)
+
+    async def _is_about(self, tool: str) -> bool:
+        request = (await self._translate() or self._prompt.text)[-_LONGEST_CHECKED:]
+        asked = prompts.fitting(self._functions.get(tool, {"name": tool}), request)
+        return not (await self._aside(asked, prompts.FITTING, 1)).lower().startswith("no")
+
+    async def _translate(self) -> str:
+        """Small models judge best in English. The user's own words stay beside it."""
+        text = self._prompt.text
+        if self._english is None and len(text) <= _LONGEST_CHECKED and _NOT_LATIN.search(text):
+            asked, tokens = prompts.translating(text), 20 + 2 * len(text)
+            self._english = (await self._aside(asked, "", tokens, {"type": "string"})).strip('"')
+            self._request.transcript.translations[text] = self._english
+            self._evidence.add(self._english)
+        return self._english or ""
+
+    async def _answer(self, emit: Emit | None) -> Reply:
+        results, has_failed = self._evidence.useful_results(), self._evidence.has_failed
+        if has_failed and len(results) == 1 and results[0][0].name in self._request.reads:
+            # If the call was beside the point, its error would be all that the model talks of.
+            results = results if await self._is_about(results[0][0].name) else []
+        has_acted = not has_failed and any(c.name not in self._request.reads for c, _ in results)
+        await self._translate()
+        messages = [*self._earlier, User(prompts.answering(self._asked(), results, has_acted))]
+        if self._final:
+            after = self._request.transcript.messages[self._evidence.start + 1 :]
+            corrections = [message for message in after if isinstance(message, User)]
+            return await self._draft([*messages, *corrections[-1:]], [self._final])
+        request = replace(self._request, transcript=Transcript(messages), offer=Offer([]))
+        return await self._step(request, emit)
+
+    async def _aside(
+        self, messages: list[Message], system: str, tokens: int, schema: Json | None = None
+    ) -> str:
+        settings = _GREEDY | {"max_tokens": tokens}
+        request = Request(Transcript(messages), Offer([]), system, "none", settings, schema=schema)
+        with suppress(Failure):  # a check that cannot be made objects to nothing
+            return (await self._step(request)).text.strip()
+        return ""
+
+    async def _step(self, request: Request, emit: Emit | None = None) -> Reply:
+        reply = await self._ask(request, emit)
+        self._spent += reply.usage
+        return reply
+
+    def _asked(self) -> str:
+        english = f"\n(In English: {self._english})" if self._english else ""
+        return user_text(self._prompt) + english

@@ -1,0 +1,128 @@
+"""An embedded model's files: downloaded once, and quantised once."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from toolhand.model.transport import Failure
+
+_FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "merges.txt"]
+# With AVX2, the engine reads a prompt seven times faster at Q6K than at Q8_0.
+_QUANTISATION = "Q6K"
+
+
+def fetch(name: str) -> Path:
+    """The model's folder. The engine's own downloader ignores the system's certificates."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder.resolve()
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        # A model that is already here needs no network.
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_complete(Path(config).parent):
+            return Path(config).parent
+        print(f"Downloading {name}, once.", file=sys.stderr)
+        return Path(snapshot_download(name, allow_patterns=_FILES, ignore_patterns=["*/*"]))
+    except Exception as error:  # the hub's client raises its HTTP library's errors too
+        raise Failure(
+            f"{name} is not a folder, and cannot be downloaded ({type(error).__name__}). "
+            "Check the name, or set HF_ENDPOINT to a mirror",
+            final=True,
+        ) from error
+
+
+def _is_complete(folder: Path) -> bool:
+    index = folder / "model.safetensors.index.json"
+    weights = json.loads(index.read_bytes())["weight_map"] if index.exists() else {}
+    needed = {
+        *(weights.values() or ["model.safetensors"]),
+        "tokenizer.json",
+        "tokenizer_config.json",
+    }
+    return all((folder / name).exists() for name in needed)
+
+
+def template(folder: Path) -> str:
+    if (file := folder / "chat_template.jinja").exists():
+        return file.read_text("utf-8")
+    return str(_setting(folder / "tokenizer_config.json", "chat_template"))
+
+
+def context(folder: Path) -> Any:
+    return _setting(folder / "config.json", "max_position_embeddings")
+
+
+def _setting(file: Path, name: str) -> Any:
+    with suppress(OSError, ValueError):  # loading the model will say what is wrong
+        return json.loads(file.read_bytes()).get(name)
+
+
+def parameters(folder: Path) -> int:
+    """About how many, since weights are published at 16 bits."""
+    return sum(file.stat().st_size for file in folder.glob("*.safetensors")) // 2
+
+
+def load(folder: Path) -> Any:
+    os.environ.setdefault("RUST_LOG", "off")
+    kept = _cache() / _fingerprint(folder)
+    try:
+        if not kept.exists():
+            _quantise(folder, kept)
+    except OSError as error:
+        raise Failure(f"The quantised model cannot be kept: {error}", final=True) from error
+    except Exception as error:
+        raise Failure(
+            f"{folder} cannot be loaded as a safetensors model: {error}", final=True
+        ) from error
+    try:
+        return _runner(kept, from_uqff=sorted(map(str, kept.glob("*.uqff"))))
+    except Exception as error:
+        raise Failure(
+            f"The quantised model cannot be loaded ({error}). Delete {kept} to have it made again",
+            final=True,
+        ) from error
+
+
+def _runner(folder: Path, quantisation: str | None = None, **files: Any) -> Any:
+    import mistralrs
+
+    which: Any = mistralrs.Which.Plain(model_id=str(folder), **files)
+    # Each cached prompt keeps its whole KV cache, which is hundreds of MB.
+    return mistralrs.Runner(
+        which, in_situ_quant=quantisation, token_source="none", prefix_cache_n=10
+    )
+
+
+def _quantise(folder: Path, kept: Path) -> None:
+    """In a folder of its own, renamed when whole, so an interruption leaves no broken model."""
+    print("Quantising the model, once.", file=sys.stderr)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="unfinished-", dir=kept.parent) as work:
+        (new := Path(work, "model")).mkdir()
+        _runner(folder, _QUANTISATION, write_uqff=str(new / "model.uqff"))
+        for file in folder.glob("*.jinja"):
+            shutil.copyfile(file, new / file.name)
+        if not kept.exists():  # another process may have been quicker
+            new.rename(kept)
+
+
+def _cache() -> Path:
+    return platformdirs.user_cache_path("toolhand", appauthor=False) / "models"
+
+
+def _fingerprint(folder: Path) -> str:
+    files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    source = repr((stamps, version("mistralrs"), _QUANTISATION))
+    return hashlib.sha256(source.encode()).hexdigest()[:16]

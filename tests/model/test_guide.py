@@ -1,0 +1,237 @@
+"""The steps that a small model is taken through. Each script is the model's side of them."""
+
+import json
+
+import pytest
+from endpoint import refusal, serve
+from hypothesis import given
+from hypothesis import strategies as st
+from jsonschema_rs import validator_for
+from pydantic import BaseModel
+
+from toolhand import Agent, Session, Text, tool
+from toolhand.model.guide import grammar
+from toolhand.model.guide.grounding import Source
+from toolhand.testing import ScriptedModel
+
+
+@tool(effect="read")
+def read(path: str) -> str:
+    return {"index.txt": "See 2026.txt", "2026.txt": "91400", "预算.md": "8250"}[path]
+
+
+@tool(effect="read")
+def listing(folder: str = ".") -> str:
+    return f"files of {folder}"
+
+
+@tool(effect="read")
+def locate() -> str:
+    return "Bergen"
+
+
+@tool(effect="write", needs_approval=False)
+def save(path: str, text: str, mode: str = "new") -> str:
+    return f"saved {path} {text} {mode}"
+
+
+TOOLS = [read, listing, locate, save]
+
+
+def draft(*calls):
+    return json.dumps(
+        [{"name": name, "arguments": given} for name, given in calls], ensure_ascii=False
+    )
+
+
+FINISHED = draft(("give_answer", {}))
+
+
+def run(prompt, *script, tools=TOOLS, **options):
+    model = ScriptedModel(*script, guided=True)
+    result = Agent(model, tools).run(prompt, **options)
+    assert len(model.requests) == len(result.usage.requests) == len(script)
+    return [call.text for call in result.calls], result, model.requests
+
+
+def allows(request, text):
+    return validator_for(request["response_format"]["json_schema"]["schema"]).is_valid(
+        json.loads(text)
+    )
+
+
+def test_a_call_on_what_was_asked_runs_unchecked_and_the_answer_is_written_with_no_tools_in_view():
+    first = draft(("read", {"path": "2026.txt"}))
+    ran, result, requests = run("What is in 2026.txt?", first, first, "It is 91400.")
+    assert (ran, result.text) == (["91400"], "It is 91400.")
+    assert allows(requests[0], first) and not allows(requests[0], draft(("read", {"file": "a"})))
+    assert not allows(requests[1], draft(("locate", {})))
+    assert "91400" in str(requests[2]) and "listing" not in str(requests[2])
+
+
+def test_a_decoy_leads_to_an_answer_that_streams_alone():
+    model = ScriptedModel(draft(("small_talk", {})), "You are welcome.", guided=True)
+    events = list(Agent(model, TOOLS).stream("Thanks"))
+    assert (
+        "".join(e.text for e in events if isinstance(e, Text))
+        == events[-1].text
+        == "You are welcome."
+    )
+
+
+def test_a_call_with_nothing_to_show_for_it_is_checked_and_then_ruled_out():
+    ran, result, requests = run(
+        "Who wrote Hamlet?",
+        draft(("locate", {})),
+        "No",
+        draft(("answer_question", {})),
+        "Shakespeare",
+    )
+    assert (ran, result.text) == ([], "Shakespeare")
+    assert not allows(requests[2], draft(("locate", {})))
+    assert requests[0]["messages"][0] == requests[2]["messages"][0]
+
+
+@pytest.mark.parametrize(("verdict", "ran"), [("Yes", ["91400"]), ("No", [])])
+def test_the_choice_of_the_only_tool_is_always_checked(verdict, ran):
+    script = [draft(("read", {"path": "2026.txt"})), verdict, *[FINISHED] * len(ran), "Text"]
+    assert run("Delete 2026.txt", *script, tools=[read])[0] == ran
+
+
+def test_an_invented_required_value_never_runs():
+    invented = draft(("save", {"path": "/home/user/a.txt", "text": "hello"}))
+    assert run("Say hello", invented, draft(("small_talk", {})), "Hello")[0] == []
+
+
+def test_an_invented_optional_value_is_left_out_of_a_read_but_never_out_of_a_write():
+    invented = draft(("listing", {"folder": "/home/user"}))
+    assert run("Which files?", invented, "Yes", FINISHED, "Those.")[0] == ["files of ."]
+    careful = draft(("save", {"path": "a.txt", "text": "hi", "mode": "append"}))
+    assert run("Put hi in a.txt", careful, FINISHED, "Done.")[0] == ["saved a.txt hi append"]
+
+
+def test_a_translated_file_name_is_put_back_and_the_prompt_is_translated_once():
+    script = [draft(("read", {"path": "budget.md"})), '"How much is it?"', FINISHED, "8250"]
+    ran, _, requests = run("预算.md 里是多少？", *script)
+    assert (
+        ran == ["8250"] and "In English: How much is it?" in requests[-1]["messages"][-1]["content"]
+    )
+
+
+def test_a_result_leads_to_the_next_call_and_a_write_waits_for_the_read_before_it():
+    ran, *_ = run(
+        "Follow index.txt and copy the figure to out.txt",
+        draft(("read", {"path": "index.txt"}), ("save", {"path": "out.txt", "text": "figure"})),
+        draft(("read", {"path": "2026.txt"})),
+        draft(("save", {"path": "out.txt", "text": "91400"})),
+        draft(("save", {"path": "out.txt", "text": "91400", "mode": "old"})),
+        "Done.",
+    )
+    assert ran == ["See 2026.txt", "91400", "saved out.txt 91400 new"]
+
+
+def test_invalid_arguments_go_back_with_their_error():
+    script = [
+        draft(("read", {"path": "2026.txt", "lines": 1})),
+        draft(("read", {"path": "2026.txt"})),
+        FINISHED,
+        "Ok",
+    ]
+    ran, _, requests = run("Read 2026.txt", *script)
+    assert (
+        ran[1] == "91400" and "lines is not a parameter" in requests[1]["messages"][-1]["content"]
+    )
+
+
+def test_a_cut_off_draft_never_runs():
+    ran, *_ = run(
+        "Put hi in a.txt", '[{"name": "save", "arguments": {"path": "a.txt", "text": "h', "Sorry."
+    )
+    assert not any(text.startswith("saved") for text in ran)
+
+
+def test_thanks_does_not_repeat_the_last_turns_call():
+    session, call = Session(), draft(("save", {"path": "a.txt", "text": "hi"}))
+    run("Put hi in a.txt", call, FINISHED, "Done.", session=session)
+    assert (
+        run("Thanks", call, "No", draft(("small_talk", {})), "Welcome.", session=session)[0] == []
+    )
+
+
+def test_a_forced_tool_and_a_typed_answer():
+    class Figure(BaseModel):
+        value: int
+
+    script = [draft(("locate", {})), FINISHED, draft(("final_answer", {"value": 3}))]
+    ran, result, requests = run("Go", *script, tool_choice="locate", output=Figure)
+    assert (ran, result.output) == (["Bergen"], Figure(value=3))
+    assert not allows(requests[0], draft(("listing", {})))
+
+
+def no_tools(request):
+    return refusal("the model does not support tools") if "tools" in request else None
+
+
+@pytest.mark.parametrize(
+    ("name", "pages", "is_guided"),
+    [
+        ("smollm2:1.7b", {}, True),
+        ("Org/Tiny-360M-Instruct", {}, True),
+        ("gemma3:12b", {}, False),
+        ("Qwen3-30B-A3B", {}, False),
+        ("Qwen2.5-7B-Instruct-1M", {}, False),
+        ("mine", {}, False),
+        ("mine", {"/v1/models": {"data": [{"meta": {"n_params": 1_700_000_000}}]}}, True),
+        ("mine", {"/api/tags": {"models": [{"name": "mine:latest", "details": {"parameter_size": "1.7B"}}]}}, True),
+        ("mine", {"/api/tags": {"models": [{"name": "mine:latest", "details": {"parameter_size": "8.0B"}}]}}, False),
+    ],
+)  # fmt: skip
+def test_size_decides_and_a_reply_that_holds_the_call_or_the_answer_is_taken(
+    name, pages, is_guided
+):
+    written = '<tool_call>{"name": "read", "arguments": {"path": "2026.txt"}}</tool_call>'
+    with serve(written, "It is 91400.", rule=no_tools, pages=pages) as endpoint:
+        result = Agent(endpoint.model(name), TOOLS).run("Read 2026.txt")
+    assert (result.text, len(endpoint.requests)) == ("It is 91400.", 2)
+    assert ("response_format" in endpoint.requests[0]) == is_guided
+
+
+def test_an_endpoint_that_refuses_schemas_gets_none():
+    def rule(request):
+        return refusal("response_format is unavailable") if "response_format" in request else None
+
+    with serve(draft(("small_talk", {})), "Hello", rule=rule) as endpoint:
+        assert Agent(endpoint.model(guided=True), TOOLS).run("Hi").text == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("value", "is_invented"),
+    [
+        ("docs/a.txt", False), ("./a.txt", False), ("New York, NY", False), ("USD", False),
+        ("select count(*) from sales", False), ("上海市", False), ("fast", False), (".", False),
+        ("b.txt", True), ("/home/a.txt", True), ("bob@example.com", True), ("London", True),
+        (40.7128, True), (0.05, False), (1500000, False), (1234.5, False),
+    ],
+)  # fmt: skip
+def test_what_counts_as_invented(value, is_invented):
+    source = Source("Read a.txt in docs, for new york or 上海, at 1,234.5")
+    schema = {"properties": {"x": {"description": "Such as fast."}}}
+    assert source.invented({"x": value}, schema) == ["x"] * is_invented
+
+
+@given(st.text(max_size=40))
+def test_a_value_that_was_said_is_never_invented(value):
+    assert not Source(f"Use {value} here").invented({"x": value}, {})
+
+
+def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():
+    class Node(BaseModel):
+        name: str
+        children: list["Node"] = []
+
+    def plant(root: Node, tags: dict[str, int], pair: tuple[int, str], note: str | None = None): ...
+
+    given = {"root": {"name": "a", "children": [{"name": "b"}]}, "tags": {"x": 1}, "pair": [1, "a"]}
+    validator = validator_for(grammar.calls([tool(plant).spec], []))
+    assert validator.is_valid([{"name": "plant", "arguments": given}])
+    assert not validator.is_valid([])
