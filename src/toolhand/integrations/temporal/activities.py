@@ -1,0 +1,125 @@
+"""The driver's work, as activities. Only these see the agent, and so its keys."""
+
+import asyncio
+import copy
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from temporalio import activity
+
+from toolhand.agent.agent import Agent
+from toolhand.agent.hosts import Host
+from toolhand.agent.work import LocalWork
+from toolhand.errors import ToolhandError
+from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Settings, Step, size
+from toolhand.model.messages import Reply
+from toolhand.model.pace import Paced
+from toolhand.session.facts import Compacted, Finished
+from toolhand.session.session import Session
+
+HEARTBEAT = 3  # seconds
+MAX_CONTEXT = 200_000  # tokens; compaction then keeps every view inside one payload
+MAX_RESULT, MAX_ROUND = 2**20, 2**23  # bytes of one result, and of one reply's results
+log = logging.getLogger("toolhand")
+
+Body = Callable[[Step, LocalWork, Session], Awaitable[Done]]
+
+
+class Activities:
+    def __init__(self, agent: Agent) -> None:
+        model = copy.copy(agent.model)
+        model.window, model.transport = copy.copy(model.window), Paced(model.transport)
+        model.window.learn(MAX_CONTEXT)
+        self._setup = replace(agent.setup, model=model)
+        bodies = [ask_model, vet, run_tool, preview, consult, parse]
+        self.all: list[Any] = [self.settings, *map(self._define, bodies)]
+
+    @activity.defn
+    async def settings(self) -> Settings:
+        s = self._setup
+        return Settings(
+            s.max_turns,
+            s.parallel,
+            s.today,
+            s.token_budget,
+            s.cost_budget,
+            bool(s.output),
+            date.today(),
+        )
+
+    def _define(self, body: Body) -> Any:
+        @activity.defn(name=body.__name__)
+        async def run(step: Step) -> Done:
+            session, beating = step.snapshot.session(), asyncio.create_task(_beat())
+            try:
+                done = await body(step, LocalWork(self._setup, session, Host()), session)
+                if size(done) > MAX_PAYLOAD:
+                    raise ToolhandError(f"{body.__name__} gave more than Temporal's limit of 2 MB.")
+                return done
+            except ToolhandError as error:
+                return Done(fault=Fault.of(error))
+            except Exception as error:  # its message may hold anything, so it stays on the worker
+                log.exception("%s failed", body.__name__)
+                said = f"{body.__name__} raised {type(error).__name__}. See the worker's log."
+                return Done(fault=Fault.of(ToolhandError(said)))
+            finally:
+                beating.cancel()
+
+        return run
+
+
+async def _beat() -> None:
+    while not activity.info().is_local:
+        await asyncio.sleep(HEARTBEAT)
+        activity.heartbeat()
+
+
+async def ask_model(_: Step, work: LocalWork, session: Session) -> Done:
+    fault = None
+    try:
+        await work.take_turn()
+    except ToolhandError as error:  # a summary made on the way is kept
+        fault = Fault.of(error)
+    for fact in session.facts:
+        for usage in fact.usage if isinstance(fact, Reply | Compacted) else ():
+            usage.charged, usage.provider = usage.cost, None  # a replay must find the same cost
+    return Done(session.facts, dict(await work.needs()), fault=fault)
+
+
+async def vet(_: Step, work: LocalWork, session: Session) -> Done:
+    return Done(needs=dict(await work.needs()))
+
+
+async def run_tool(step: Step, work: LocalWork, session: Session) -> Done:
+    assert step.call and step.needs
+    needs = work.vet(step.call).needs
+    if needs.refusal or needs.effect != step.needs.effect:
+        why = needs.refusal or "Not run: the workers disagree about this tool's effect."
+        return Done([Finished(step.call.id, why, failed=True)])
+    fact = await work.execute(step.call)
+    room = min(MAX_RESULT, MAX_ROUND // len(session.state.open))
+    if len(data := fact.text.encode()) > room:
+        lost = f"[Only the first {room} of {len(data)} bytes were kept. Ask for less at a time.]"
+        fact.text = f"{data[:room].decode(errors='ignore')}\n{lost}"
+    return Done([fact])
+
+
+async def preview(step: Step, work: LocalWork, session: Session) -> Done:
+    assert step.call
+    asked = await work.question(step.call, step.reason)
+    return Done([asked] if asked else [], {step.call.id: work.vet(step.call).needs})
+
+
+async def consult(step: Step, work: LocalWork, session: Session) -> Done:
+    pending = next(p for p in session.state.pending if step.call and p.id == step.call.id)
+    decision = await work.consult(pending)
+    return Done([decision] if decision else [])
+
+
+async def parse(step: Step, work: LocalWork, session: Session) -> Done:
+    assert session.state.answer
+    return Done(value=to_jsonable_python(await work.parse(session.state.answer.text)))

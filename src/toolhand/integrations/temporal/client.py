@@ -1,0 +1,150 @@
+"""Sends conversations to the workers. It needs no model, tool or key."""
+
+import asyncio
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import (
+    Client,
+    WorkflowFailureError,
+    WorkflowHandle,
+    WorkflowUpdateFailedError,
+)
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from toolhand.agent import hosts
+from toolhand.agent.agent import check_prompt
+from toolhand.errors import EndpointError, SessionError, UsageError
+from toolhand.function.results import clean
+from toolhand.integrations.temporal.connection import QUEUE, connect
+from toolhand.integrations.temporal.conversation import PREFIX, Conversation
+from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, Start
+from toolhand.session.facts import Decided
+from toolhand.session.snapshot import Snapshot
+
+MAX_PROMPT = 500_000  # bytes
+Handle = WorkflowHandle[Conversation, Ended]
+
+
+class Workers:
+    """The workers on one queue. Other keywords go to Temporal's `Client.connect`."""
+
+    def __init__(self, address: str, *, queue: str = QUEUE, **options: Any) -> None:
+        self.address, self.queue, self._options = address, queue, options
+        self._client: Client | None = None
+
+    def run(self, prompt: str | None = None, **options: Any) -> Outcome:
+        """`arun`, for code that is not async."""
+        return hosts.blocking(self.arun(prompt, **options))
+
+    async def arun(self, prompt: str | None = None, **options: Any) -> Outcome:
+        """Go on until there is an answer or a pause. With no prompt, resume or rejoin the session.
+
+        If the caller leaves, the workers go on. The keywords are those of `attempt`.
+        """
+        outcome = await self.attempt(prompt, **options)
+        if outcome.fault:
+            raise outcome.fault.error()
+        return outcome
+
+    async def attempt(
+        self,
+        prompt: str | None = None,
+        *,
+        session: str | None = None,
+        approve: Iterable[str] = (),
+        deny: Iterable[str] = (),
+        reason: str = "",
+    ) -> Outcome:
+        """Like `arun`, but a run that failed is returned, with its `fault` and its usage."""
+        check_prompt(prompt)
+        if prompt and len((prompt := clean(prompt)).encode()) > MAX_PROMPT:
+            raise UsageError(f"On Temporal, a prompt can have {MAX_PROMPT:,} bytes. Send less.")
+        if isinstance(approve, str) or isinstance(deny, str):
+            raise UsageError("approve and deny are lists of ids.")
+        decisions = [Decided(id, False, clean(reason)) for id in deny]
+        go = Go(prompt, decisions + [Decided(id, True) for id in approve])
+        try:
+            return await self._go(session or os.urandom(8).hex(), go, is_new=not session)
+        except WorkflowUpdateFailedError as error:
+            cause = error.cause
+            kind = cause.type if isinstance(cause, ApplicationError) else None
+            raise Fault(kind or "", getattr(cause, "message", str(cause))).error() from None
+        except WorkflowFailureError as error:
+            raise SessionError(f"The session was ended: {error.cause}. Use another.") from None
+        except RPCError as error:
+            raise EndpointError(f"Temporal at {self.address}: {error.message}.") from None
+
+    async def has(self, session: str) -> bool:
+        """Whether Temporal knows this session."""
+        try:
+            await (await self._handle(session)).describe()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise EndpointError(f"Temporal at {self.address}: {error.message}.") from None
+            return False
+        return True
+
+    async def count(self) -> int:
+        """How many workers have asked for work in the last few minutes."""
+        client = await self._connected()
+        request = DescribeTaskQueueRequest(
+            namespace=client.namespace,
+            task_queue=TaskQueue(name=self.queue),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        return len((await client.workflow_service.describe_task_queue(request)).pollers)
+
+    async def _go(self, name: str, go: Go, is_new: bool) -> Outcome:
+        handle, snapshot = await self._handle(name), None
+        if not is_new and await self.has(name):
+            if (ended := await _update(handle, Conversation.go, go)) is None:
+                return await _outcome(handle)
+            if isinstance(ended, Outcome):
+                return ended
+            if go.prompt is None and not ended.outcome.fault:
+                ended.snapshot.session().check(*go.decisions)
+                return ended.outcome
+            snapshot = ended.snapshot
+        elif go.prompt is None:
+            raise UsageError(f"Temporal has no session named {name!r}. Pass a prompt to begin it.")
+        return await self._start(name, go, snapshot)
+
+    async def _start(self, name: str, go: Go, snapshot: Snapshot | None) -> Outcome:
+        client = await self._connected()
+        try:
+            await client.start_workflow(
+                Conversation.run, Start(go, snapshot), id=PREFIX + name, task_queue=self.queue
+            )
+        except WorkflowAlreadyStartedError:
+            raise SessionError(f"Session {name!r} is in use by another run.") from None
+        return await _outcome(await self._handle(name))
+
+    async def _handle(self, name: str) -> Handle:
+        return (await self._connected()).get_workflow_handle_for(Conversation.run, PREFIX + name)
+
+    async def _connected(self) -> Client:
+        self._client = self._client or await connect(self.address, self._options)
+        return self._client
+
+
+async def _outcome(handle: Handle) -> Outcome:
+    while not (reply := await _update(handle, Conversation.wait)):
+        await asyncio.sleep(0.05)  # the workflow is moving to a new history
+    return reply if isinstance(reply, Outcome) else reply.outcome
+
+
+async def _update(handle: Handle, update: Any, *arguments: Go) -> Outcome | Ended | None:
+    """The update's reply, or the workflow's result if it has ended."""
+    try:
+        reply: Outcome | None = await handle.execute_update(update, args=arguments)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return await handle.result()
+    return reply

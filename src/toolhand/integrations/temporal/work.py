@@ -1,0 +1,129 @@
+"""The driver's work as a workflow sees it: each piece is an activity on some worker."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import Any, TypeVar
+
+import msgspec
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, CancelledError
+
+from toolhand.agent.planner import Needs
+from toolhand.errors import ToolhandError
+from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Step, size
+from toolhand.model.messages import Call
+from toolhand.session import view
+from toolhand.session.facts import Asked, Decided, Fact, Finished, Reason
+from toolhand.session.session import Session
+from toolhand.session.snapshot import Snapshot
+from toolhand.session.state import Pending, Progress
+
+_SILENCE = timedelta(seconds=15)  # after which a worker counts as dead
+_LONGEST = timedelta(days=1)  # models and tools have their own time limits
+_AGAIN = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=10))
+_ONCE = RetryPolicy(maximum_attempts=1)
+F = TypeVar("F", bound=Fact)
+
+
+class HistoryIsLong(Exception):
+    """Raised between rounds, where nothing is under way."""
+
+
+class RemoteWork:
+    def __init__(self, session: Session, day: date) -> None:
+        self._session, self._state, self._day = session, session.state, day
+        self._needs: dict[str, Needs] = {}
+
+    def today(self) -> date:
+        return self._day
+
+    async def take_turn(self) -> None:
+        if self._needs and workflow.info().is_continue_as_new_suggested():
+            raise HistoryIsLong
+        done = await _attempt("ask_model", Step(Snapshot.of(self._state)))
+        self._session.append(*done.facts)
+        self._needs = _checked(done).needs
+
+    async def needs(self) -> Mapping[str, Needs]:
+        if self._state.open.keys() - self._needs.keys():
+            self._needs = _checked(await _attempt("vet", Step(self._only_calls()))).needs
+        return self._needs
+
+    def error(self, call: Call) -> None:
+        """Exceptions stay on the workers."""
+
+    async def execute(self, call: Call) -> Finished:
+        needs = self._needs[call.id]
+        is_read = needs.effect == "read"
+        step = Step(self._only_calls(call), call, needs)
+        done = await _attempt("run_tool", step, _AGAIN if is_read else _ONCE)
+        if done.fault:
+            return Finished(call.id, f"Error: {done.fault.message}", True, unknown=not is_read)
+        return _only(done, Finished)
+
+    async def question(self, call: Call, reason: Reason) -> Asked | None:
+        done = await _attempt("preview", Step(self._only_calls(call), call, reason=reason))
+        if done.fault and reason == "outcome unknown":
+            return Asked(call.id, reason)
+        if done.fault:
+            done.needs = {call.id: Needs(refusal=f"Error: Not run. {done.fault.message}")}
+        self._needs |= done.needs
+        return _only(done, Asked) if done.facts else None
+
+    async def consult(self, pending: Pending) -> Decided | None:
+        call = self._state.open[pending.id].call
+        done = _checked(await _attempt("consult", Step(self._only_calls(call), call)))
+        return _only(done, Decided) if done.facts else None
+
+    async def parse(self, text: str) -> Any:
+        snapshot = Snapshot(self._state.transcript.messages[-1:], is_answered=True)
+        return _checked(await _attempt("parse", Step(snapshot))).value
+
+    def _only_calls(self, call: Call | None = None) -> Snapshot:
+        """Without the conversation. Beside one call, the others are only counted."""
+        state = self._state
+        snapshot = Snapshot(has_cut_results=state.has_cut_results)
+        for id, progress in state.open.items():
+            is_wanted = call is None or id == call.id
+            whole = Progress(progress.call, progress.asked)
+            snapshot.open[id] = whole if is_wanted else Progress(Call(id, ""))
+        if call and call.name == view.READ_RESULT:
+            id = str(msgspec.json.decode(call.arguments).get("id"))
+            snapshot.results = {id: state.results[id]} if id in state.results else {}
+        return snapshot
+
+
+async def _attempt(name: str, step: Step, retries: RetryPolicy = _AGAIN) -> Done:
+    if size(step) > MAX_PAYLOAD:
+        raise ToolhandError(
+            "The conversation is over Temporal's limit of 2 MB, compressed. "
+            "Leave compact=True, or begin a new session."
+        )
+    try:
+        done: Done = await workflow.execute_activity(
+            name,
+            step,
+            result_type=Done,
+            start_to_close_timeout=_LONGEST,
+            heartbeat_timeout=_SILENCE,
+            retry_policy=retries,
+            summary=step.call.name if step.call else None,
+        )
+    except ActivityError as error:
+        if isinstance(error.cause, CancelledError):
+            raise
+        return Done(fault=Fault.of(ToolhandError(f"The worker stopped during {name}.")))
+    return done
+
+
+def _checked(done: Done) -> Done:
+    if done.fault:
+        raise done.fault.error()
+    return done
+
+
+def _only(done: Done, kind: type[F]) -> F:
+    (fact,) = done.facts
+    assert isinstance(fact, kind)
+    return fact

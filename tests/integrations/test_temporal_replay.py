@@ -1,0 +1,52 @@
+"""Temporal without a server. tests/live/test_temporal.py has the rest."""
+
+import asyncio
+from pathlib import Path
+
+import msgspec
+import pytest
+from command import toolhand
+from temporalio.client import WorkflowHistory
+from temporalio.converter import DataConverter
+from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
+
+from toolhand import Agent, Session, tool
+from toolhand.integrations.temporal.conversation import Conversation
+from toolhand.integrations.temporal.payloads import Converter
+from toolhand.session.snapshot import Snapshot
+from toolhand.testing import ScriptedModel, call
+
+
+def test_a_history_in_format_1_replays():
+    """A second prompt of one session: a read, a write that waits, its approval, the answer."""
+    text = Path(__file__).with_name("temporal-history-1.json").read_text("utf-8")
+    replayer = Replayer(
+        workflows=[Conversation],
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        data_converter=DataConverter(payload_converter_class=Converter),
+    )
+    replayed = asyncio.run(replayer.replay_workflow(WorkflowHistory.from_json("toolhand/s", text)))
+    assert replayed.replay_failure is None
+
+
+def test_a_snapshot_keeps_all_of_the_state_that_is_not_rebuilt():
+    @tool(effect="write")
+    def pay(who: str) -> str:
+        return "paid"
+
+    session, model = Session(), ScriptedModel(call("pay", who="a"), call("pay", who="a"))
+    Agent(model, [pay], approve=lambda _: True).run("Go", session=session)
+    sent = msgspec.json.encode(Snapshot.of(session.state, session.state.results))
+    restored = msgspec.json.decode(sent, type=Snapshot).session().state
+    differing = {
+        name for name, value in vars(session.state).items() if value != getattr(restored, name)
+    }
+    assert differing == {"transcript", "usage", "_rounds"}
+    assert restored.transcript.messages == session.state.transcript.messages
+    assert restored.pending[0].reason == "repeat"
+
+
+@pytest.mark.parametrize("command", [["ask", "Hi"], ["resume", "name"]])
+def test_a_client_refuses_options_that_only_a_worker_can_follow(command):
+    done = toolhand(*command, "--temporal", "127.0.0.1:1", "--allow", "write_file")
+    assert (done.returncode, "--allow has no effect" in done.stderr) == (2, True)
