@@ -2,9 +2,13 @@
 
 import sys
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from toolhand import Pending, Session
 from toolhand.cli import terminal
+
+if TYPE_CHECKING:
+    from toolhand.cli.remote import Decisions
 
 _WARNINGS = {
     "outcome unknown": "OUTCOME UNKNOWN: this call started earlier, and may have taken effect.",
@@ -21,7 +25,7 @@ def describe(pending: Pending) -> tuple[str, str]:
     return "\n".join(filter(None, heading)), "\n".join(filter(None, body))
 
 
-def decide(pending: Pending, session: Session, allowed: set[str]) -> None:
+def decide(pending: Pending, session: "Session | Decisions", allowed: set[str]) -> None:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.output import create_output
     from rich.console import Console

@@ -16,11 +16,22 @@ MAX_PIPED = 2**24
 
 
 def ask(
-    prompt: tuple[str, ...], session: str | None, latest: bool, as_json: bool, **given: Any
+    prompt: tuple[str, ...],
+    session: str | None,
+    latest: bool,
+    as_json: bool,
+    temporal: str | None,
+    queue: str,
+    **given: Any,
 ) -> None:
     text = "\n\n".join(filter(str.strip, [read_piped().strip("\n"), " ".join(prompt)]))
     if not text:
         raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
+    if temporal:
+        from toolhand.cli import remote
+
+        workers = remote.connect(temporal, queue, given | {"latest": latest})
+        return remote.converse(workers, session, text, remote.Decisions(), as_json)
     usage = Conversation(Options(**given), home.open_session(session, latest), as_json).turn(text)
     if terminal.can_animate() and not as_json:
         terminal.note(words.usage_line(usage), dim=True)

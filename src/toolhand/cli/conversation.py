@@ -16,6 +16,7 @@ from toolhand.model.messages import Reply
 
 if TYPE_CHECKING:
     from toolhand.cli.screen import Screen
+    from toolhand.integrations.temporal import Outcome
 
 PAUSED = 3
 
@@ -38,11 +39,9 @@ class Conversation:
                     approval.decide(pending, self.session, self.allowed)
                 result = self._run(None)
         except ToolhandError as error:
-            if self.as_json:
-                failure = {"status": "failed", "error": str(error), "session": self.session.name}
-                click.echo(terminal.as_json(failure))
+            report_failure(error, self.session.name, self.as_json)
             raise
-        self._conclude(result)
+        conclude(result, self.session.name, self.options.as_flags(), self.as_json, self._animated)
         return Usage(self.session.state.usage[first:])
 
     def _run(self, prompt: str | None) -> Result:
@@ -69,35 +68,45 @@ class Conversation:
 
         return Screen()
 
-    def _conclude(self, result: Result) -> None:
-        if self.as_json:
-            click.echo(terminal.as_json(_whole(result)))
-        elif result.status == "done" and not self._animated:
-            terminal.say(result.text)
-        if result.cut:
-            terminal.note("The answer was cut off by the model's token limit.")
-        if result.status == "done":
-            return
-        for pending in result.pending:
-            terminal.note("\n".join(approval.describe(pending)))
-        command = ["toolhand", "resume", self.session.name, *self.options.as_flags()]
-        command += [f"--approve={pending.id}" for pending in result.pending]
-        terminal.note(f"\nPaused. To go on (or --deny for --approve):\n  {shlex.join(command)}")
-        raise click.exceptions.Exit(PAUSED)
+
+def report_failure(error: ToolhandError, name: str, as_json: bool) -> None:
+    if as_json:
+        click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))
 
 
-def _whole(result: Result) -> dict[str, Any]:
+def conclude(
+    result: "Result | Outcome", name: str, flags: list[str], as_json: bool, is_shown: bool = False
+) -> None:
+    if as_json:
+        click.echo(terminal.as_json(_whole(result, name)))
+    elif result.status == "done" and not is_shown:
+        terminal.say(result.text)
+    if result.cut:
+        terminal.note("The answer was cut off by the model's token limit.")
+    if result.status == "done":
+        return
+    for pending in result.pending:
+        terminal.note("\n".join(approval.describe(pending)))
+    command = ["toolhand", "resume", name, *flags]
+    command += [f"--approve={pending.id}" for pending in result.pending]
+    terminal.note(f"\nPaused. To go on (or --deny for --approve):\n  {shlex.join(command)}")
+    raise click.exceptions.Exit(PAUSED)
+
+
+def _whole(result: "Result | Outcome", name: str) -> dict[str, Any]:
     requests = [msgspec.structs.asdict(r) | {"cost": r.cost} for r in result.usage.requests]
-    fields = ("id", "name", "arguments", "text", "seconds")
-    return {
+    whole = {
         "status": result.status,
         "text": result.text,
-        "reasoning": result.reasoning,
         "cut": result.cut,
-        "session": result.session.name,
+        "session": name,
         "pending": [asdict(pending) for pending in result.pending],
-        "calls": [
-            {f: getattr(c, f) for f in fields} | {"failed": bool(c.error)} for c in result.calls
-        ],
         "usage": vars(result.usage) | {"cost": result.usage.cost, "requests": requests},
     }
+    if isinstance(result, Result):
+        fields = ("id", "name", "arguments", "text", "seconds")
+        whole["reasoning"] = result.reasoning
+        whole["calls"] = [
+            {f: getattr(c, f) for f in fields} | {"failed": bool(c.error)} for c in result.calls
+        ]
+    return whole

@@ -32,8 +32,11 @@ def open_session(name: str | None = None, latest: bool = False) -> Session:
         name = next((listed[0] for listed in store().sessions()), None)
         if not name:
             raise UsageError("There is no conversation to continue yet.")
-    name = name or f"{time.strftime('%m%d-%H%M')}-{os.urandom(3).hex()}"
-    return Session(store().path, name)
+    return Session(store().path, name or new_name())
+
+
+def new_name() -> str:
+    return f"{time.strftime('%m%d-%H%M')}-{os.urandom(4).hex()}"
 
 
 def existing_session(name: str) -> Session:

@@ -50,15 +50,34 @@ _DECISIONS = [
     _option("--deny", multiple=True, metavar="ID", help="Refuse this waiting call."),
     _option("--reason", default="", help="What the model is told about a denial."),
 ]
+_QUEUE = _option("--queue", default="toolhand", metavar="NAME", help="Temporal's task queue.")
+_TEMPORAL = [_option("--temporal", metavar="HOST:PORT", help="Run on the workers."), _QUEUE]
+_BATCH = [
+    click.Argument(["file"], type=_FILE),
+    _option("--prompt", "template", metavar="TEXT", help="With a row's fields as {name}."),
+    _option("--output", "-o", metavar="FILE", help="Default: FILE.results.jsonl."),
+    _option("--retry", is_flag=True, help="Also go on with rows that failed or paused."),
+]
+
+
+def _concurrency(default: int, help: str) -> click.Option:
+    limits = click.IntRange(1, 10_000)
+    return _option("--concurrency", default=default, type=limits, show_default=True, help=help)
+
+
 _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
     "chat": ("Talk, with tools. This is the default command.", [*_AGENT, *_SESSION]),
     "ask": (
         "Answer PROMPT, and any piped input.",
-        [click.Argument(["prompt"], nargs=-1), *_AGENT, *_SESSION, _JSON],
+        [click.Argument(["prompt"], nargs=-1), *_AGENT, *_SESSION, _JSON, *_TEMPORAL],
     ),
     "resume": (
         "Go on with a session, and decide what waits.",
-        [_NAME, *_AGENT, *_DECISIONS, _JSON],
+        [_NAME, *_AGENT, *_DECISIONS, _JSON, *_TEMPORAL],
+    ),
+    "batch": (
+        "Answer each row of a JSON Lines, CSV or text FILE.",
+        [*_BATCH, _concurrency(8, "Rows at once."), *_MODEL, *_TOOLS, _INSTRUCTIONS, *_TEMPORAL],
     ),
     "sessions": (
         "List or delete the stored sessions.",
@@ -75,6 +94,15 @@ _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
     ),
     "proxy": ("Mend tool calls between clients and an endpoint.", [*_MODEL, *_LISTENING]),
     "mcp": ("Serve the tools to an MCP client, over stdio.", [*_TOOLS]),
+    "worker": (
+        "Run conversations for a Temporal server.",
+        [
+            _option("--temporal", required=True, metavar="HOST:PORT", help="The server."),
+            _QUEUE,
+            _concurrency(100, "Model requests and tools at once."),
+            *[*_MODEL, *_TOOLS, _INSTRUCTIONS],
+        ],
+    ),
 }
 
 

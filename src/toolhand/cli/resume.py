@@ -15,8 +15,16 @@ def resume(
     deny: tuple[str, ...],
     reason: str,
     as_json: bool,
+    temporal: str | None,
+    queue: str,
     **given: Any,
 ) -> None:
+    if temporal:
+        from toolhand.cli import remote
+
+        workers = remote.connect(temporal, queue, given)
+        remote.converse(workers, name, None, remote.Decisions(approve, deny, reason), as_json)
+        return
     session = home.existing_session(name)
     conversation = Conversation(Options(**given), session, as_json)
     if session.state.answer and terminal.can_ask() and not (approve or deny or as_json):
