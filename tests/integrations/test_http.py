@@ -273,3 +273,20 @@ def test_the_commands_need_a_token_off_loopback_and_shut_down_gracefully(command
                 server.send_signal(signal.SIGTERM)
                 assert answer.result() == "Finished"
             assert (server.stderr.read(), server.wait()) == ("", 0)
+
+
+@pytest.mark.parametrize("today", [True, False])
+def test_the_server_gives_the_date_as_its_agent_would(today, tmp_path):
+    with serve("Hello") as endpoint:
+        app = agent_server(Agent(endpoint.model(), today=today), tmp_path / "sessions.db")
+        with client_of(app) as client:
+            ask(client)
+    assert (b"Today is" in endpoint.bodies[0]) == today
+
+
+def test_the_proxy_forwards_to_a_base_url_that_was_pasted_whole():
+    with serve(Raw({"data": []})) as endpoint:
+        app = Proxy(Endpoint("", f" {endpoint.url}/chat/completions/", "")).app
+        with listening(app) as url:
+            httpx2.post(f"{url}/embeddings", json={"input": "a"}).raise_for_status()
+    assert endpoint.paths == ["/v1/embeddings"]

@@ -96,6 +96,7 @@ def test_two_calls_survive_any_indexing(first, second, size, indexes, ids, names
         pytest.param([(0, None, "now"), (0, None, "save", A)], [("now", {}), SAVE_A], id="no arguments first"),
         pytest.param([(0, "1", "save", "{}"), (0, None, None, A)], [SAVE_A], id="placeholder"),
         pytest.param([(0, "1", "save", A), (1, "1", "save", A)], [SAVE_A], id="replayed under a new index"),
+        pytest.param([(0, "1", "save", '{"text": "a b"}'), (1, "1", "save", '{"text": "ab"}')], [("save", {"text": "a b"}), ("save", {"text": "ab"})], id="one id, differing by a space"),
         pytest.param([(0, "1", "save", A[:5]), (0, "1", "save", A)], [SAVE_A], id="restarted"),
         pytest.param([(0, "1", "save", A[:5]), (0, "2", "save", A[5:])], [SAVE_A], id="new id and name on each"),
         pytest.param([(0, "1", "save", A), (1, "2", "save", A)], [SAVE_A, SAVE_A], id="twice on purpose"),

@@ -13,4 +13,4 @@ def mcp(**given: Any) -> None:
     options = Options(**given)
     with redirect_stdout(sys.stderr):  # a tools file may print as it loads
         tools = options.toolset
-    asyncio.run(serve_stdio(tools, (*options.allow, *options.config.allow)))
+    asyncio.run(serve_stdio(tools, options.allow))
