@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from command import COMMAND, at, toolhand
-from endpoint import refusal, serve
+from endpoint import completion, refusal, serve
 from hypothesis import given
 from hypothesis import strategies as st
 from temporal_world import TOOLS, look_then_pay, until
@@ -54,6 +55,7 @@ FIRST, SECOND = "请把这句话翻译成英文，谢谢", "今天的天气怎�
         ("a.csv", f'id,prompt\n1,"{FIRST}"\n,\n2,{SECOND}\n'),
         ("A.CSV", f"ID; PROMPT \n1;{FIRST}\n2;{SECOND};\n"),
         ("a.csv", f"sep=;\nid,x;prompt\n1;{FIRST}\n2;{SECOND}\n"),
+        ("a.csv", f'id, prompt\n1, "{FIRST}"\n2, {SECOND} \n'),
         ("a.tsv", f"id\tprompt\n1\t{FIRST}\n2\t{SECOND}\n"),
     ],
 )
@@ -72,12 +74,10 @@ def test_an_ascii_beginning_does_not_decide_the_encoding():
     st.sampled_from(",;\t"),
 )
 def test_any_cell_that_the_csv_module_writes_is_read_back(tmp_path_factory, cells, delimiter):
-    import csv
-
     path = tmp_path_factory.mktemp("rows") / "a.csv"
     with open(path, "w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=delimiter).writerows([["id", "prompt"], *enumerate(cells)])
-    assert [row.prompt for row in Rows(path, None)] == cells
+    assert [row.prompt for row in Rows(path, None)] == [cell.strip() for cell in cells]
 
 
 def test_templates_fill_fields_once_and_leave_json_alone():
@@ -130,8 +130,6 @@ def test_a_failed_row_is_recorded_and_retry_does_only_that_row():
 
 
 def test_the_total_cost_counts_earlier_runs_and_a_torn_line_is_done_again():
-    from endpoint import completion
-
     numbered(3)
     with serve(then=lambda r: completion(r, echo(r), usage={"cost": 0.25})) as endpoint:
         batch(endpoint)

@@ -53,6 +53,8 @@ def batch(
         agent.model.transport = Paced(agent.model.transport)
         answer = partial(_here, agent)
     results = Results(path, rows)
+    if not results.total:
+        raise UsageError(f"{file} has no rows.")
     try:
         with _alone(path):
             name = _name(path)

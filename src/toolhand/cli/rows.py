@@ -71,11 +71,13 @@ class Rows:
             first = next(lines, "")
         delimiter = hint[1] if hint else max(",;\t|", key=re.sub('".*?"', "", first).count)
         csv.field_size_limit(MAX_ROW)
-        reader = csv.reader(chain([first], lines), delimiter=delimiter, strict=True)
+        reader = csv.reader(
+            chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=True
+        )
         try:
             header = [name.strip() for name in next(reader, [])]
-            if fault := self._header_fault(header):
-                raise UsageError(f"{self.path}: {fault}")
+            if header and (fault := self._header_fault(header)):
+                raise UsageError(f"The first line of {self.path} must be its header. {fault}")
             for cells in reader:
                 if any(cell.strip() for cell in cells[len(header) :]):
                     yield UsageError("It has more cells than the header. Put its text in quotes.")
@@ -113,8 +115,8 @@ class Rows:
                 )
             return value if isinstance(value, str) else dumps(value)
 
-        prompt = _FIELD.sub(fill, self._template or "{prompt}")
-        if not prompt.strip():
+        prompt = _FIELD.sub(fill, self._template or "{prompt}").strip()
+        if not prompt:
             raise UsageError("Its prompt is empty.")
         return prompt
 
