@@ -1,11 +1,16 @@
 """The transport for a model that runs in this process, on mistral.rs."""
 
 import asyncio
+import ctypes
 import importlib.util
 import json
+import math
 import re
 import threading
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +27,23 @@ _SETTINGS |= {"messages", "tools", "tool_choice", "response_format"}
 # As models were trained to write JSON. Free spacing wastes tokens.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-_runners: dict[str, Any] = {}
+MAX_CACHE = 3 * 2**30  # bytes
+_CACHE_STEP = 512  # tokens; the engine allocates so many at a time
+
+
+@dataclass
+class _Engine:
+    """On a CPU, mistral.rs never evicts from its prefix cache, so a full engine is replaced."""
+
+    runner: Any
+    token_size: int
+    cached: int = 0  # bytes
+
+    def count(self, tokens: int) -> None:
+        self.cached += math.ceil(tokens / _CACHE_STEP) * _CACHE_STEP * self.token_size
+
+
+_engines: dict[str, _Engine] = {}
 _loading = threading.Lock()
 
 
@@ -34,7 +55,7 @@ class Embedded:
 
     async def post(self, path: str, body: bytes, receive: Receive) -> None:
         fields = _engine_fields(json.loads(body))
-        runner, loop = await in_thread(self._runner), asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
         events: asyncio.Queue[bytes] = asyncio.Queue()
         left = threading.Event()
 
@@ -43,7 +64,7 @@ class Embedded:
                 loop.call_soon_threadsafe(events.put_nowait, event)
             return not left.is_set()
 
-        work = asyncio.create_task(in_thread(lambda: _generate(runner, fields, send)))
+        work = asyncio.create_task(in_thread(lambda: _generate(self._engine(), fields, send)))
         work.add_done_callback(lambda _: events.put_nowait(b""))
         try:
             while event := await events.get():
@@ -72,11 +93,21 @@ class Embedded:
         with _loading:
             return weights.fetch(self.name)
 
-    def _runner(self) -> Any:
+    def _engine(self) -> _Engine:
         with _loading:
-            if self.name not in _runners:
-                _runners[self.name] = weights.load(weights.fetch(self.name))
-            return _runners[self.name]
+            if self.name in _engines and _engines[self.name].cached > MAX_CACHE:
+                del _engines[self.name]
+                _give_memory_back()
+            if self.name not in _engines:
+                folder = weights.fetch(self.name)
+                _engines[self.name] = _Engine(weights.load(folder), weights.token_size(folder))
+            return _engines[self.name]
+
+
+def _give_memory_back() -> None:
+    time.sleep(1)  # the engine frees it on a thread of its own
+    with suppress(OSError):  # only glibc holds on to it
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def _engine_fields(fields: Json) -> Json:
@@ -97,12 +128,14 @@ def _engine_fields(fields: Json) -> Json:
     return _DEFAULTS | fields
 
 
-def _generate(runner: Any, fields: Json, send: Callable[[bytes], bool]) -> None:
+def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> None:
     import mistralrs
 
     try:
         request = mistralrs.ChatCompletionRequest(model="default", stream=True, **fields)
-        for chunk in runner.send_chat_completion_request(request):
+        for chunk in engine.runner.send_chat_completion_request(request):
+            if chunk.usage:
+                engine.count(chunk.usage.total_tokens)
             if not send(f"data: {json.dumps(_event(chunk))}\n\n".encode()):
                 return
     except ValueError as error:

@@ -63,6 +63,13 @@ def context(folder: Path) -> Any:
     return _setting(folder / "config.json", "max_position_embeddings")
 
 
+def token_size(folder: Path) -> int:
+    """The bytes of one token's keys and values, at 16 bits."""
+    names = "num_hidden_layers", "hidden_size", "num_attention_heads", "num_key_value_heads"
+    layers, width, heads, shared = (_setting(folder / "config.json", name) for name in names)
+    return int(4 * (layers or 32) * (width or 4096) * (shared / heads if shared and heads else 1))
+
+
 def _setting(file: Path, name: str) -> Any:
     with suppress(OSError, ValueError):  # loading the model will say what is wrong
         return json.loads(file.read_bytes()).get(name)
@@ -98,10 +105,7 @@ def _runner(folder: Path, quantisation: str | None = None, **files: Any) -> Any:
     import mistralrs
 
     which: Any = mistralrs.Which.Plain(model_id=str(folder), **files)
-    # Each cached prompt keeps its whole KV cache, which is hundreds of MB.
-    return mistralrs.Runner(
-        which, in_situ_quant=quantisation, token_source="none", prefix_cache_n=10
-    )
+    return mistralrs.Runner(which, in_situ_quant=quantisation, token_source="none")
 
 
 def _quantise(folder: Path, kept: Path) -> None:
