@@ -118,6 +118,46 @@ def test_a_translated_file_name_is_put_back_and_the_prompt_is_translated_once():
     )
 
 
+@pytest.mark.parametrize(
+    ("prompt", "written", "meant"),
+    [
+        ("List the docs folder.", "/home/user/docs", "docs"),
+        ("docs目录里有什么", "C:\\Users\\me\\docs", "docs"),
+        ("Open src/a.py or b.py", "/home/src/a.py", "src/a.py"),
+        ("Which version is in a.toml?", "path/to/file.txt", "a.toml"),
+        ("Compare a.txt with b.txt", "path/to/file.txt", None),
+        ("List this folder", "/home/user/documents", None),
+    ],
+)
+def test_the_address_that_was_meant(prompt, written, meant):
+    assert Source(prompt).address_meant(written) == meant
+
+
+def test_a_word_from_a_file_goes_to_another_tool_only_if_that_was_asked_for():
+    script = [
+        draft(("read", {"path": "index.txt"})),
+        draft(("listing", {"folder": "See"})),
+        "No",
+        "Ok",
+    ]
+    assert run("What is in index.txt?", *script)[0] == ["See 2026.txt"]
+
+
+def test_a_later_question_is_answered_with_the_earlier_data_in_view():
+    session = Session()
+    run(
+        "Is 2026.txt empty?",
+        draft(("read", {"path": "2026.txt"})),
+        FINISHED,
+        "No.",
+        session=session,
+    )
+    *_, requests = run(
+        "What is the figure?", draft(("do_arithmetic", {})), "91400", session=session
+    )
+    assert "91400" in str(requests[-1])
+
+
 def test_a_result_leads_to_the_next_call_and_a_write_waits_for_the_read_before_it():
     ran, *_ = run(
         "Follow index.txt and copy the figure to out.txt",

@@ -12,10 +12,13 @@ _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
 
 class Evidence:
     def __init__(self, request: Request) -> None:
-        self._request, messages = request, request.transcript.messages
+        self._reads, self._schemas = request.reads, request.offer.schemas
+        messages = request.transcript.messages
         self.start, self.prompt = last_prompt(messages) or (0, User(""))
         rounds = [(at, m.pairs) for at, m in enumerate(messages) if isinstance(m, Results)]
         self.results = [pair for at, pairs in rounds if at > self.start for pair in pairs]
+        self.has_failed = bool(self.results) and _failed(self.results[-1][1])
+        self._done = [call for call, text in self.results if not _failed(text)]
         self._used = {call.name for _, pairs in rounds for call, _ in pairs}
         said = [m.text for m in messages if not isinstance(m, Results)]
         said += [text for _, pairs in rounds for _, text in pairs]
@@ -27,31 +30,33 @@ class Evidence:
         self._everything.add(translation)
         self._asked.add(translation)
 
-    @property
-    def has_failed(self) -> bool:
-        return bool(self.results) and _failed(self.results[-1][1])
-
     def useful_results(self) -> list[tuple[Call, str]]:
-        """Without the failures that a later call to the same tool made good."""
-        return [
-            (call, text)
-            for at, (call, text) in enumerate(self.results)
-            if not _failed(text)
-            or not any(c.name == call.name and not _failed(t) for c, t in self.results[at:])
-        ]
-
-    def address_meant(self, value: Any) -> str | None:
-        """A model translates or garbles a file's name. It can only mean the one that was given."""
-        kind = str(value).rpartition(".")[2].lower()
-        alike = [a for a in self._asked.addresses() if a.lower().endswith(f".{kind}")]
-        return alike[0] if is_address(value) and len(alike) == 1 else None
+        """Without the failures that a call to the same tool made good."""
+        worked = {call.name for call in self._done if call.name in self._reads}
+        return [(c, text) for c, text in self.results if not (_failed(text) and c.name in worked)]
 
     def invented(self, call: Call) -> list[str]:
-        return self._everything.invented(_values(call), self._request.offer.schemas[call.name])
+        return self._everything.invented(_values(call), self._schemas[call.name])
+
+    def grounded(self, call: Call) -> dict[str, Any] | None:
+        """The arguments with nothing invented in them, or None if a required one would be missing.
+
+        Only a read is altered: elsewhere, a filter left out could widen a change.
+        """
+        values = _values(call)
+        for name in self.invented(call):
+            is_read, is_required = call.name in self._reads, name in self._required(call)
+            if is_read and (meant := self._asked.address_meant(values[name])):
+                values[name] = meant
+            elif is_required:
+                return None
+            elif is_read:
+                del values[name]
+        return values
 
     def is_repeat(self, call: Call) -> bool:
         """Or nearly: a model varies the optional arguments as it repeats itself."""
-        mine, required = _values(call), self._request.offer.schemas[call.name].get("required", ())
+        mine, required = _values(call), self._required(call)
         for made, text in self.results:
             theirs = _values(made)
             changed = [name for name, value in mine.items() if value != theirs.get(name)]
@@ -60,35 +65,42 @@ class Evidence:
                 return True
         return False
 
-    def speaks_for(self, call: Call, is_second_best: bool) -> bool:
-        """Whether the call takes up something that was said, and that no call has taken up yet."""
-        values, is_read = _values(call), call.name in self._request.reads
-        if (
-            is_read
-            and self.has_failed
-            and not self._takes_up(self.results[-1][0], self._everything)
-        ):
-            return True  # it may find what the failed call lacked
-        if not self.results and self._asked.names(call.name):
+    def verdict(self, call: Call, is_second_best: bool) -> bool | None:
+        """Whether the call is wanted, or None if only the model can tell."""
+        fresh = self._taken_up(call)
+        if self.results and call.name in self._reads:
+            return self._verdict_on_next_read(call, fresh)
+        if not self._used and self._asked.names(call.name):
             return True
-        if len(self._request.offer.functions) < _A_REAL_CHOICE and call.name not in self._used:
-            return False
-        required = self._request.offer.schemas[call.name].get("required", ())
-        done = [made for made, text in self.results if not _failed(text)]
-        taken = [value for made in done for value in _values(made).values()]
-        is_again = any(made.name == call.name for made in done)
-        for name, value in values.items():
-            is_asked = self._asked.quotes(value)
-            is_found = is_read and self._found.quotes(value) and (name in required or not is_again)
-            # Pressed for a second choice, a model puts any word of the request anywhere.
-            is_telling = not is_second_best or is_address(value)
-            if value not in taken and (is_asked or is_found) and is_telling:
-                return True
-        return False
+        if len(self._schemas) < _A_REAL_CHOICE and call.name not in self._used:
+            return None
+        # Pressed for a second choice, a model puts any word of the request anywhere.
+        return any(not is_second_best or is_address(value) for value in fresh.values()) or None
 
-    @staticmethod
-    def _takes_up(call: Call, source: Source) -> bool:
-        return any(map(source.quotes, _values(call).values()))
+    def _verdict_on_next_read(self, call: Call, fresh: dict[str, Any]) -> bool | None:
+        failed = _values(self.results[-1][0]).values() if self.has_failed else None
+        if failed is not None and not any(map(self._everything.quotes, failed)):
+            return True  # it may find what the failed call lacked
+        if required := self._required(call):
+            return any(name in required for name in fresh) or None
+        # With nothing to do, a model calls whatever needs no argument.
+        is_again = any(made.name == call.name for made in self._done)
+        if is_again:
+            return any(map(self._asked.quotes, fresh.values()))
+        return None if fresh else False
+
+    def _taken_up(self, call: Call) -> dict[str, Any]:
+        """The values that were said, and that no call has used yet. A change needs the user's."""
+        taken = [value for made in self._done for value in _values(made).values()]
+        sources = [self._asked, self._found] if call.name in self._reads else [self._asked]
+        return {
+            name: value
+            for name, value in _values(call).items()
+            if value not in taken and any(source.quotes(value) for source in sources)
+        }
+
+    def _required(self, call: Call) -> list[str]:
+        return list(self._schemas[call.name].get("required") or ())
 
 
 def _values(call: Call) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from toolhand.model.encoding import Json
 
 _WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]")  # a Chinese character is a word
 _ADDRESS = re.compile(r"\S*(?:[/\\@]|\w\.[a-z])\S*|[a-z]:\\.*")  # of a file, a page or a mailbox
-_WRITTEN_ADDRESS = re.compile(r"[\w~@./\\:-]*\w\.[A-Za-z][A-Za-z0-9]*")
+_WRITTEN_ADDRESS = re.compile(r"[\w~@./\\:-]{0,200}\w\.[A-Za-z][A-Za-z0-9]*")
 _CODE = re.compile(r"[A-Z0-9]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
 _STEM, _PROSE = 4, 4  # letters that must agree; words from which a value is the model's own text
 
@@ -40,9 +40,16 @@ class Source:
             and not _suggests(properties.get(name), str(value))
         ]
 
-    def addresses(self) -> list[str]:
-        """As they were written."""
-        return list(dict.fromkeys(_WRITTEN_ADDRESS.findall(self._written)))
+    def address_meant(self, value: Any) -> str | None:
+        """A model puts a name in a folder of its own, or translates it, or garbles it."""
+        if not is_address(value):
+            return None
+        parts = re.split(r"[/\\]", value)
+        for tail in filter(None, ("/".join(parts[at:]) for at in range(1, len(parts)))):
+            if re.search(rf"(?<![\w./-]){re.escape(tail)}(?![\w/-]|\.\w)", self._written, re.A):
+                return tail
+        given = set(_WRITTEN_ADDRESS.findall(self._written))
+        return given.pop() if len(given) == 1 and "." in parts[-1] else None
 
     def names(self, tool: str) -> bool:
         """Whether every word of the tool's name is here."""

@@ -2,7 +2,7 @@
 
 from toolhand.model import prompted
 from toolhand.model.encoding import Json
-from toolhand.model.messages import Call, Message, Reply, User
+from toolhand.model.messages import Call, Message, Reply, Results, User
 
 # Small models are trained to choose among tools, and not to decline. So each way to need no
 # tool is offered as one.
@@ -60,6 +60,21 @@ def answering(request: str, results: list[tuple[Call, str]], has_acted: bool) ->
     )
     data = prompted.as_data([(call.name, text) for call, text in results])
     return f"{data}\n\n{task}: {request}" if results else request
+
+
+def recalling(messages: list[Message]) -> list[Message]:
+    """Earlier turns, each prompt with the data that it was answered from, and with no call."""
+    told: list[Message] = []
+    results: list[tuple[Call, str]] = []
+    for message in messages:
+        if isinstance(message, Results):
+            results += message.pairs
+        elif isinstance(message, User) or not message.calls:
+            if results and told and isinstance(prompt := told[-1], User):
+                told[-1] = User(answering(prompt.text, results, has_acted=False))
+            told.append(message)
+            results = []
+    return told
 
 
 def fitting(function: Json, request: str) -> list[Message]:

@@ -58,21 +58,15 @@ class Steps:
         offered = prompts.FINISH if self._results else prompts.DECOYS
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         is_going_on = bool(self._results) and not self._evidence.has_failed
-        # With no arguments to get wrong, these are what a model picks when it has nothing to do.
-        ruled_out = {
-            name
-            for name in self._functions.keys() & set(self._request.reads if is_going_on else ())
-            if not self._request.offer.schemas[name].get("properties")
-        }
-        for tried in range(
-            min(1 if is_going_on else _DRAFTS, len(self._functions) - len(ruled_out))
-        ):
+        ruled_out = set(filter(self._is_idle, self._functions) if is_going_on else ())
+        drafts = min(1 if is_going_on else _DRAFTS, len(self._functions) - len(ruled_out))
+        for tried in range(drafts):
             # mistral.rs reads a prompt anew if it has no token that is not in its cache.
             asked = User(prompts.going_on(self._asked(), self._results) + "\n" * tried)
             listed = list(self._functions.values())
             draft = await self._draft([*self._earlier, asked], listed, decoys, ruled_out)
-            if not draft.calls:  # the endpoint ignored the schema
-                return None if prompted.imitates_a_call(draft.text) else draft
+            if not draft.calls:  # a list that broke off, or an answer in spite of the schema
+                return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
                 break
             draft.calls = [call for call in draft.calls if call.name not in decoys]
@@ -86,6 +80,12 @@ class Steps:
                 return draft
             ruled_out.add(first)
         return None
+
+    def _is_idle(self, tool: str) -> bool:
+        """With no argument to get wrong, it is what a model picks when it has nothing to do."""
+        return tool in self._request.reads and not self._request.offer.schemas[tool].get(
+            "properties"
+        )
 
     async def _draft(
         self,
@@ -110,41 +110,26 @@ class Steps:
 
     async def _sound(self, calls: list[Call], is_second_best: bool) -> list[Call]:
         """The calls up to the first that is unfit, or that may need an earlier one's result."""
-        reads, kept = self._request.reads, list[Call]()
+        evidence, reads, kept = self._evidence, self._request.reads, list[Call]()
         for call in calls:
-            is_first_tool = call.name == calls[0].name
-            if calls[0].name in reads and call.name not in reads:
+            if evidence.invented(call):
+                await self._translate()
+            is_guess = call.name != calls[0].name and bool(evidence.invented(call))
+            is_early = calls[0].name in reads and call.name not in reads
+            if is_guess or is_early or (values := evidence.grounded(call)) is None:
                 break
-            if not await self._is_grounded(call, may_trim=is_first_tool):
-                break
-            if all(c.name != call.name for c in kept) and not await self._fits(
-                call, is_second_best
+            if values != json.loads(call.arguments):
+                call.written, call.arguments = call.written or call.arguments, dumps(values)
+            if evidence.is_repeat(call) or any(
+                (call.name, call.arguments) == (c.name, c.arguments) for c in kept
             ):
+                continue
+            is_checked = any(other.name == call.name for other in kept)
+            verdict = is_checked or evidence.verdict(call, is_second_best)
+            if not (await self._is_about(call.name) if verdict is None else verdict):
                 break
             kept.append(call)
         return kept
-
-    async def _is_grounded(self, call: Call, may_trim: bool) -> bool:
-        if self._evidence.invented(call):
-            await self._translate()
-        if not (invented := set(self._evidence.invented(call))):
-            return True
-        required = set(self._request.offer.schemas[call.name].get("required", ()))
-        if call.name not in self._request.reads:  # a change is never altered, so never widened
-            return may_trim and not invented & required
-        given = json.loads(call.arguments)
-        meant = {name: self._evidence.address_meant(given[name]) for name in invented & required}
-        if not may_trim or None in meant.values():
-            return False
-        call.written = call.written or call.arguments
-        call.arguments = dumps({k: v for k, v in given.items() if k not in invented} | meant)
-        return not self._evidence.is_repeat(call)
-
-    async def _fits(self, call: Call, is_second_best: bool) -> bool:
-        is_supported = self._evidence.speaks_for(call, is_second_best)
-        if is_supported or (self._results and call.name in self._request.reads):
-            return is_supported
-        return await self._is_about(call.name)
 
     async def _is_about(self, tool: str) -> bool:
         request = (await self._translate() or self._prompt.text)[-_LONGEST_CHECKED:]
@@ -168,7 +153,8 @@ class Steps:
             results = results if await self._is_about(results[0][0].name) else []
         has_acted = not has_failed and any(c.name not in self._request.reads for c, _ in results)
         await self._translate()
-        messages = [*self._earlier, User(prompts.answering(self._asked(), results, has_acted))]
+        earlier = prompts.recalling(self._request.transcript.messages[: self._evidence.start])
+        messages = [*earlier, User(prompts.answering(self._asked(), results, has_acted))]
         if self._final:
             after = self._request.transcript.messages[self._evidence.start + 1 :]
             corrections = [message for message in after if isinstance(message, User)]
