@@ -28,6 +28,7 @@ _SETTINGS |= {"messages", "tools", "tool_choice", "response_format"}
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 MAX_CACHE = 3 * 2**30  # bytes
+_LOOP, _LONGEST_LOOP = 20, 40  # repeats of so many characters
 _CACHE_STEP = 512  # tokens; the engine allocates so many at a time
 
 
@@ -131,15 +132,28 @@ def _engine_fields(fields: Json) -> Json:
 def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> None:
     import mistralrs
 
+    tail = ""
     try:
         request = mistralrs.ChatCompletionRequest(model="default", stream=True, **fields)
         for chunk in engine.runner.send_chat_completion_request(request):
             if chunk.usage:
                 engine.count(chunk.usage.total_tokens)
-            if not send(f"data: {json.dumps(_event(chunk))}\n\n".encode()):
+            event = _event(chunk)
+            tail = (tail + (chunk.choices[0].delta.content or ""))[-_LOOP * _LONGEST_LOOP :]
+            if is_stuck := "grammar" in fields and is_looping(tail):
+                event["choices"][0]["finish_reason"] = "length"
+            if not send(f"data: {json.dumps(event)}\n\n".encode()) or is_stuck:
                 return
     except ValueError as error:
         raise Failure(str(error), 400) from error
+
+
+def is_looping(text: str) -> bool:
+    """Under a grammar, a small model can write zeros for minutes."""
+    ends = (text[-size:] for size in range(1, _LONGEST_LOOP + 1))
+    return any(
+        end.strip(" -=_*#") and text.endswith(end * max(_LOOP, 60 // len(end))) for end in ends
+    )
 
 
 def _event(chunk: Any) -> Json:
