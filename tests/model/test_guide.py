@@ -144,6 +144,21 @@ def test_a_word_from_a_file_goes_to_another_tool_only_if_that_was_asked_for():
     assert run("What is in index.txt?", *script)[0] == ["See 2026.txt"]
 
 
+def test_a_decoy_is_overruled_once_when_the_request_names_a_file():
+    script = [draft(("do_arithmetic", {})), draft(("read", {"path": "2026.txt"})), FINISHED, "Ok"]
+    ran, _, requests = run("Which figure does 2026.txt give?", *script)
+    assert ran == ["91400"] and not allows(requests[1], script[0])
+
+
+@pytest.mark.parametrize(
+    ("said", "is_invented"),
+    [("a wire", True), ("ten amps", False), ("十安", False), ("0.01 kA", False)],
+)
+def test_a_required_number_cannot_come_from_nothing(said, is_invented):
+    source = Source(f"Today is Monday, 2027-01-04.\nThe field of {said}")
+    assert source.invented({"x": 10}, {"required": ["x"]}) == ["x"] * is_invented
+
+
 def test_a_later_question_is_answered_with_the_earlier_data_in_view():
     session = Session()
     run(
@@ -249,7 +264,7 @@ def test_an_endpoint_that_refuses_schemas_gets_none():
     ("value", "is_invented"),
     [
         ("docs/a.txt", False), ("./a.txt", False), ("New York, NY", False), ("USD", False),
-        ("select count(*) from sales", False), ("上海市", False), ("fast", False), (".", False),
+        ("select count(*) from sales", False), ("上海市", False), ("fast", False), ("America/New_York", False), (".", False),
         ("b.txt", True), ("/home/a.txt", True), ("bob@example.com", True), ("London", True),
         (40.7128, True), (0.05, False), (1500000, False), (1234.5, False),
     ],

@@ -13,6 +13,7 @@ _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
 class Evidence:
     def __init__(self, request: Request) -> None:
         self._reads, self._schemas = request.reads, request.offer.schemas
+        self._descriptions = {f["name"]: f.get("description", "") for f in request.offer.functions}
         messages = request.transcript.messages
         self.start, self.prompt = last_prompt(messages) or (0, User(""))
         rounds = [(at, m.pairs) for at, m in enumerate(messages) if isinstance(m, Results)]
@@ -29,6 +30,10 @@ class Evidence:
     def add(self, translation: str) -> None:
         self._everything.add(translation)
         self._asked.add(translation)
+
+    def points_to_a_tool(self) -> bool:
+        """Whether the request names a tool, a file or a page, so that a decoy is a poor choice."""
+        return self._asked.has_address() or any(map(self._asked.names, self._schemas))
 
     def useful_results(self) -> list[tuple[Call, str]]:
         """Without the failures that a call to the same tool made good."""
@@ -65,7 +70,7 @@ class Evidence:
                 return True
         return False
 
-    def verdict(self, call: Call, is_second_best: bool) -> bool | None:
+    def verdict(self, call: Call, is_doubtful: bool) -> bool | None:
         """Whether the call is wanted, or None if only the model can tell."""
         fresh = self._taken_up(call)
         if self.results and call.name in self._reads:
@@ -74,8 +79,8 @@ class Evidence:
             return True
         if len(self._schemas) < _A_REAL_CHOICE and call.name not in self._used:
             return None
-        # Pressed for a second choice, a model puts any word of the request anywhere.
-        return any(not is_second_best or is_address(value) for value in fresh.values()) or None
+        # Pressed for another choice, a model puts any word of the request anywhere.
+        return any(not is_doubtful or is_address(value) for value in fresh.values()) or None
 
     def _verdict_on_next_read(self, call: Call, fresh: dict[str, Any]) -> bool | None:
         failed = _values(self.results[-1][0]).values() if self.has_failed else None
@@ -87,7 +92,8 @@ class Evidence:
         is_again = any(made.name == call.name for made in self._done)
         if is_again:
             return any(map(self._asked.quotes, fresh.values()))
-        return None if fresh else False
+        description = self._descriptions[call.name]
+        return (self._asked.shares_a_term(description) or None) if fresh else False
 
     def _taken_up(self, call: Call) -> dict[str, Any]:
         """The values that were said, and that no call has used yet. A change needs the user's."""

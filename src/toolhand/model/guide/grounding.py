@@ -7,8 +7,16 @@ from toolhand.lenient import dumps
 from toolhand.model.encoding import Json
 
 _WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]")  # a Chinese character is a word
-_ADDRESS = re.compile(r"\S*(?:[/\\@]|\w\.[a-z])\S*|[a-z]:\\.*")  # of a file, a page or a mailbox
+_ADDRESS = re.compile(
+    r"\S*(?:@|\w\.[a-z])\S*|[~.]*/\S*|[a-z]:\\.*"
+)  # of a file, a page or a mailbox
 _WRITTEN_ADDRESS = re.compile(r"[\w~@./\\:-]{0,200}\w\.[A-Za-z][A-Za-z0-9]*")
+_ANY_NUMBER = re.compile(
+    r"[\d一二两三四五六七八九十百千万半]|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    r"|twent|thir|fort|fift|hundred|thousand|million|dozen|half|twice|second|couple|few|several"
+    r"|today|tomorrow|week|month|year|hour|minute|decade)"
+)
+_TODAY = re.compile(r"today is \w+, [\d-]+")
 _CODE = re.compile(r"[A-Z0-9]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
 _STEM, _PROSE = 4, 4  # letters that must agree; words from which a value is the model's own text
 
@@ -27,18 +35,20 @@ class Source:
         self._stems |= {word[:_STEM] for word in _WORD.findall(text.lower())}
 
     def invented(self, arguments: Json, schema: Json) -> list[str]:
-        """The parameters whose text is neither here nor suggested by their own schema."""
+        """The parameters whose value is neither here nor suggested by their own schema."""
         properties, required = schema.get("properties") or {}, schema.get("required") or ()
         return [
             name
             for name, value in arguments.items()
-            if not (
-                self._may_give(value)
-                if isinstance(value, str)
-                else name in required or self._may_count(value)
-            )
+            if not self._may_hold(value, name in required)
             and not _suggests(properties.get(name), str(value))
         ]
+
+    def shares_a_term(self, text: str) -> bool:
+        return any(word in self._text for word in re.findall("[a-z]{7,}", text.lower()))
+
+    def has_address(self) -> bool:
+        return bool(_WRITTEN_ADDRESS.search(self._written))
 
     def address_meant(self, value: Any) -> str | None:
         """A model puts a name in a folder of its own, or translates it, or garbles it."""
@@ -60,9 +70,19 @@ class Source:
         text = str(value).lower().removeprefix("./")
         return isinstance(value, str) and len(text) > 1 and text in self._text
 
-    def _may_count(self, value: Any) -> bool:
-        """A round number may have been said in words, or in another unit."""
-        digits = re.sub(r"\D", "", str(value)).strip("0") if isinstance(value, int | float) else ""
+    def _may_hold(self, value: Any, is_required: bool) -> bool:
+        if isinstance(value, str):
+            return self._may_give(value)
+        if not isinstance(value, int | float) or value in (0, 1):
+            return True
+        if is_required:  # it may have been worked out, but not from nothing
+            return (
+                bool(_ANY_NUMBER.search(_TODAY.sub("", self._text)))
+                or value > 1900
+                or value % 1 > 0
+            )
+        # A round number may have been said in words, or in another unit.
+        digits = re.sub(r"\D", "", str(value)).strip("0")
         return len(digits) < 3 or digits[:3] in re.sub(r"[.,]", "", self._text)
 
     def _may_give(self, value: str) -> bool:

@@ -59,8 +59,9 @@ class Steps:
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         is_going_on = bool(self._results) and not self._evidence.has_failed
         ruled_out = set(filter(self._is_idle, self._functions) if is_going_on else ())
-        drafts = min(1 if is_going_on else _DRAFTS, len(self._functions) - len(ruled_out))
-        for tried in range(drafts):
+        for tried in range(1 if is_going_on else _DRAFTS):
+            if self._functions.keys() <= ruled_out:
+                break
             # mistral.rs reads a prompt anew if it has no token that is not in its cache.
             asked = User(prompts.going_on(self._asked(), self._results) + "\n" * tried)
             listed = list(self._functions.values())
@@ -68,7 +69,10 @@ class Steps:
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
-                break
+                if tried or self._results or not self._evidence.points_to_a_tool():
+                    break
+                ruled_out |= decoys.keys()
+                continue
             draft.calls = [call for call in draft.calls if call.name not in decoys]
             if any(call.problem or call.name not in self._functions for call in draft.calls):
                 return draft  # the driver will say what is wrong
@@ -95,8 +99,8 @@ class Steps:
         ruled_out: set[str] | None = None,
     ) -> Reply:
         """Tools that are ruled out stay in the prompt, so that its prefix is reused."""
-        given, decoys = self._request, decoys or {}
-        allowed = [f for f in listed if f["name"] not in (ruled_out or ())]
+        given, decoys, ruled_out = self._request, decoys or {}, ruled_out or set()
+        allowed = [f for f in listed if f["name"] not in ruled_out]
         return await self._step(
             Request(
                 Transcript(messages),
@@ -104,7 +108,7 @@ class Steps:
                 prompts.calling(listed, decoys, given.system),
                 "none",
                 _GREEDY | given.settings,
-                schema=grammar.calls(allowed, list(decoys)),
+                schema=grammar.calls(allowed, [name for name in decoys if name not in ruled_out]),
             )
         )
 
