@@ -13,6 +13,7 @@ from temporalio.client import (
     WorkflowFailureError,
     WorkflowHandle,
     WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
 )
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -28,6 +29,12 @@ from toolhand.session.facts import Decided
 from toolhand.session.snapshot import Snapshot
 
 MAX_PROMPT = 500_000  # bytes
+# A busy or restarting server, or a workflow whose worker has just died.
+_PASSING = {
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+    RPCStatusCode.FAILED_PRECONDITION,
+}
 Handle = WorkflowHandle[Conversation, Ended]
 
 
@@ -141,10 +148,17 @@ async def _outcome(handle: Handle) -> Outcome:
 
 async def _update(handle: Handle, update: Any, *arguments: Go) -> Outcome | Ended | None:
     """The update's reply, or the workflow's result if it has ended."""
-    try:
-        reply: Outcome | None = await handle.execute_update(update, args=arguments)
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
-        return await handle.result()
-    return reply
+    id = os.urandom(8).hex()  # so that asking again never counts as a second wish
+    while True:
+        try:
+            reply: Outcome | None = await handle.execute_update(update, args=arguments, id=id)
+            return reply
+        except WorkflowUpdateRPCTimeoutOrCancelledError as error:
+            if isinstance(error.__cause__, asyncio.CancelledError):
+                raise error.__cause__ from None
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                return await handle.result()
+            if error.status not in _PASSING:
+                raise
+        await asyncio.sleep(1)
