@@ -134,11 +134,10 @@ def test_the_address_that_was_meant(prompt, written, meant):
     assert Source(prompt).address_meant(written) == meant
 
 
-def test_a_word_from_a_file_goes_to_another_tool_only_if_that_was_asked_for():
+def test_a_word_from_a_file_goes_to_no_tool_that_was_not_asked_for():
     script = [
         draft(("read", {"path": "index.txt"})),
         draft(("listing", {"folder": "See"})),
-        "No",
         "Ok",
     ]
     assert run("What is in index.txt?", *script)[0] == ["See 2026.txt"]

@@ -35,6 +35,15 @@ class Evidence:
         """Whether the request names a tool, a file or a page, so that a decoy is a poor choice."""
         return self._asked.has_address() or any(map(self._asked.names, self._schemas))
 
+    def is_idle(self, tool: str) -> bool:
+        """With nothing left to do, a model calls any read that requires no argument."""
+        schema = self._schemas[tool]
+        if tool not in self._reads or schema.get("required"):
+            return False
+        was_called = any(call.name == tool for call, _ in self.results)
+        is_wanted = was_called or self._asked.shares_a_term(self._descriptions[tool])
+        return not (schema.get("properties") and is_wanted)
+
     def useful_results(self) -> list[tuple[Call, str]]:
         """Without the failures that a call to the same tool made good."""
         worked = {call.name for call in self._done if call.name in self._reads}
@@ -88,12 +97,10 @@ class Evidence:
             return True  # it may find what the failed call lacked
         if required := self._required(call):
             return any(name in required for name in fresh) or None
-        # With nothing to do, a model calls whatever needs no argument.
+        if self.is_idle(call.name):
+            return False
         is_again = any(made.name == call.name for made in self._done)
-        if is_again:
-            return any(map(self._asked.quotes, fresh.values()))
-        description = self._descriptions[call.name]
-        return (self._asked.shares_a_term(description) or None) if fresh else False
+        return any(self._asked.quotes(value) or not is_again for value in fresh.values())
 
     def _taken_up(self, call: Call) -> dict[str, Any]:
         """The values that were said, and that no call has used yet. A change needs the user's."""

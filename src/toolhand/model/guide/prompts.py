@@ -56,7 +56,7 @@ def answering(request: str, results: list[tuple[Call, str]], has_acted: bool) ->
     task = (
         "That has been done for me. Briefly give the outcome of my request"
         if has_acted
-        else "Answer briefly from this data, quoting its values"
+        else "Answer briefly, and include the exact values from this data"
     )
     data = prompted.as_data([(call.name, text) for call, text in results])
     return f"{data}\n\n{task}: {request}" if results else request

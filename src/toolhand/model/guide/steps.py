@@ -58,7 +58,7 @@ class Steps:
         offered = prompts.FINISH if self._results else prompts.DECOYS
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         is_going_on = bool(self._results) and not self._evidence.has_failed
-        ruled_out = set(filter(self._is_idle, self._functions) if is_going_on else ())
+        ruled_out = set(filter(self._evidence.is_idle, self._functions) if is_going_on else ())
         for tried in range(1 if is_going_on else _DRAFTS):
             if self._functions.keys() <= ruled_out:
                 break
@@ -84,12 +84,6 @@ class Steps:
                 return draft
             ruled_out.add(first)
         return None
-
-    def _is_idle(self, tool: str) -> bool:
-        """With no argument to get wrong, it is what a model picks when it has nothing to do."""
-        return tool in self._request.reads and not self._request.offer.schemas[tool].get(
-            "properties"
-        )
 
     async def _draft(
         self,
