@@ -150,7 +150,8 @@ class Steps:
             # If the call was beside the point, its error would be all that the model talks of.
             results = results if await self._is_about(results[0][0].name) else []
         has_acted = not has_failed and any(c.name not in self._request.reads for c, _ in results)
-        await self._translate()
+        if not results:
+            await self._translate()
         earlier = prompts.recalling(self._request.transcript.messages[: self._evidence.start])
         messages = [*earlier, User(prompts.answering(self._asked(), results, has_acted))]
         if self._final:
