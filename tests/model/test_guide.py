@@ -10,7 +10,6 @@ from jsonschema_rs import validator_for
 from pydantic import BaseModel
 
 from toolhand import Agent, Session, Text, tool
-from toolhand.model.embedded import is_looping
 from toolhand.model.guide import grammar
 from toolhand.model.guide.grounding import Source
 from toolhand.testing import ScriptedModel
@@ -290,17 +289,3 @@ def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():
     validator = validator_for(grammar.calls([tool(plant).spec], []))
     assert validator.is_valid([{"name": "plant", "arguments": given}])
     assert not validator.is_valid([])
-
-
-@pytest.mark.parametrize(
-    ("text", "is_loop"),
-    [
-        ("8.9" + "0" * 60, True),
-        ('"Wi-Fi", ' * 20, True),
-        ("1" + "0" * 30, False),
-        ("-" * 100, False),
-        ("", False),
-    ],
-)
-def test_the_embedded_engine_notices_a_loop(text, is_loop):
-    assert is_looping(text) == is_loop

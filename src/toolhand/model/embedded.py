@@ -38,6 +38,7 @@ class _Engine:
 
     runner: Any
     token_size: int
+    shows_calls: bool  # some templates list the tools, but leave out the calls that were made
     cached: int = 0  # bytes
 
     def count(self, tokens: int) -> None:
@@ -101,7 +102,11 @@ class Embedded:
                 _give_memory_back()
             if self.name not in _engines:
                 folder = weights.fetch(self.name)
-                _engines[self.name] = _Engine(weights.load(folder), weights.token_size(folder))
+                _engines[self.name] = _Engine(
+                    weights.load(folder),
+                    weights.token_size(folder),
+                    "tool_calls" in weights.template(folder),
+                )
             return _engines[self.name]
 
 
@@ -132,6 +137,8 @@ def _engine_fields(fields: Json) -> Json:
 def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> None:
     import mistralrs
 
+    if not engine.shows_calls:
+        fields["messages"] = list(map(calls_as_text, fields["messages"]))
     tail = ""
     try:
         request = mistralrs.ChatCompletionRequest(model="default", stream=True, **fields)
@@ -146,6 +153,16 @@ def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> N
                 return
     except ValueError as error:
         raise Failure(str(error), 400) from error
+
+
+def calls_as_text(message: Json) -> Json:
+    if not (calls := message.get("tool_calls")):
+        return message
+    functions = (
+        c["function"] | {"arguments": json.loads(c["function"]["arguments"])} for c in calls
+    )
+    written = (f"<tool_call>\n{json.dumps(f, ensure_ascii=False)}\n</tool_call>" for f in functions)
+    return {"role": "assistant", "content": "\n".join([message["content"] or "", *written]).strip()}
 
 
 def is_looping(text: str) -> bool:
