@@ -1,9 +1,10 @@
 """Times `toolhand batch`, here and on Temporal: python benchmarks/scaling.py
 
-It needs Temporal's command line on PATH. Each conversation has two requests and one tool call.
+It needs Linux, and Temporal's command line on PATH. Each conversation has two requests and one tool call.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -31,17 +32,21 @@ def timed(label, folder, rows, *flags):
     batch = subprocess.Popen(
         [*COMMAND, "batch", file, "--concurrency", "50", *flags], stderr=subprocess.DEVNULL
     )
-    _, status, used = os.wait4(batch.pid, 0)
-    assert status == 0
+    peak = 0  # not from getrusage, which counts this process's memory at the fork
+    while batch.poll() is None:
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{batch.pid}/status").read_text())
+        peak = int(found[1]) if found else peak
+        time.sleep(0.05)
+    assert batch.returncode == 0
     rate = rows / (time.perf_counter() - began)
-    print(f"| {label} | {rows:,} | {rate:.0f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
+    print(f"| {label} | {rows:,} | {rate:.0f} | {peak / 1024:.0f} |", flush=True)
 
 
 def main():
     with tempfile.TemporaryDirectory() as name, serve(then=model) as endpoint:
         folder, os.environ["TOOLHAND_HOME"] = Path(name), name
         print("| Where | Rows | Conversations a second | Client's peak MiB |")
-        for rows in (1000, 10_000, 100_000):
+        for rows in (2000, 20_000):
             timed("here", folder, rows, *at(endpoint), "--root", name)
             for kept in (endpoint.requests, endpoint.bodies, endpoint.headers):
                 kept.clear()

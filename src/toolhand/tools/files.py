@@ -84,7 +84,7 @@ class Files:
             # realpath gives up at a loop of links, so its answer must be final to count.
             target = Path(os.path.realpath(self.root / path))
             if not target.is_relative_to(self.root) or Path(os.path.realpath(target)) != target:
-                raise ToolError(f"{path} is outside the allowed folder.")
+                raise ToolError(f"{path} is outside the allowed folder. Give a relative path.")
             yield target
         except FileNotFoundError:
             raise ToolError(f"{path} does not exist. list_files shows what does.") from None
