@@ -1,6 +1,6 @@
 """Times `toolhand batch`, here and on Temporal: python benchmarks/scaling.py
 
-It needs Linux, and Temporal's command line on PATH. Each conversation has two requests and one tool call.
+It needs Linux, and Temporal's command line on PATH.
 """
 
 import os
