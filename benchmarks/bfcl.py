@@ -69,7 +69,7 @@ async def publisher(model, case):
             re.search("<tool_call>(.*?)</tool_call>", "".join(reader.text), re.S)[1]
         )
         return [(call["name"], dict(call["arguments"])) for call in listed], [reader.usage]
-    except (TypeError, ValueError, KeyError):
+    except TypeError, ValueError, KeyError:
         return [], [reader.usage]
 
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 class ToolhandError(Exception):
     """The base of our errors. One raised during a run carries the session, which can go on."""
 
-    session: "Session | None" = None
+    session: Session | None = None
 
 
 class UsageError(ToolhandError, ValueError):

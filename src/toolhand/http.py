@@ -15,7 +15,7 @@ import aiohttp
 from yarl import URL
 
 _Key = tuple[asyncio.AbstractEventLoop, str | None]
-_pools: dict[_Key, tuple[aiohttp.ClientSession, AsyncGenerator[None, None]]] = {}
+_pools: dict[_Key, tuple[aiohttp.ClientSession, AsyncGenerator[None]]] = {}
 _inherited: list[object] = []
 
 ERRORS = (aiohttp.ClientError, OSError)
@@ -110,7 +110,7 @@ async def _open(key: _Key) -> None:
     await anext(closer)
 
 
-async def _close_with_loop(key: _Key, client: aiohttp.ClientSession) -> AsyncGenerator[None, None]:
+async def _close_with_loop(key: _Key, client: aiohttp.ClientSession) -> AsyncGenerator[None]:
     # Finalising async generators is the only hook that a loop runs as it shuts down.
     try:
         yield

@@ -37,7 +37,7 @@ class Movie(TypedDict):
 
 class Node(BaseModel):
     value: int
-    children: list["Node"] = []
+    children: list[Node] = []
 
 
 def takes(kind):
@@ -142,7 +142,7 @@ def test_every_kind_of_callable():
             return a
 
         @tool(effect="read")
-        def decorated(self, a: "int"):
+        def decorated(self, a: "int"):  # noqa: UP037
             return a
 
         async def __call__(self, a: int):

@@ -281,7 +281,7 @@ def test_a_value_that_was_said_is_never_invented(value):
 def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():
     class Node(BaseModel):
         name: str
-        children: list["Node"] = []
+        children: list[Node] = []
 
     def plant(root: Node, tags: dict[str, int], pair: tuple[int, str], note: str | None = None): ...
 

@@ -79,13 +79,13 @@ class Agent:
 
     def stream(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
-    ) -> Generator[Event, None, None]:
+    ) -> Generator[Event]:
         """Like `run`, yielding events. The last one is the `Result`."""
         return hosts.stream_blocking(*self._prepare(prompt, session, options), streaming=True)
 
     def astream(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[Event]:
         return hosts.stream_async(*self._prepare(prompt, session, options))
 
     def next_request(self, session: Session) -> dict[str, Any]:

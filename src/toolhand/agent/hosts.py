@@ -8,13 +8,11 @@ import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from toolhand.agent.events import Event, Result
 from toolhand.pool import Job, in_thread
 from toolhand.session.session import Session
-
-T = TypeVar("T")
 
 
 class Host:
@@ -58,7 +56,7 @@ class _AsyncStream(Host):
         await seen
 
 
-async def stream_async(drive: Drive, session: Session) -> AsyncGenerator[Event, None]:
+async def stream_async(drive: Drive, session: Session) -> AsyncGenerator[Event]:
     caller, host = asyncio.current_task(), _AsyncStream()
     await take_over(session, caller)
     task = asyncio.create_task(drive(host))
@@ -107,9 +105,7 @@ class _Blocking(Host):
         return await job.outcome()
 
 
-def stream_blocking(
-    drive: Drive, session: Session, streaming: bool
-) -> Generator[Event, None, None]:
+def stream_blocking(drive: Drive, session: Session, streaming: bool) -> Generator[Event]:
     """Run the driver on a background loop, which also works inside a notebook's running loop."""
     caller, host, loop = threading.get_ident(), _Blocking(streaming), _background_loop()
     tasks: list[asyncio.Task[Result]] = []
@@ -143,7 +139,7 @@ def stream_blocking(
     yield item.result()
 
 
-def blocking(work: Coroutine[Any, Any, T]) -> T:
+def blocking[T](work: Coroutine[Any, Any, T]) -> T:
     future = asyncio.run_coroutine_threadsafe(work, _background_loop())
     try:
         return future.result()

@@ -62,7 +62,7 @@ class Setup:
     choice: str = "auto"
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def override(self, keywords: dict[str, Any]) -> "Setup":
+    def override(self, keywords: dict[str, Any]) -> Setup:
         """Keywords that are not options of ours are request fields."""
         if not keywords:
             return self

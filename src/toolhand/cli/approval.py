@@ -25,7 +25,7 @@ def describe(pending: Pending) -> tuple[str, str]:
     return "\n".join(filter(None, heading)), "\n".join(filter(None, body))
 
 
-def decide(pending: Pending, session: "Session | Decisions", allowed: set[str]) -> None:
+def decide(pending: Pending, session: Session | Decisions, allowed: set[str]) -> None:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.output import create_output
     from rich.console import Console

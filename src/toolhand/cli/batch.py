@@ -78,7 +78,7 @@ async def _run(
     name: str,
     concurrency: int,
     show: Callable[[], None],
-    workers: "Workers | None",
+    workers: Workers | None,
 ) -> None:
     left = (row for row in rows if row.number not in results)
     stops: list[Exception] = []
@@ -117,7 +117,7 @@ async def _here(agent: Agent, row: Row, name: str) -> Line:
     return _completed(line, row, name if session.is_stored else None, session.usage)
 
 
-async def _on_workers(workers: "Workers", row: Row, name: str) -> Line:
+async def _on_workers(workers: Workers, row: Row, name: str) -> Line:
     try:
         prompt = None if await workers.has(name) else row.prompt
         outcome = await workers.attempt(prompt, session=name)

@@ -61,7 +61,7 @@ class Conversation:
         assert isinstance(event, Result)
         return event
 
-    def _display(self) -> "Screen | Plain":
+    def _display(self) -> Screen | Plain:
         if not self._animated:
             return Plain()
         from toolhand.cli.screen import Screen
@@ -75,7 +75,7 @@ def report_failure(error: ToolhandError, name: str, as_json: bool) -> None:
 
 
 def conclude(
-    result: "Result | Outcome", name: str, flags: list[str], as_json: bool, is_shown: bool = False
+    result: Result | Outcome, name: str, flags: list[str], as_json: bool, is_shown: bool = False
 ) -> None:
     if as_json:
         click.echo(terminal.as_json(_whole(result, name)))
@@ -93,7 +93,7 @@ def conclude(
     raise click.exceptions.Exit(PAUSED)
 
 
-def _whole(result: "Result | Outcome", name: str) -> dict[str, Any]:
+def _whole(result: Result | Outcome, name: str) -> dict[str, Any]:
     requests = [msgspec.structs.asdict(r) | {"cost": r.cost} for r in result.usage.requests]
     whole = {
         "status": result.status,

@@ -53,7 +53,7 @@ class Results:
                 for number, text in enumerate(old, 1):
                     try:
                         line = decode.decode(text.removeprefix(b"\xef\xbb\xbf"))
-                    except (msgspec.DecodeError, UnicodeError):
+                    except msgspec.DecodeError, UnicodeError:
                         is_torn = not text.endswith(b"\n") and _BEGINNING.startswith(text[:7])
                         if is_torn or not text.strip():
                             continue

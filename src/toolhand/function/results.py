@@ -17,7 +17,7 @@ def to_text(value: object) -> str:
     if not isinstance(value, str):
         try:
             data = _encoder.encode(value)
-        except (TypeError, ValueError, RecursionError):  # odd keys, or a cycle
+        except TypeError, ValueError, RecursionError:  # odd keys, or a cycle
             return clean(repr(value))
         value = msgspec.json.decode(data) if data.startswith(b'"') else data.decode()
     return clean(str.__str__(value)) or "(empty)"

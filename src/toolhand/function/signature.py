@@ -101,6 +101,6 @@ def _plain_type(hint: Any) -> Schema | None:
         return {"type": "string", "enum": list(arguments)}
     if origin is list and arguments and (items := _plain_type(arguments[0])) is not None:
         return {"type": "array", "items": items}
-    if origin in (Union, types.UnionType) and arguments[1:] == (type(None),):
+    if origin is Union and arguments[1:] == (type(None),):
         return (option := _plain_type(arguments[0])) and {"anyOf": [option, {"type": "null"}]}
     return None

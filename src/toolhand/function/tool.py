@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from inspect import Parameter
 from types import FunctionType
-from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeGuard, TypeVar, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeGuard, Unpack, overload
 
 from toolhand import lenient
 from toolhand.errors import InvalidArguments, UsageError
@@ -17,8 +17,6 @@ from toolhand.function.docstring import read_docstring
 from toolhand.function.mending import Mender
 from toolhand.function.signature import Convert, describe, innermost, parameters_of
 
-P = ParamSpec("P")
-R = TypeVar("R")
 Effect = Literal["read", "write"] | None
 
 
@@ -36,7 +34,7 @@ class Options(TypedDict, total=False):
 class Checked:
     """A call that fits its tool."""
 
-    tool: "Tool[..., Any]"
+    tool: Tool[..., Any]
     text: str  # the arguments as JSON, mended if they had to be
     values: dict[str, Any]
 
@@ -53,7 +51,7 @@ class Checked:
         return self.tool.preview(**self.values) if self.tool.preview else None
 
 
-class Tool(Generic[P, R]):
+class Tool[**P, R]:
     """A function with its schema. It can still be called as the function."""
 
     def __init__(
@@ -93,9 +91,9 @@ class Tool(Generic[P, R]):
         self.spec |= {"parameters": shown} | ({"strict": True} if options.get("strict") else {})
 
     @staticmethod
-    def from_schema(
-        spec: Mapping[str, Any], function: Callable[P, R], **options: Unpack[Options]
-    ) -> "Tool[P, R]":
+    def from_schema[**Q, S](
+        spec: Mapping[str, Any], function: Callable[Q, S], **options: Unpack[Options]
+    ) -> Tool[Q, S]:
         """A tool from a hand-written OpenAI tool dict, with or without its outer `function` key."""
         inner = spec.get("function", spec)
         if not isinstance(inner, Mapping) or not isinstance(inner.get("name"), str):
@@ -154,7 +152,7 @@ class Tool(Generic[P, R]):
         text = arguments if fitted == lenient.dumps(written) else fitted
         return Checked(self, text, self._convert(text))
 
-    def renamed(self, name: str) -> "Tool[P, R]":
+    def renamed(self, name: str) -> Tool[P, R]:
         other = copy.copy(self)
         other.name, other.spec = name, {**self.spec, "name": name}
         return other
@@ -165,7 +163,7 @@ class Tool(Generic[P, R]):
     def __repr__(self) -> str:
         return f"Tool({self.name!r})"
 
-    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+    def __get__(self, instance: object, owner: type | None = None) -> Tool[..., R]:
         """A decorated method is described again once it is bound, without `self`."""
         if instance is None or not inspect.isfunction(self.function):
             return self
@@ -185,9 +183,9 @@ def _no_fetching(uri: str) -> Any:
 
 
 @overload
-def tool(function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+def tool[**P, R](function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
 @overload
-def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool[**P, R](**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
 def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
     """Set a function's options as a tool: `@tool(effect="write")`."""
     return Tool(function, **options) if function else functools.partial(Tool, **options)

@@ -1,14 +1,11 @@
 """Parameters whose types go beyond JSON's, described and converted by pydantic."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any, get_args, get_origin
 
 import pydantic
-from pydantic._internal import _generate_schema
 from pydantic.fields import FieldInfo
 
 from toolhand.errors import InvalidArguments, UsageError
@@ -22,9 +19,8 @@ def describe_with_pydantic(
     numbered = {f"p{number}": parameter for number, parameter in enumerate(parameters)}
     fields: dict[str, Any] = {key: _field(parameter) for key, parameter in numbered.items()}
     try:
-        with _stdlib_typed_dicts():
-            model = pydantic.create_model("Arguments", **fields)
-            schema = lean(model.model_json_schema())
+        model = pydantic.create_model("Arguments", **fields)
+        schema = lean(model.model_json_schema())
     except pydantic.PydanticUserError as error:
         reason = str(error).splitlines()[0].split(". Set")[0]
         raise UsageError(
@@ -60,16 +56,3 @@ def _field(parameter: Parameter) -> Any:
     elif default is not Parameter.empty:  # the function supplies the real one
         extras.append(pydantic.Field(default=None))
     return Annotated[hint, *extras, pydantic.Field(alias=parameter.name)]
-
-
-@contextmanager
-def _stdlib_typed_dicts() -> Iterator[None]:
-    """Before Python 3.12 pydantic refuses typing.TypedDict, which is the one that users write."""
-    if sys.version_info >= (3, 12):
-        yield
-        return
-    before, _generate_schema._SUPPORTS_TYPEDDICT = _generate_schema._SUPPORTS_TYPEDDICT, True
-    try:
-        yield
-    finally:
-        _generate_schema._SUPPORTS_TYPEDDICT = before

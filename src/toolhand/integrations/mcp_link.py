@@ -33,8 +33,8 @@ class Link:
     cwd: str | None
     headers: dict[str, str]
     _loop: asyncio.AbstractEventLoop | None = None
-    _holder: "asyncio.Task[None] | None" = None
-    _ready: "asyncio.Future[Client] | None" = None
+    _holder: asyncio.Task[None] | None = None
+    _ready: asyncio.Future[Client] | None = None
     _last_words: str = ""
     _starting: threading.Lock = field(default_factory=threading.Lock)
 

@@ -141,7 +141,7 @@ class Reader:
         once = {(c.name, c.arguments, c.problem): c for c in written if c.name not in native}
         return calls + [call for call in once.values() if not (calls and call.problem)]
 
-    def _scanner(self) -> "Scanner":
+    def _scanner(self) -> Scanner:
         from toolhand.model.dialects.scanner import Scanner
 
         transcript = self._request.transcript

@@ -24,7 +24,7 @@ class Failure(Exception):
         self.dropped = False  # the connection broke during the reply
 
     @classmethod
-    def from_body(cls, body: bytes, status: int | None = None) -> "Failure":
+    def from_body(cls, body: bytes, status: int | None = None) -> Failure:
         """Read any endpoint's error. Inside a 200, the status is the one that the error names."""
         text = body[:20_000].decode(errors="replace")
         error: Any = text

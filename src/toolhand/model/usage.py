@@ -42,7 +42,7 @@ class RequestUsage(Struct, omit_defaults=True):
             price = genai_prices.calc_price(
                 tokens, self.model, provider_id=self.provider, genai_request_timestamp=when
             )
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             return None
         return float(price.total_price)
 

@@ -87,7 +87,7 @@ class Session:
         messages: Iterable[Mapping[str, Any]],
         path: str | os.PathLike[str] | None = None,
         name: str = "default",
-    ) -> "Session":
+    ) -> Session:
         """A new session that goes on from OpenAI chat messages."""
         facts, session = exchange.from_messages(messages), cls(path, name)
         with session.held():

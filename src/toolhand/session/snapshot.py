@@ -35,7 +35,7 @@ class Snapshot(Struct, omit_defaults=True):
     stale_rounds: int = 0
 
     @classmethod
-    def of(cls, state: State, results: Collection[str] = ()) -> "Snapshot":
+    def of(cls, state: State, results: Collection[str] = ()) -> Snapshot:
         """Of the whole results, it keeps only those named."""
         return cls(
             list(state.transcript.messages),

@@ -50,7 +50,7 @@ class Mail:
                 port or setting("PORT") or (587 if self.security == "starttls" else 465)
             )
             self.sender = _address(sender or setting("FROM", "SENDER") or self.user)
-        except (ValueError, ToolError):
+        except ValueError, ToolError:
             raise UsageError(
                 "SMTP_PORT must be a number, and SMTP_FROM (or SMTP_USER) an address."
             ) from None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from pydantic_core import to_jsonable_python
+from pydantic import TypeAdapter
 from temporalio import activity
 
 from toolhand.agent.agent import Agent
@@ -122,4 +122,5 @@ async def consult(step: Step, work: LocalWork, session: Session) -> Done:
 
 async def parse(step: Step, work: LocalWork, session: Session) -> Done:
     assert session.state.answer
-    return Done(value=to_jsonable_python(await work.parse(session.state.answer.text)))
+    value = await work.parse(session.state.answer.text)
+    return Done(value=TypeAdapter(Any).dump_python(value, mode="json", by_alias=True))

@@ -20,7 +20,7 @@ async def connect(address: str, options: dict[str, Any]) -> Client:
     settings["data_converter"] = replace(converter, payload_converter_class=Converter)
     try:
         return await Client.connect(**settings)
-    except (RuntimeError, ValueError):
+    except RuntimeError, ValueError:
         raise EndpointError(
             f"Cannot reach Temporal at {address}. Check that it is HOST:PORT, that the server "
             "is running (`temporal server start-dev`), and any TEMPORAL_* settings."

@@ -65,7 +65,7 @@ class Fault(Struct):
     affects_all: bool = False
 
     @classmethod
-    def of(cls, error: errors.ToolhandError) -> "Fault":
+    def of(cls, error: errors.ToolhandError) -> Fault:
         kind = next(k for k in type(error).__mro__ if k in _ERRORS.values())
         if isinstance(error, errors.EndpointError):
             return cls(kind.__name__, str(error), error.status, error.affects_all)

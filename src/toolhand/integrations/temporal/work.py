@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from temporalio import workflow
@@ -23,7 +23,6 @@ _SILENCE = timedelta(seconds=15)  # after which a worker counts as dead
 _LONGEST = timedelta(days=1)  # models and tools have their own time limits
 _AGAIN = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=10))
 _ONCE = RetryPolicy(maximum_attempts=1)
-F = TypeVar("F", bound=Fact)
 
 
 class HistoryIsLong(Exception):
@@ -123,7 +122,7 @@ def _checked(done: Done) -> Done:
     return done
 
 
-def _only(done: Done, kind: type[F]) -> F:
+def _only[F: Fact](done: Done, kind: type[F]) -> F:
     (fact,) = done.facts
     assert isinstance(fact, kind)
     return fact

@@ -77,7 +77,7 @@ class Scanner:
         deltas, self._deltas = self._deltas, []
         return deltas
 
-    def read(self, text: str) -> "Scanner":
+    def read(self, text: str) -> Scanner:
         self._scan(text, 0, len(text), final=True)
         return self
 

@@ -21,7 +21,7 @@ class Server:
         try:
             url = sqlalchemy.make_url(address)
             self._kind = _KINDS[url.get_backend_name()]
-        except (sqlalchemy.exc.ArgumentError, ValueError, KeyError):
+        except sqlalchemy.exc.ArgumentError, ValueError, KeyError:
             url = None
         # A bare @ in the password would put the rest of it in the host's name, and so in errors.
         if url is None or "@" in (url.host or ""):
@@ -42,7 +42,7 @@ class Server:
         except ImportError:
             raise MissingExtra(self.name, "sql") from None
 
-    def query(self, sql: str, rows: int) -> Generator[Sequence[Any], None, None]:
+    def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
         with self._explained():
             connection = self._engine.raw_connection()
             try:

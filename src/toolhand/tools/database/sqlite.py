@@ -33,7 +33,7 @@ class SQLite:
         except ToolError as error:
             raise UsageError(f"{self._path} cannot be opened as SQLite: {error}") from None
 
-    def query(self, sql: str, rows: int) -> Generator[Sequence[Any], None, None]:
+    def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
         with self._connect() as connection:
             # Opening a virtual table asks for rights that the authorizer would deny.
             virtual = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"
@@ -63,7 +63,7 @@ class SQLite:
         try:
             uri = f"{self._path.as_uri()}?mode=ro"
             with closing(
-                sqlite3.connect(uri, self._timeout, isolation_level=None, uri=True)
+                sqlite3.connect(uri, timeout=self._timeout, isolation_level=None, uri=True)
             ) as connection:
                 connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)

@@ -18,7 +18,7 @@ _encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
 class Backend(Protocol):
     name: str
 
-    def query(self, sql: str, rows: int) -> Generator[Sequence[Any], None, None]:
+    def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
         """The column names, then rows, of which at most `rows` will be taken."""
 
     def describe(self) -> dict[str, str]: ...
