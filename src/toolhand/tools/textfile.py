@@ -108,10 +108,10 @@ def _open(path: Path) -> BinaryIO:
 
 
 def _form(data: bytes) -> Form:
-    codec = detect(data)
-    if codec is None:
+    found = detect(data)
+    if found is None:
         raise ToolError("That is a binary file, not text.")
     for name in _MARKED:  # spelt out, because a page in mid-file has no mark
         if data.startswith(mark := "\ufeff".encode(name)):
             return Form(name, mark)
-    return Form("utf-8" if codec == "ascii" else codec)
+    return Form(found.codec)
