@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from toolhand.redact import redact
+
 if TYPE_CHECKING:
     from toolhand.session.session import Session
 
@@ -10,6 +12,9 @@ class ToolhandError(Exception):
     """The base of our errors. One raised during a run carries the session, which can go on."""
 
     session: Session | None = None
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 class UsageError(ToolhandError, ValueError):
@@ -28,6 +33,16 @@ class MissingExtra(UsageError):
 
 class SessionError(ToolhandError):
     """A session is in use, or its file cannot be read or written."""
+
+
+class SessionBusy(SessionError):
+    """Another run holds the session."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"Session {name!r} is in use by another run. "
+            "Wait for it to end, or use another session."
+        )
 
 
 class EndpointError(ToolhandError):
@@ -52,7 +67,7 @@ class LimitReached(ToolhandError):
 
 
 class ToolError(ToolhandError):
-    """Raise this in a tool to give the model exactly this message."""
+    """Raise this in a tool to give the model this message, less any secret in it."""
 
 
 class InvalidArguments(ToolError):

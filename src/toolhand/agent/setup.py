@@ -7,8 +7,9 @@ from typing import Any, Protocol
 from toolhand.errors import UsageError
 from toolhand.function.output import NAME, Output, output_for
 from toolhand.function.tool import Tool
+from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
-from toolhand.model.request import Offer, check_settings
+from toolhand.model.request import Offer
 from toolhand.session.state import Pending
 
 Verdict = bool | str | None
@@ -77,7 +78,7 @@ class Setup:
             )
         if choice := fields.pop("tool_choice", None):
             changes["choice"] = self._choice(choice)
-        return replace(self, **changes, settings=self.settings | check_settings(fields))
+        return replace(self, **changes, settings=self.settings | request_fields(fields))
 
     def _choice(self, choice: Any) -> str:
         name = choice.get("function", choice) if isinstance(choice, dict) else choice

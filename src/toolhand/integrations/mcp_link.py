@@ -17,6 +17,8 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from toolhand.redact import redact, secrets_in
+
 MAX_PAGES = 1000
 
 
@@ -71,10 +73,11 @@ class Link:
         ):
             error = inner
         said = f"{str(error) or type(error).__name__}. {self._last_words}".strip()
-        words = " ".join([*self.env.values(), *self.headers.values(), self.target * self.is_url])
-        for secret in (word for word in words.split() if len(word) > 6):
-            said = said.replace(secret, "***")
-        return said[:400]
+        words = " ".join([*self.env.values(), *self.headers.values()]).split()
+        secrets = [word for word in words if len(word) > len("Bearer")]
+        if self.is_url:  # its path may be the key
+            secrets += [self.target, *secrets_in(self.target)]
+        return redact(said, secrets)[:400]
 
     def close(self) -> None:
         with self._starting:

@@ -21,6 +21,7 @@ from toolhand.model.endpoint import Endpoint
 from toolhand.model.messages import Reply
 from toolhand.model.remote import parse_base_url
 from toolhand.model.transport import Failure
+from toolhand.redact import redact, secrets_in
 from toolhand.session import exchange
 from toolhand.session.facts import Asked, Fact
 
@@ -104,9 +105,9 @@ class Proxy:
         if not self._endpoint.url:
             raise UsageError("The embedded model cannot do that.")
         base, key = parse_base_url(self._endpoint.url), self._key(request)
-        headers = {"Content-Type": "application/json"} | (
-            {"Authorization": f"Bearer {key}"} if key else {}
-        )
+        headers = {"Content-Type": "application/json"}
+        if key and not base.user:
+            headers["Authorization"] = f"Bearer {key}"
         data = http.payload(await request.read()) or None
         try:
             url = (base / path).with_query(base.query)
@@ -116,7 +117,8 @@ class Proxy:
         async with upstream:
             if upstream.status >= 300:  # it may quote the key
                 said = str(Failure.from_body(await http.read(upstream)))
-                raise EndpointError(said.replace(key, "***") if key else said, upstream.status)
+                secrets = [key, *secrets_in(self._endpoint.url)]
+                raise EndpointError(redact(said, secrets), upstream.status)
             response = web.StreamResponse(headers={"Content-Type": upstream.content_type})
             await response.prepare(request)
             async for chunk in upstream.content.iter_any():

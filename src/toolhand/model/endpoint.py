@@ -16,6 +16,10 @@ ANY_KEY = "TOOLHAND_API_KEY"
 Variables = Mapping[str, str]
 
 
+class MissingKey(UsageError):
+    """A hosted provider was chosen, and no key for it is set."""
+
+
 @dataclass(frozen=True)
 class Endpoint:
     model: str
@@ -24,6 +28,7 @@ class Endpoint:
     provider: Provider | None = None
     key_advice: str = "Check api_key."
     url_from_file: bool = False
+    prefix: str = ""  # what stands before the model's name when it is written in full
 
 
 def locate(
@@ -42,7 +47,7 @@ def locate(
     if not name and (model := variables.get("OPENAI_MODEL_NAME", "")) and not url:
         provider = PROVIDERS["openai"]
     if name.startswith(LOCAL) and not url:
-        return Endpoint(name.removeprefix(LOCAL))
+        return Endpoint(name.removeprefix(LOCAL), prefix=LOCAL)
     provider = provider or (owner(url) if url else _infer(model, variables))
     if not provider and not url:
         if model:
@@ -50,7 +55,7 @@ def locate(
                 f"It is not clear where {model!r} is served. Give a base URL, or write "
                 f"PROVIDER:{model} with one of: {', '.join(PROVIDERS)}."
             )
-        return Endpoint("")
+        return Endpoint("", prefix=LOCAL)
     model = model or (provider.default if provider else "")
     if not model:
         example = f"{provider.name}:NAME" if provider else "NAME"
@@ -73,9 +78,17 @@ def locate(
     elif not key:
         key = variables.get(key_name)
     if not key and is_own and provider.is_hosted:
-        raise UsageError(f"There is no key for {provider.name}. Set {key_name}.")
+        raise MissingKey(f"There is no key for {provider.name}. Set {key_name}.")
     # OPENAI_BASE_URL often points at another provider, whose quirks and prices then apply.
-    return Endpoint(model, address, key or "", home or provider, advice, from_file and not is_own)
+    return Endpoint(
+        model,
+        address,
+        key or "",
+        provider=home or provider,
+        key_advice=advice,
+        url_from_file=from_file and not is_own,
+        prefix=f"{provider.name}:",
+    )
 
 
 def names_its_provider(name: str) -> bool:

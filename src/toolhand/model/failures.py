@@ -9,6 +9,7 @@ from toolhand.errors import ContextOverflow, EndpointError
 from toolhand.model import quirks
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.transport import Failure
+from toolhand.redact import redact
 
 FIRST_PAUSE = 0.5
 MAX_PAUSE = 60
@@ -50,9 +51,7 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
 def _in_words(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> EndpointError:
     url = URL(endpoint.url)
     where = url.host_port_subcomponent or "the embedded model"
-    said = str(failure)
-    for secret in secrets:  # endpoints quote the key that they refuse
-        said = said.replace(secret, "***")
+    said = redact(str(failure), secrets)  # endpoints quote the key that they refuse
     said = " ".join(said.split())[:400].rstrip(".")
     status = failure.status
     if failure.unreachable:

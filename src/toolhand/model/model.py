@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 from toolhand import tracing
@@ -15,16 +15,18 @@ from toolhand.model import chat, failures, responses, servers
 from toolhand.model.chat_reader import ChatReader
 from toolhand.model.deltas import Discard
 from toolhand.model.endpoint import Endpoint, locate
+from toolhand.model.keywords import request_fields
 from toolhand.model.messages import Reply, last_prompt
 from toolhand.model.providers import NEEDS_RESPONSES, owner
 from toolhand.model.quirks import Quirk, Quirks, revealed_by
 from toolhand.model.reader import Emit, Reader
 from toolhand.model.remote import Remote, parse_base_url
-from toolhand.model.request import Request, check_settings
+from toolhand.model.request import Request
 from toolhand.model.responses import ResponsesReader
 from toolhand.model.transport import Failure, Transport
 from toolhand.model.usage import RequestUsage
 from toolhand.model.window import Window
+from toolhand.redact import secrets_in
 
 _WEAKENED = {
     Quirk.NO_STRICT: "refuses strict tools; toolhand still checks every call",
@@ -61,7 +63,7 @@ class Model:
             name if isinstance(name, Endpoint) else locate(name, base_url, api_key, os.environ)
         )
         self.endpoint, self.name = endpoint, endpoint.model
-        self.settings = check_settings(settings)
+        self.settings = request_fields(settings)
         self.tool_choice = self.settings.pop("tool_choice", None)
         self.timeout = timeout or (600 if endpoint.url else 3600)
         self.retries, self.price, self.window = retries, price, Window(context)
@@ -85,6 +87,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """What the endpoint is sent to let us in, which no message may hold."""
+        headers = [value.removeprefix("Bearer ") for value in self._headers.values()]
+        sent = [self.endpoint.key.strip(), *headers, *secrets_in(self.endpoint.url)]
+        # Local servers take a stand-in such as "x" or "none", and masking it would garble text.
+        return [secret for secret in sent if len(secret) > len("none")]
 
     def _connect(self) -> Transport:
         if not self.endpoint.url:
@@ -117,8 +127,7 @@ class Model:
             failure = Failure(late)
         except Failure as last:
             failure = last
-        secrets = [self.endpoint.key.strip(), *self._headers.values()]
-        error = failures.to_error(failure, self.endpoint, [s for s in secrets if len(s) > 4])
+        error = failures.to_error(failure, self.endpoint, self.secrets)
         if isinstance(error, ContextOverflow) and error.limit:
             self.window.learn(error.limit)
         raise error

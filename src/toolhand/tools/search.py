@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from toolhand.errors import MissingExtra, ToolError, UsageError
 from toolhand.function.tool import Tool
 from toolhand.pool import in_thread
+from toolhand.redact import redact
 from toolhand.tools.service import ServiceError, fetch
 
 _EXCERPT = 500
@@ -103,9 +104,8 @@ class Search:
         if self.engine != "bocha":
             return reply.get("results") or []
         if str(reply.get("code", 200)) != "200":
-            raise ToolError(
-                f"bocha answered {reply['code']}: {reply.get('msg')}".replace(self._key, "***")
-            )
+            said = f"bocha answered {reply['code']}: {reply.get('msg')}"
+            raise ToolError(redact(said, [self._key]))
         return ((reply.get("data") or {}).get("webPages") or {}).get("value") or []
 
 

@@ -8,6 +8,7 @@ import msgspec
 from toolhand import http
 from toolhand.errors import ToolError
 from toolhand.model.transport import Failure
+from toolhand.redact import redact, secrets_in
 
 SECONDS = 20
 
@@ -31,7 +32,7 @@ async def fetch(service: str, url: str, key: str = "", **options: Any) -> dict[s
     if status == 200 and reply is not None and not reply.get("error"):
         return reply
     reason = str(reply.get("reason") or Failure.from_body(body)) if reply else "no JSON"
-    reason = (reason.replace(key, "***") if key else reason)[:200]
+    reason = redact(reason, [key, *secrets_in(url)])[:200]
     if status == 429 or reason == "RateLimited":
         raise ServiceError(f"{service} is rate limited ({reason}); try again later.", status)
     raise ServiceError(f"{service} answered {status}: {reason}.", status)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from toolhand.errors import MissingExtra, ToolError, UsageError
+from toolhand.redact import redact, secrets_in
 from toolhand.tools.database import mysql, postgres
 from toolhand.tools.database.table import READ_ONLY, too_slow
 
@@ -31,7 +32,7 @@ class Server:
             )
         self.name: str = self._kind.NAME
         self._timeout = timeout
-        self._secrets = [str(s) for s in (url.password, url.query.get("password")) if s]
+        self._secrets = [url.password, *secrets_in(address)]
         try:
             self._engine = sqlalchemy.create_engine(
                 url.set(drivername=self._kind.DRIVER),
@@ -84,9 +85,7 @@ class Server:
             code = getattr(cause, "sqlstate", None) if self._kind is postgres else cause.args[0]
             if code in self._kind.TIMED_OUT:
                 raise too_slow(self._timeout) from None
-            message = str(cause).split("\nCONTEXT")[0][:500]
-            for secret in self._secrets:
-                message = message.replace(secret, "***")
+            message = redact(str(cause).split("\nCONTEXT")[0], self._secrets)[:500]
             raise ToolError(
                 f"{message}\n{READ_ONLY}" if code in self._kind.REFUSED else message
             ) from None
