@@ -1,6 +1,7 @@
 """Runs the command line in another process."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -21,3 +22,8 @@ def at(endpoint):
 
 def ask(endpoint, *arguments, **options):
     return toolhand("ask", "Go", *at(endpoint), *arguments, **options)
+
+
+def heed_ctrl_c():
+    """A job in a shell's background inherits an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

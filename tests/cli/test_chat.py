@@ -1,14 +1,13 @@
 import json
 import os
 import re
-import signal
 from contextlib import contextmanager
 from pathlib import Path
 
 import pexpect
 import pyte
 import pytest
-from command import COMMAND, at, toolhand
+from command import COMMAND, at, heed_ctrl_c, toolhand
 from endpoint import HANG, Raw, event, refusal, serve
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,11 +16,6 @@ from toolhand.cli.markdown import Blocks
 from toolhand.testing import call
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
-
-
-def heed_ctrl_c():
-    """A job in a shell's background inherits an ignored SIGINT."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:

@@ -17,9 +17,17 @@ from toolhand.session.snapshot import Snapshot
 from toolhand.testing import ScriptedModel, call
 
 
-def test_a_history_in_format_1_replays():
-    """A second prompt of one session: a read, a write that waits, its approval, the answer."""
-    text = Path(__file__).with_name("temporal-history-1.json").read_text("utf-8")
+@pytest.mark.parametrize(
+    "name",
+    [
+        # A second prompt of one session: a read, a write that waits, its approval, the answer.
+        "temporal-history-1.json",
+        # A callback's approval, an unknown outcome approved by its call's id, and one that waits.
+        "temporal-history-1-open.json",
+    ],
+)
+def test_a_history_in_format_1_replays(name):
+    text = Path(__file__).with_name(name).read_text("utf-8")
     replayer = Replayer(
         workflows=[Conversation],
         workflow_runner=UnsandboxedWorkflowRunner(),

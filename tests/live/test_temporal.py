@@ -122,7 +122,8 @@ def test_a_dead_workers_read_and_request_run_again_and_its_write_becomes_a_quest
             "outcome unknown",
         )
         assert Counter(fleet.ledger) == {"look a": 2, "pay b": 1}
-        assert workers.run(session=write.session).status == "paused"
+        stale = [write.pending[0].call_id]
+        assert workers.run(session=write.session, approve=stale).pending == write.pending
         assert workers.run(session=write.session, approve=[write.pending[0].id]).text == "Done."
         assert Counter(fleet.ledger)["pay b"] == 2
 

@@ -9,6 +9,7 @@ from toolhand import tracing
 from toolhand.agent import hosts
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
+from toolhand.agent.host import Host, run_apart
 from toolhand.agent.setup import Approve, Setup
 from toolhand.agent.turns import Turns
 from toolhand.agent.work import LocalWork
@@ -75,7 +76,7 @@ class Agent:
     ) -> Result:
         drive, session = self._prepare(prompt, session, options)
         await hosts.take_over(session, asyncio.current_task())
-        return await drive(hosts.Host())
+        return await run_apart(drive)
 
     def stream(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
@@ -103,7 +104,7 @@ class Agent:
         check_prompt(prompt)
         setup, chosen = self.setup.override(options), session or Session()
 
-        async def drive(host: hosts.Host) -> Result:
+        async def drive(host: Host) -> Result:
             try:
                 with chosen.held(), tracing.span("invoke_agent", model=self.model, session=chosen):
                     work = LocalWork(setup, chosen, host)

@@ -3,11 +3,11 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from toolhand.agent.hosts import Host
+from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
 from toolhand.function.results import clean, to_text
@@ -15,9 +15,9 @@ from toolhand.function.tool import Checked, Tool
 from toolhand.model.messages import Call
 from toolhand.model.names import safe_name
 from toolhand.pool import in_thread
+from toolhand.redact import log_failure, redact
 
-log = logging.getLogger("toolhand")
-log.addHandler(logging.NullHandler())
+logging.getLogger("toolhand").addHandler(logging.NullHandler())
 _MAX_ERROR = 2000
 
 
@@ -28,7 +28,9 @@ class Vetted:
     error: BaseException | None = None
 
 
-def vet(call: Call, tools: Mapping[str, Tool[..., Any]]) -> Vetted:
+async def vet(
+    call: Call, tools: Mapping[str, Tool[..., Any]], secrets: Sequence[str] = ()
+) -> Vetted:
     try:
         if call.problem:
             raise ToolError(f"Not run: {call.problem}.")
@@ -36,27 +38,36 @@ def vet(call: Call, tools: Mapping[str, Tool[..., Any]]) -> Vetted:
             names = ", ".join(map(safe_name, tools)) or "none"
             raise ToolError(f"There is no tool named {call.name!r}. The tools are: {names}.")
         checked = tools[call.name].check(call.arguments)
-        return Vetted(Needs(checked.tool.effect, checked.needs_approval()), checked)
+        needs_approval = await awaited(checked.needs_approval())
+        return Vetted(Needs(checked.tool.effect, needs_approval), checked)
     except Exception as error:  # validators and approval rules are the user's code too
-        return refused(call, error)
+        return refused(call, error, secrets)
 
 
-def refused(call: Call, error: BaseException) -> Vetted:
-    return Vetted(Needs(refusal=explain(call.name, error)), error=error)
+async def awaited[T](value: T | Awaitable[T]) -> T:
+    """The result of a user's function, which may be sync or async."""
+    return await value if inspect.isawaitable(value) else value
 
 
-def explain(name: str, error: BaseException) -> str:
+def refused(call: Call, error: BaseException, secrets: Sequence[str]) -> Vetted:
+    return Vetted(Needs(refusal=explain(call.name, error, secrets)), error=error)
+
+
+def explain(name: str, error: BaseException, secrets: Sequence[str]) -> str:
     if isinstance(error, InvalidArguments):
         text = f"Not run, invalid arguments: {error}. Correct them and call again."
     elif isinstance(error, ToolError):
         text = str(error)
     else:
-        log.warning("The tool %s failed", name, exc_info=error)
+        log_failure(f"The tool {name} failed", error, secrets)
         text = f"{type(error).__name__}: {error}"
-    return clean(f"Error: {text[:_MAX_ERROR]}")
+    # Cut last, since half of a secret would not be recognised.
+    return clean(f"Error: {redact(text[: _MAX_ERROR * 2], secrets)[:_MAX_ERROR]}")
 
 
-async def execute(checked: Checked, host: Host, parallel: bool) -> tuple[str, BaseException | None]:
+async def execute(
+    checked: Checked, host: Host, parallel: bool, secrets: Sequence[str] = ()
+) -> tuple[str, BaseException | None]:
     tool = checked.tool
 
     def call() -> Any:
@@ -82,7 +93,7 @@ async def execute(checked: Checked, host: Host, parallel: bool) -> tuple[str, Ba
         error: BaseException = raised
         if limit.expired():
             error = TimeoutError(f"{tool.name} did not finish in {tool.timeout:g} s (timed out)")
-        text = explain(tool.name, error)
+        text = explain(tool.name, error, secrets)
         if tool.effect == "write" and isinstance(error, TimeoutError | asyncio.CancelledError):
             error = OutcomeUnknown(text)
         return text, error

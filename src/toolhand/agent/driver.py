@@ -1,26 +1,29 @@
 """The one loop. It carries out the planner's steps: ask the model, run a tool, append a fact."""
 
 import asyncio
+from collections import Counter
+from contextlib import nullcontext
 from typing import Any
 
 import msgspec
 
 from toolhand.agent import planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
-from toolhand.agent.hosts import Host
+from toolhand.agent.host import Host
 from toolhand.agent.limits import Limits
 from toolhand.agent.setup import Rules
 from toolhand.agent.work import Work, spelt_date
-from toolhand.errors import InvalidArguments, LimitReached, ToolError, UsageError
+from toolhand.errors import InvalidArguments, LimitReached, SessionError, ToolError, UsageError
 from toolhand.function import output
 from toolhand.function.results import clean
 from toolhand.model.deltas import Discard
 from toolhand.model.messages import Call, Reply, User
 from toolhand.model.usage import Usage
-from toolhand.session.facts import Finished, Started
+from toolhand.session.facts import Asked, Finished, Started
 from toolhand.session.session import Session
 
 MAX_CORRECTIONS = 3
+MAX_CHANGES = 3  # of one call's preview in one run
 
 
 class Driver:
@@ -31,7 +34,8 @@ class Driver:
         self.work, self.limits = work, Limits(rules, self.state)
         self.finished: list[ToolFinished] = []
         self.first_request = len(self.state.usage)
-        self.asked_earlier = {id: p.asked for id, p in self.state.open.items() if p.asked}
+        self.asked_earlier = {id for id, progress in self.state.open.items() if progress.asked}
+        self.changed_previews: Counter[str] = Counter()  # by call
 
     async def drive(self, prompt: str | None) -> Result:
         if prompt is not None:
@@ -57,7 +61,7 @@ class Driver:
                 await self.work.take_turn()
             case planner.Run(batch):
                 if await self._is_as_approved(batch):
-                    await self._run(batch)
+                    await self._run(batch, any(needs[call.id].must_finish for call in batch))
             case planner.Refuse(call, text):
                 self._refuse(call, text, self.work.error(call) or ToolError(text))
             case planner.AskPerson(questions):
@@ -71,12 +75,16 @@ class Driver:
                 return await self._answer(reply)
         return None
 
-    async def _run(self, batch: list[Call]) -> None:
+    async def _run(self, batch: list[Call], must_finish: bool) -> None:
         if self.host.emit:
             for call in batch:
                 self._emit(ToolStarted(call.id, call.name, msgspec.json.decode(call.arguments)))
             await self.host.caught_up()
-        self.session.append(*(Started(call.id) for call in batch))
+        with self.host.writing() if must_finish else nullcontext():
+            self.session.append(*(Started(call.id) for call in batch))
+            await self._run_together(batch)
+
+    async def _run_together(self, batch: list[Call]) -> None:
         if len(batch) == 1:
             await self._run_one(batch[0])
             return
@@ -89,11 +97,17 @@ class Driver:
 
     async def _run_one(self, call: Call) -> None:
         fact = await self.work.execute(call)
-        if not fact.unknown:
-            self._finish(call, fact, self.work.error(call))
-        elif asked := await self.work.question(call, "outcome unknown"):
-            asked.preview = f"{fact.text}\n\n{asked.preview or ''}".strip()
-            self.session.append(asked)
+        try:
+            if not fact.unknown:
+                self._finish(call, fact, self.work.error(call))
+            elif asked := await self.work.question(call, "outcome unknown"):
+                asked.preview = f"{fact.text}\n\n{asked.preview or ''}".strip()
+                self.session.append(asked)
+        except SessionError as error:
+            raise SessionError(
+                f"{error} {call.name} has already run, and this result was not stored: "
+                f"{fact.text[:500]!r}. If you are asked whether to run it again, deny it."
+            ) from error
 
     def _refuse(self, call: Call, text: str, error: BaseException) -> None:
         self._finish(call, Finished(call.id, text, True, self.state.open[call.id].started), error)
@@ -106,21 +120,36 @@ class Driver:
         self._emit(event)
 
     async def _is_as_approved(self, batch: list[Call]) -> bool:
-        """A file may have changed since its diff was approved. Then the question is put again."""
+        """Whether each preview still holds. If a file has changed, the question is put again."""
         for call in batch:
-            then = self.asked_earlier.pop(call.id, None)
-            if then and then.preview and then.reason != "outcome unknown":
-                now = await self.work.question(call, then.reason)
-                if not now or now.preview not in (None, then.preview):
-                    self.session.append(*filter(None, [now]))
-                    return False
+            then = self.state.open[call.id].asked
+            if not (then and then.preview):
+                continue
+            is_resumed = call.id in self.asked_earlier and then.reason != "outcome unknown"
+            self.asked_earlier.discard(call.id)
+            if not (is_resumed or self.work.follows("check every preview again")):
+                continue
+            now = await self.work.question(call, then.reason)
+            if now and _shows_the_same(then, now):
+                continue
+            if now:
+                self.session.append(now)
+                self.changed_previews[call.id] += 1
+            return False
         return True
 
     async def _consult_callback(self) -> bool:
-        """A rule that always says yes must not repeat a side effect, so it gets only first asks."""
+        """Put waiting calls to `approve=`, and say whether it decided any.
+
+        A rule that always says yes must not repeat a side effect, so it gets only first asks.
+        Nor may it spin for ever on a preview that is never the same twice.
+        """
         decided = False
         for pending in self.state.pending:
-            if pending.reason == "approval" and (decision := await self.work.consult(pending)):
+            keeps_changing = self.changed_previews[pending.call_id] >= MAX_CHANGES
+            if pending.reason != "approval" or keeps_changing:
+                continue
+            if decision := await self.work.consult(pending):
                 self.session.append(decision)
                 decided = True
         return decided
@@ -157,3 +186,12 @@ class Driver:
     def _emit(self, event: Event) -> None:
         if self.host.emit:
             self.host.emit(event)
+
+
+def _shows_the_same(then: Asked, now: Asked) -> bool:
+    if now.preview in (None, then.preview):
+        return True
+    # A question about an unknown outcome may begin with what went wrong.
+    return then.reason == "outcome unknown" and f"\n\n{then.preview}".endswith(
+        f"\n\n{now.preview}".rstrip()
+    )

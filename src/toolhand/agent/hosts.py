@@ -3,30 +3,18 @@
 import asyncio
 import os
 import queue
+import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from toolhand.agent.events import Event, Result
-from toolhand.pool import Job, in_thread
+from toolhand.agent.host import Host, RunTask
+from toolhand.pool import Job
 from toolhand.session.session import Session
-
-
-class Host:
-    """The caller, as the driver sees it. This one awaits the result and wants no events."""
-
-    emit: Callable[[Event], None] | None = None
-    has_thread = False
-
-    async def caught_up(self) -> None:
-        """Wait until the caller has seen every event, so that leaving a stream stops a call."""
-
-    async def on_callers_thread(self, function: Callable[[], Any]) -> Any:
-        return await in_thread(function)
-
 
 Drive = Callable[[Host], Coroutine[Any, Any, Result]]
 
@@ -36,8 +24,7 @@ async def take_over(session: Session, caller: object) -> None:
     if session.streaming and session.streaming[0] == caller:
         task = session.streaming[1]
         if task.get_loop() is asyncio.get_running_loop():
-            task.cancel()
-            await asyncio.wait([task])
+            await task.leave_and_wait()
 
 
 class _AsyncStream(Host):
@@ -59,7 +46,7 @@ class _AsyncStream(Host):
 async def stream_async(drive: Drive, session: Session) -> AsyncGenerator[Event]:
     caller, host = asyncio.current_task(), _AsyncStream()
     await take_over(session, caller)
-    task = asyncio.create_task(drive(host))
+    task = RunTask(drive(host), host)
     _register(session, caller, task)
     task.add_done_callback(lambda _: host.ready.set())
     try:
@@ -73,11 +60,10 @@ async def stream_async(drive: Drive, session: Session) -> AsyncGenerator[Event]:
                 item.set_result(None)
         yield task.result()
     finally:
-        if task.cancel():
-            await asyncio.wait([task])
+        await task.leave_and_wait()
 
 
-def _register(session: Session, caller: object, task: asyncio.Task[Any]) -> None:
+def _register(session: Session, caller: object, task: RunTask[Result]) -> None:
     def forget(_: object) -> None:
         if session.streaming and session.streaming[1] is task:
             session.streaming = None
@@ -89,11 +75,16 @@ def _register(session: Session, caller: object, task: asyncio.Task[Any]) -> None
 
 
 class _Blocking(Host):
+    """A caller on another thread. It takes events and jobs from `mail`, and last the task."""
+
     has_thread = True
+    task: RunTask[Result]
 
     def __init__(self, streaming: bool) -> None:
         self.mail: queue.SimpleQueue[Event | Job | asyncio.Task[Result]] = queue.SimpleQueue()
         self.emit = self.mail.put if streaming else None
+        self.loop = _background_loop()
+        self._is_in_job = False
 
     async def caught_up(self) -> None:
         if self.emit:
@@ -104,38 +95,88 @@ class _Blocking(Host):
         self.mail.put(job)
         return await job.outcome()
 
+    def run_job(self, job: Job) -> None:
+        with self._ctrl_c_put_off() if self.is_writing else nullcontext():
+            self._is_in_job = True
+            job.run(passing=(KeyboardInterrupt,))
+            self._is_in_job = False
+
+    def leave(self) -> None:
+        """Stop the run and wait for its end. A Ctrl-C during the wait abandons a write."""
+        try:
+            if not self._is_in_job:  # a job that was interrupted will never finish
+                self.loop.call_soon_threadsafe(lambda: self.task.leave())
+                self._wait_for_end(finishing=True)
+                return
+        except KeyboardInterrupt:
+            self._abandon()
+            raise
+        self._abandon()
+
+    def _abandon(self) -> None:
+        self.loop.call_soon_threadsafe(lambda: self.task.cancel())
+        self._wait_for_end(finishing=False)
+
+    def _wait_for_end(self, finishing: bool) -> None:
+        while not sys.is_finalizing():
+            try:
+                item = self.mail.get(timeout=2)
+            except queue.Empty:
+                if finishing and self.is_writing:
+                    continue
+                return  # an async tool may be blocking the loop
+            if isinstance(item, asyncio.Task):
+                return
+            if isinstance(item, Job) and finishing and self.is_writing:
+                item.run(passing=(KeyboardInterrupt,))
+
+    @contextmanager
+    def _ctrl_c_put_off(self) -> Iterator[None]:
+        """Keep the first Ctrl-C out of a write on the main thread, and raise it afterwards."""
+        usual = signal.default_int_handler
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not usual:
+            yield
+            return
+
+        def put_off(*_: object) -> None:
+            signal.signal(signal.SIGINT, usual)
+            self.loop.call_soon_threadsafe(self.task.leave)
+
+        signal.signal(signal.SIGINT, put_off)
+        try:
+            yield
+        finally:
+            was_pressed = signal.signal(signal.SIGINT, usual) is usual
+        if was_pressed:
+            raise KeyboardInterrupt
+
 
 def stream_blocking(drive: Drive, session: Session, streaming: bool) -> Generator[Event]:
     """Run the driver on a background loop, which also works inside a notebook's running loop."""
-    caller, host, loop = threading.get_ident(), _Blocking(streaming), _background_loop()
-    tasks: list[asyncio.Task[Result]] = []
+    caller, host = threading.get_ident(), _Blocking(streaming)
 
     async def begin() -> Result:
         await take_over(session, caller)
         if streaming:
-            _register(session, caller, tasks[0])
+            _register(session, caller, host.task)
         return await drive(host)
 
     def start() -> None:
-        tasks.append(loop.create_task(begin()))
-        tasks[0].add_done_callback(host.mail.put)
+        host.task = RunTask(begin(), host)
+        host.task.add_done_callback(host.mail.put)
 
     item = None
-    loop.call_soon_threadsafe(start)
+    host.loop.call_soon_threadsafe(start)
     try:
         while not isinstance(item := host.mail.get(), asyncio.Task):
             if isinstance(item, Job):
-                item.run(passing=(KeyboardInterrupt,))
+                host.run_job(item)
             else:
                 yield item
     finally:
         if not isinstance(item, asyncio.Task):
-            loop.call_soon_threadsafe(lambda: tasks[0].cancel())
-            with suppress(queue.Empty):  # an async tool may be blocking the loop
-                while not sys.is_finalizing() and not isinstance(
-                    host.mail.get(timeout=2), asyncio.Task
-                ):
-                    pass
+            host.leave()
     yield item.result()
 
 

@@ -24,6 +24,11 @@ class Needs(NamedTuple):
     approval: bool = False
     refusal: str | None = None
 
+    @property
+    def must_finish(self) -> bool:
+        """Whether the call, once started, goes on when its caller leaves."""
+        return self.effect == "write" or (self.approval and self.effect != "read")
+
 
 class AskModel(NamedTuple):
     pass

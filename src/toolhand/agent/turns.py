@@ -8,6 +8,7 @@ from toolhand.agent.calls import Vetted, vet
 from toolhand.agent.setup import Setup
 from toolhand.errors import ContextOverflow
 from toolhand.function import output
+from toolhand.function.results import clean
 from toolhand.model import prompted
 from toolhand.model.deltas import Discard
 from toolhand.model.messages import Call, Reply, Results, Transcript
@@ -58,14 +59,14 @@ class Turns:
             except ContextOverflow:
                 if not (may_compact and await self._compact(request)):
                     raise
-        vetted = self._settle(reply, request.choice)
+        vetted = await self._settle(reply, request.choice)
         if self._is_stuck(reply):
             fresh = Transcript(prompted.answer_only(self.state.transcript.messages))
             request, spent = replace(request, transcript=fresh, choice="none"), reply.usage
             if emit:
                 emit(Discard("that was no answer"))
             reply = await model.reply(request, emit)
-            reply.usage[:0], vetted = spent, self._settle(reply, "none")
+            reply.usage[:0], vetted = spent, await self._settle(reply, "none")
         self.session.append(reply)
         if request.choice not in ("auto", "none") and not reply.calls:
             warnings.warn(f"{reply.model} ignored tool_choice={request.choice!r}.", stacklevel=2)
@@ -80,7 +81,7 @@ class Turns:
         ]
         # A forced choice that stayed on would never let the model answer.
         choice = "auto" if state.has_had_a_valid_call and setup.choice != "none" else setup.choice
-        system = "\n\n".join(filter(None, parts))
+        system = clean("\n\n".join(filter(None, parts)))
         final = output.NAME if setup.output else ""
         return Request(
             state.transcript,
@@ -98,7 +99,7 @@ class Turns:
             self.update_offer()
         return fact is not None
 
-    def _settle(self, reply: Reply, choice: str) -> dict[str, Vetted]:
+    async def _settle(self, reply: Reply, choice: str) -> dict[str, Vetted]:
         """Calls are mended before they are stored, so an approval binds what will really run."""
         give_unique_ids(reply.calls, self.state.ids)
         only = reply.calls[0] if len(reply.calls) == 1 else None
@@ -107,14 +108,14 @@ class Turns:
         vetted = {}
         for call in reply.calls:
             call.problem = self._objection(call, choice)
-            vetted[call.id] = vet(call, self.tools)
+            vetted[call.id] = await vet(call, self.tools, self.setup.model.secrets)
             if not (checked := vetted[call.id].checked):
                 continue
             if checked.text != call.arguments:
                 call.written, call.arguments = call.written or call.arguments, checked.text
             if call.dialect and checked.tool.effect != "read" and self._echoes(call):
                 call.problem = "this call was just made, and its result is above. Answer from it"
-                vetted[call.id] = vet(call, self.tools)
+                vetted[call.id] = await vet(call, self.tools, self.setup.model.secrets)
         return vetted
 
     def _objection(self, call: Call, choice: str) -> str | None:

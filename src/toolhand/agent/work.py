@@ -9,11 +9,11 @@ from typing import Any, Protocol
 
 from toolhand import tracing
 from toolhand.agent import calls, context
-from toolhand.agent.hosts import Host
+from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.agent.setup import Setup
 from toolhand.agent.turns import Turns
-from toolhand.errors import OutcomeUnknown
+from toolhand.errors import OutcomeUnknown, UsageError
 from toolhand.function.results import clean
 from toolhand.model.messages import Call
 from toolhand.pool import in_thread
@@ -24,6 +24,9 @@ from toolhand.session.state import Pending
 
 class Work(Protocol):
     def today(self) -> date: ...
+
+    def follows(self, rule: str) -> bool:
+        """False only while replaying a history that was written before the driver had the rule."""
 
     async def take_turn(self) -> None:
         """Store the model's next reply."""
@@ -57,30 +60,35 @@ class LocalWork:
 
     def __init__(self, setup: Setup, session: Session, host: Host) -> None:
         self._setup, self._state, self._host = setup, session.state, host
-        self._turns = Turns(setup, session)
+        self._turns, self._secrets = Turns(setup, session), setup.model.secrets
         self._vetted: dict[str, calls.Vetted] = {}
 
     async def take_turn(self) -> None:
         self._turns.update_offer()
         self._vetted = await self._turns.take(self._host.emit)
 
-    async def needs(self) -> Mapping[str, Needs]:
-        return {id: self.vet(progress.call).needs for id, progress in self._state.open.items()}
+    def follows(self, rule: str) -> bool:
+        return True
 
-    def vet(self, call: Call) -> calls.Vetted:
+    async def needs(self) -> Mapping[str, Needs]:
+        return {id: (await self.vet(p.call)).needs for id, p in self._state.open.items()}
+
+    async def vet(self, call: Call) -> calls.Vetted:
         if call.id not in self._vetted:
             self._turns.update_offer()
-            self._vetted[call.id] = calls.vet(call, self._turns.tools)
+            self._vetted[call.id] = await calls.vet(call, self._turns.tools, self._secrets)
         return self._vetted[call.id]
 
     def error(self, call: Call) -> BaseException | None:
         return vetted.error if (vetted := self._vetted.get(call.id)) else None
 
     async def execute(self, call: Call) -> Finished:
-        vetted, began = self.vet(call), time.perf_counter()
+        vetted, began = await self.vet(call), time.perf_counter()
         assert vetted.checked
         with tracing.span("execute_tool", call=call, tool=vetted.checked.tool) as traced:
-            text, error = await calls.execute(vetted.checked, self._host, self._setup.parallel)
+            text, error = await calls.execute(
+                vetted.checked, self._host, self._setup.parallel, self._secrets
+            )
             traced.update(result=text, error=error)
         vetted.error, seconds = error, time.perf_counter() - began
         size = context.result_size(self._setup.model, text, len(self._state.open))
@@ -88,14 +96,15 @@ class LocalWork:
         return Finished(call.id, text, error is not None, unknown, seconds, shown)
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
-        checked = self.vet(call).checked
+        checked = (await self.vet(call)).checked
         try:
             if checked and checked.tool.preview:
                 run = in_thread if self._setup.parallel else self._host.on_callers_thread
-                return Asked(call.id, reason, clean(await run(checked.preview)))
+                preview = await calls.awaited(await run(checked.preview))
+                return Asked(call.id, reason, clean(preview))
         except Exception as error:
             if reason != "outcome unknown":
-                self._vetted[call.id] = calls.refused(call, error)
+                self._vetted[call.id] = calls.refused(call, error, self._secrets)
                 return None
         return Asked(call.id, reason)
 
@@ -105,11 +114,19 @@ class LocalWork:
         await self._host.caught_up()
         ask, is_async = partial(approve, pending), inspect.iscoroutinefunction(approve)
         answer: Any = ask() if is_async else await self._host.on_callers_thread(ask)
-        answer = await answer if inspect.isawaitable(answer) else answer
-        if answer is None:
-            return None
-        why = answer if isinstance(answer, str) else ""
-        return Decided(pending.id, bool(answer) and not why, clean(why))
+        match await calls.awaited(answer):
+            case None:
+                return None
+            case bool(approved):
+                return Decided(pending.call_id, approved)
+            case str(reason):
+                return Decided(pending.call_id, False, clean(reason))
+            case other:
+                raise UsageError(
+                    f"approve= returned a value of type {type(other).__name__}, so {pending.name} "
+                    "still waits. Return True to approve, False or a reason to deny, or None to "
+                    "pause."
+                )
 
     async def parse(self, text: str) -> Any:
         assert self._setup.output

@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Collection, Mapping
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
+from functools import partial
 from typing import Any
 
 from toolhand.agent.calls import execute, vet
-from toolhand.agent.hosts import Host
+from toolhand.agent.host import Host, run_apart
+from toolhand.agent.planner import Needs
 from toolhand.errors import MissingExtra
-from toolhand.function.tool import Tool
+from toolhand.function.tool import Checked, Tool
 from toolhand.lenient import dumps
 from toolhand.model.messages import Call
 from toolhand.model.names import safe_name
@@ -35,13 +37,13 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
         )
 
     async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
-        vetted = vet(Call("", asked.name, dumps(asked.arguments or {})), served)
+        vetted = await vet(Call("", asked.name, dumps(asked.arguments or {})), served)
         text, failed = vetted.needs.refusal or "", True
         if checked := vetted.checked:
             if vetted.needs.approval and checked.tool.name not in allowed:
                 text = f"That needs approval. Start the server with --allow {checked.tool.name}."
             else:
-                text, error = await execute(checked, Host(), parallel=True)
+                text, error = await run_apart(partial(_execute, checked, vetted.needs))
                 failed = error is not None
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], is_error=failed
@@ -51,6 +53,11 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
     async with stdio_server() as (reading, writing):
         with redirect_stdout(sys.stderr):  # a tool's print() would break the protocol
             await server.run(reading, writing, server.create_initialization_options())
+
+
+async def _execute(checked: Checked, needs: Needs, host: Host) -> tuple[str, BaseException | None]:
+    with host.writing() if needs.must_finish else nullcontext():
+        return await execute(checked, host, parallel=True)
 
 
 def _described(name: str, tool: Tool[..., Any]) -> types.Tool:

@@ -1,9 +1,11 @@
 """What the server and the proxy share: who may ask, how much, and OpenAI's error shape."""
 
+import asyncio
 import hmac
-import logging
+import signal
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,12 +15,12 @@ from yarl import URL
 
 from toolhand.errors import ContextOverflow, EndpointError, SessionError, ToolhandError, UsageError
 from toolhand.http import is_loopback
+from toolhand.redact import log_failure
 
 MAX_BODY = 2**25
 MAX_AT_ONCE = 1000
 GRACE_SECONDS = 30
 TOKEN_HEADER = "X-Toolhand-Token"
-log = logging.getLogger("toolhand")
 
 
 class Refusal(ToolhandError):
@@ -80,7 +82,7 @@ def as_error(error: Exception) -> tuple[int, dict[str, Any]]:
     elif isinstance(error, ToolhandError):
         status = 409 if isinstance(error, SessionError) else 502
     else:
-        log.error("A request failed", exc_info=error)
+        log_failure("A request failed", error)
         status, message = 500, f"toolhand failed ({type(error).__name__})."
     kind = "invalid_request_error" if status < 500 else "server_error"
     return status, {"error": {"message": message, "type": kind, "param": None, "code": code}}
@@ -111,8 +113,10 @@ def run(
     except OSError as error:
         raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from None
     url = URL.build(scheme="http", host=host, port=listener.getsockname()[1], path="/v1")
+    app.on_startup.append(_heed_signals)
     web.run_app(
         app,
+        handle_signals=False,
         sock=listener,
         backlog=MAX_AT_ONCE,
         handler_cancellation=True,
@@ -120,3 +124,16 @@ def run(
         access_log=None,
         print=lambda *_: announce(f"Listening on {url}"),
     )
+
+
+async def _heed_signals(_: web.Application) -> None:
+    """Stop gently on a signal. A second Ctrl-C then interrupts, as in any other program."""
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        loop.remove_signal_handler(signal.SIGINT)
+        raise web.GracefulExit
+
+    with suppress(NotImplementedError):  # Windows
+        loop.add_signal_handler(signal.SIGINT, stop)
+        loop.add_signal_handler(signal.SIGTERM, stop)

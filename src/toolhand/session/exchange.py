@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
+from toolhand.function.results import clean
 from toolhand.lenient import dumps
 from toolhand.model.encoding import tool_call
 from toolhand.model.fragments import Fragments
@@ -64,6 +65,7 @@ class _Importer:
         role, content = message["role"], message.get("content")
         parts = content if isinstance(content, list) else [{"type": "text", "text": _text(content)}]
         text = "\n".join(part["text"] for part in parts if part["type"] == "text")
+        text = clean(text)
         has_media = any(part["type"] != "text" for part in parts)
         if has_media and role != "user":
             raise ValueError("only a user's message can hold more than text")
@@ -100,7 +102,7 @@ class _Importer:
         self._waiting = [(call.id, call) for call in calls]
         give_unique_ids(calls, self._ids)
         self._ids.update(call.id for call in calls)
-        reasoning = _text(message.get("reasoning_content")) or None
+        reasoning = clean(_text(message.get("reasoning_content"))) or None
         echo: dict[str, Any] = {"reasoning_content": None} if reasoning else {}
         echo |= {k: message[k] for k in ("reasoning_details", "extra_content") if message.get(k)}
         if text or calls:

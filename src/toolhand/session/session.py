@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from toolhand.errors import SessionError, UsageError
+from toolhand.errors import SessionBusy, UsageError
+from toolhand.function.results import clean
 from toolhand.model.usage import Usage
 from toolhand.session import exchange
-from toolhand.session.facts import Decided, Fact
+from toolhand.session.facts import UNREADABLE, Decided, Fact
 from toolhand.session.state import Pending, State
 
 if TYPE_CHECKING:
-    from asyncio import Task
-
+    from toolhand.agent.host import RunTask
     from toolhand.session.store import Store
 
 
@@ -27,7 +27,7 @@ class Session:
         self._facts: list[Fact] = []
         self._busy, self._reading = threading.Lock(), threading.Lock()
         self._store: Store | None = None
-        self.streaming: tuple[object, Task[Any]] | None = None  # a stream's reader and driver
+        self.streaming: tuple[object, RunTask[Any]] | None = None  # a stream's reader and driver
         if path is not None:
             from toolhand.session import store
 
@@ -61,15 +61,18 @@ class Session:
         self.decide(Decided(id, False, str(reason)))
 
     def decide(self, *decisions: Decided) -> None:
+        """Record decisions that name open questions. One that comes late changes nothing."""
         with self.held():
             self.check(*decisions)
+            asked = {p.question_id: p for p in self.state.open.values() if p.asked}
             for decision in decisions:
-                progress = self.state.open.get(decision.id)
-                if not progress or not progress.asked or progress.finished:
+                progress = asked.get(decision.id)
+                if not progress or progress.finished:
                     continue
                 # A denial is final, and an approval can be withdrawn until the call starts.
                 if not progress.decided or (progress.decided.approved and not decision.approved):
-                    self.append(decision)
+                    reason = clean(decision.reason)
+                    self.append(Decided(progress.call.id, decision.approved, reason))
 
     def check(self, *decisions: Decided) -> None:
         for decision in decisions:
@@ -100,9 +103,7 @@ class Session:
     def held(self) -> Iterator[None]:
         """Be the only one, in any process, who may append."""
         if not self._busy.acquire(blocking=False):
-            raise SessionError(
-                "This session is in use by another run. Wait for it to end, or use another session."
-            )
+            raise SessionBusy(self.name)
         try:
             if self._store:
                 with self._reading:
@@ -125,8 +126,13 @@ class Session:
             self._facts.append(fact)
 
     def _catch_up(self) -> None:
-        if self._store:
-            self._fold(self._store.read(len(self._facts)))
+        if not self._store:
+            return
+        facts = self._store.read(len(self._facts))
+        try:
+            self._fold(facts)
+        except UNREADABLE:
+            raise self._store.damaged(len(self._facts)) from None
 
     def _refresh(self) -> None:
         with self._reading:

@@ -1,6 +1,7 @@
 """What the log amounts to, folded forward so that a step costs the same at any length."""
 
 import hashlib
+import itertools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -27,13 +28,14 @@ _MAX_FOUND = 30
 
 @dataclass(frozen=True)
 class Pending:
-    """A call that waits for `session.approve(id)` or `session.deny(id)`."""
+    """A question about a call. It waits for `session.approve(id)` or `session.deny(id)`."""
 
-    id: str
+    id: str  # of this question alone; the first about a call that never started has the call's id
     name: str
     arguments: dict[str, Any]
     reason: Reason = "approval"
     preview: str | None = None
+    call_id: str = ""
 
 
 @dataclass(slots=True)
@@ -45,6 +47,7 @@ class Progress:
     decided: Decided | None = None
     started: bool = False
     finished: Finished | None = None
+    question_id: str = ""  # of `asked`
 
 
 def identity(call: Call) -> tuple[str, bytes]:
@@ -57,7 +60,7 @@ class State:
     def __init__(self) -> None:
         self.transcript = Transcript()  # what the model is sent
         self.open: dict[str, Progress] = {}  # emptied when every call has its result
-        self.ids: dict[str, None] = {}  # in order
+        self.ids: dict[str, None] = {}  # of calls and of questions, in order
         self.results: dict[str, str] = {}  # whole, though the view may cut them
         self.usage: list[RequestUsage] = []
         self.instructions = self.first_date = self.date = ""
@@ -76,10 +79,15 @@ class State:
     def pending(self) -> list[Pending]:
         return [
             Pending(
-                id, p.call.name, msgspec.json.decode(p.call.arguments), asked.reason, asked.preview
+                id=progress.question_id,
+                name=progress.call.name,
+                arguments=msgspec.json.decode(progress.call.arguments),
+                reason=progress.asked.reason,
+                preview=progress.asked.preview,
+                call_id=progress.call.id,
             )
-            for id, p in self.open.items()
-            if (asked := p.asked) and not p.decided and not p.finished
+            for progress in self.open.values()
+            if progress.asked and not progress.decided and not progress.finished
         ]
 
     def apply(self, fact: Fact) -> None:
@@ -96,13 +104,12 @@ class State:
         elif isinstance(fact, User):
             self._hear(fact)
         elif isinstance(fact, Asked):
-            self.open[fact.id].asked, self.open[fact.id].decided = fact, None
-            self.has_had_a_valid_call = True
+            self._ask(fact)
         elif isinstance(fact, Decided):
             self.open[fact.id].decided = fact
         elif isinstance(fact, Instructed):
             self.instructions = f"{self.instructions}\n\n{fact.text}".strip()
-        else:
+        elif isinstance(fact, Compacted):
             self._compact(fact)
 
     def _hear(self, user: User) -> None:
@@ -116,6 +123,16 @@ class State:
         if not user.automatic:
             self.attempted, self.has_had_a_valid_call = set(), False
             self.stale_rounds, self._rounds = 0, set()
+
+    def _ask(self, asked: Asked) -> None:
+        """Open a question under an id that no earlier decision can have named."""
+        progress, question_id = self.open[asked.id], asked.id
+        if progress.asked or progress.started:
+            numbered = (f"{asked.id}.{number}" for number in itertools.count(2))
+            question_id = next(id for id in numbered if id not in self.ids)
+        self.ids[question_id] = None
+        progress.asked, progress.decided, progress.question_id = asked, None, question_id
+        self.has_had_a_valid_call = True
 
     def _start(self, progress: Progress) -> None:
         self.in_doubt.discard(progress.call.name)

@@ -2,8 +2,8 @@
 
 import asyncio
 import copy
-import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -12,19 +12,19 @@ from pydantic import TypeAdapter
 from temporalio import activity
 
 from toolhand.agent.agent import Agent
-from toolhand.agent.hosts import Host
+from toolhand.agent.host import Host
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError
 from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Settings, Step, size
 from toolhand.model.messages import Reply
 from toolhand.model.pace import Paced
+from toolhand.redact import log_failure
 from toolhand.session.facts import Compacted, Finished
 from toolhand.session.session import Session
 
 HEARTBEAT = 3  # seconds
 MAX_CONTEXT = 200_000  # tokens; compaction then keeps every view inside one payload
 MAX_RESULT, MAX_ROUND = 2**20, 2**23  # bytes of one result, and of one reply's results
-log = logging.getLogger("toolhand")
 
 Body = Callable[[Step, LocalWork, Session], Awaitable[Done]]
 
@@ -63,7 +63,7 @@ class Activities:
             except ToolhandError as error:
                 return Done(fault=Fault.of(error))
             except Exception as error:  # its message may hold anything, so it stays on the worker
-                log.exception("%s failed", body.__name__)
+                log_failure(f"{body.__name__} failed", error, self._setup.model.secrets)
                 said = f"{body.__name__} raised {type(error).__name__}. See the worker's log."
                 return Done(fault=Fault.of(ToolhandError(said)))
             finally:
@@ -96,11 +96,12 @@ async def vet(_: Step, work: LocalWork, session: Session) -> Done:
 
 async def run_tool(step: Step, work: LocalWork, session: Session) -> Done:
     assert step.call and step.needs
-    needs = work.vet(step.call).needs
+    needs = (await work.vet(step.call)).needs
     if needs.refusal or needs.effect != step.needs.effect:
         why = needs.refusal or "Not run: the workers disagree about this tool's effect."
         return Done([Finished(step.call.id, why, failed=True)])
-    fact = await work.execute(step.call)
+    running = work.execute(step.call)
+    fact = await (_to_its_end(running) if needs.must_finish else running)
     room = min(MAX_RESULT, MAX_ROUND // len(session.state.open))
     if len(data := fact.text.encode()) > room:
         lost = f"[Only the first {room} of {len(data)} bytes were kept. Ask for less at a time.]"
@@ -108,14 +109,23 @@ async def run_tool(step: Step, work: LocalWork, session: Session) -> Done:
     return Done([fact])
 
 
+async def _to_its_end(write: Coroutine[Any, Any, Finished]) -> Finished:
+    """Finish and report a write, though its worker is stopping and has cancelled the activity."""
+    task = asyncio.create_task(write)
+    while not task.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([task])
+    return task.result()
+
+
 async def preview(step: Step, work: LocalWork, session: Session) -> Done:
     assert step.call
     asked = await work.question(step.call, step.reason)
-    return Done([asked] if asked else [], {step.call.id: work.vet(step.call).needs})
+    return Done([asked] if asked else [], {step.call.id: (await work.vet(step.call)).needs})
 
 
 async def consult(step: Step, work: LocalWork, session: Session) -> Done:
-    pending = next(p for p in session.state.pending if step.call and p.id == step.call.id)
+    pending = next(p for p in session.state.pending if step.call and p.call_id == step.call.id)
     decision = await work.consult(pending)
     return Done([decision] if decision else [])
 

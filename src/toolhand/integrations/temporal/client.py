@@ -20,7 +20,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from toolhand.agent import hosts
 from toolhand.agent.agent import check_prompt
-from toolhand.errors import EndpointError, SessionError, UsageError
+from toolhand.errors import EndpointError, SessionBusy, SessionError, UsageError
 from toolhand.function.results import clean
 from toolhand.integrations.temporal.connection import QUEUE, connect
 from toolhand.integrations.temporal.conversation import PREFIX, Conversation
@@ -129,7 +129,7 @@ class Workers:
                 Conversation.run, Start(go, snapshot), id=PREFIX + name, task_queue=self.queue
             )
         except WorkflowAlreadyStartedError:
-            raise SessionError(f"Session {name!r} is in use by another run.") from None
+            raise SessionBusy(name) from None
         return await _outcome(await self._handle(name))
 
     async def _handle(self, name: str) -> Handle:

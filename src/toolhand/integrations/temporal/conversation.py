@@ -6,12 +6,13 @@ their activities needs `workflow.patched`.
 
 from datetime import timedelta
 
+from msgspec.structs import replace
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 from toolhand.agent.driver import Driver
-from toolhand.agent.hosts import Host
-from toolhand.errors import SessionError, ToolhandError
+from toolhand.agent.host import Host
+from toolhand.errors import SessionBusy, ToolhandError
 from toolhand.integrations.temporal.payloads import (
     MAX_PAYLOAD,
     Ended,
@@ -24,6 +25,7 @@ from toolhand.integrations.temporal.payloads import (
 )
 from toolhand.integrations.temporal.work import HistoryIsLong, RemoteWork
 from toolhand.model.usage import Usage
+from toolhand.session.facts import Decided
 from toolhand.session.snapshot import Snapshot
 
 PREFIX = "toolhand/"
@@ -62,7 +64,7 @@ class Conversation:
         )
         outcome = Outcome(session.name)
         try:
-            session.decide(*go.decisions)
+            session.decide(*map(self._as_meant, go.decisions))
             driver = Driver(settings, session, Host(), RemoteWork(session, settings.day))
             driver.limits.turns, driver.limits.counted = turns, first_request
             result = await driver.drive(go.prompt)
@@ -74,6 +76,16 @@ class Conversation:
             outcome.fault = Fault.of(error)
         outcome.spent = Usage(session.state.usage[first_request:]).merged()
         return outcome
+
+    def _as_meant(self, decision: Decided) -> Decided:
+        """In a history of format 1, a call's id answered whichever question was open about it."""
+        progress = self._session.state.open.get(decision.id)
+        if not progress or not progress.asked or progress.question_id == decision.id:
+            return decision
+        # Each question has its own mark, since a workflow keeps the first answer for any mark.
+        if workflow.patched(f"question {progress.question_id}"):
+            return decision
+        return replace(decision, id=progress.question_id)
 
     async def _move_on(self, turns: int, first_request: int) -> None:
         snapshot = self._snapshot()
@@ -103,10 +115,7 @@ class Conversation:
     def _check(self, go: Go) -> None:
         try:
             if (go.prompt or go.decisions) and not (self._outcome and self._session.state.pending):
-                raise SessionError(
-                    f"Session {self._session.name!r} is in use by another run. "
-                    "Wait for it to end, or use another session."
-                )
+                raise SessionBusy(self._session.name)
             self._session.check(*go.decisions)
         except ToolhandError as error:
             raise ApplicationError(str(error), type=Fault.of(error).kind) from None

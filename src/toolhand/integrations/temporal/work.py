@@ -37,6 +37,9 @@ class RemoteWork:
     def today(self) -> date:
         return self._day
 
+    def follows(self, rule: str) -> bool:
+        return workflow.patched(rule)
+
     async def take_turn(self) -> None:
         if self._needs and workflow.info().is_continue_as_new_suggested():
             raise HistoryIsLong
@@ -71,7 +74,7 @@ class RemoteWork:
         return _only(done, Asked) if done.facts else None
 
     async def consult(self, pending: Pending) -> Decided | None:
-        call = self._state.open[pending.id].call
+        call = self._state.open[pending.call_id].call
         done = _checked(await _attempt("consult", Step(self._only_calls(call), call)))
         return _only(done, Decided) if done.facts else None
 
@@ -85,7 +88,7 @@ class RemoteWork:
         snapshot = Snapshot(has_cut_results=state.has_cut_results)
         for id, progress in state.open.items():
             is_wanted = call is None or id == call.id
-            whole = Progress(progress.call, progress.asked)
+            whole = Progress(progress.call, progress.asked, question_id=progress.question_id)
             snapshot.open[id] = whole if is_wanted else Progress(Call(id, ""))
         if call and call.name == view.READ_RESULT:
             id = str(msgspec.json.decode(call.arguments).get("id"))
