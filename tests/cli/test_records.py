@@ -3,14 +3,17 @@
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from command import ask, at, toolhand
 from endpoint import Raw, completion, refusal, serve
 
-from toolhand.testing import call
+from toolhand import Agent, Session, SessionError
+from toolhand.testing import ScriptedModel, call
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 MARKUP = '<script>document.title="ran"</script><img src=x onerror="document.title=1">'
@@ -42,6 +45,24 @@ def test_sessions_are_listed_continued_and_deleted():
         toolhand("-c", *at(endpoint), piped=b"More")
     assert [m["content"] for m in endpoint.requests[-1]["messages"][1:]] == ["Go", "One", "More"]
     assert toolhand("show", "second").returncode == 2
+
+
+@pytest.mark.parametrize(
+    "damage", ["'{'", "CAST(x'ff' AS TEXT)", """'{"type":"started","id":"x"}'"""]
+)
+def test_a_damaged_session_harms_no_other_and_can_be_deleted(damage):
+    path = Path(os.environ["TOOLHAND_HOME"], "sessions.db")
+    for name in ("bad", "good"):
+        Agent(ScriptedModel("Hi")).run("Go", session=Session(path, name))
+    with closing(sqlite3.connect(path)) as file, file:
+        file.execute(f"INSERT INTO facts VALUES ('bad', 2, 1e9, {damage})")
+    assert re.fullmatch(r"good .* done +Go\nbad .* damaged *\n", toolhand("sessions").stdout)
+    with pytest.raises(SessionError, match="'bad' is damaged: its fact 2"):
+        Session(path, "bad")
+    with serve("More") as endpoint:
+        assert ask(endpoint, "-c").stdout == "More\n"
+    assert toolhand("sessions", "--delete", "bad").returncode == 0
+    assert Session(path, "bad").facts == []
 
 
 def test_the_timeline(recorded):

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -109,6 +110,7 @@ def test_a_full_disk_loses_nothing_and_runs_nothing_unrecorded(path, room):
     kinds = [type(fact).__name__ for fact in Session(path).facts]
     assert done.stderr.startswith(f"{len(kinds)} Cannot write")
     assert done.stdout.count("ran") == kinds.count("Started") > 0
+    assert ("act has already run" in done.stderr) == (kinds[-1] == "Started")
 
 
 def test_messages_round_trip_and_go_on_with_another_model(path):
@@ -171,3 +173,66 @@ def test_a_deleted_session_is_not_appended_to(path):
     with pytest.raises(SessionError, match="deleted"):
         Agent(ScriptedModel("Hi")).run("Go", session=stale)
     assert Session(path, "a").facts == []
+
+
+def test_a_file_keeps_version_1_until_it_holds_a_newer_fact(path):
+    from toolhand.session.facts import Configured
+
+    def version():
+        with closing(sqlite3.connect(path)) as connection:
+            return connection.execute("PRAGMA user_version").fetchone()[0]
+
+    session = Agent(ScriptedModel("Hi")).run("Go", session=Session(path)).session
+    assert version() == 1
+    with session.held():
+        session.append(Configured("{}"))
+    assert (version(), len(Session(path).facts)) == (2, 3)
+
+
+def test_no_lock_file_is_left_behind(path):
+    locks = path.with_name("chats.db-locks")
+    Agent(ScriptedModel("Hi")).run("Go", session=Session(path, "ended"))
+    assert os.listdir(locks) == []
+    (locks / ("0" * 32)).touch()  # as a killed process leaves it
+    with Session(path, "held").held():
+        Store(path, "").remove_unused_locks()
+        assert len(os.listdir(locks)) == 1
+        with pytest.raises(SessionError, match="in use"), Session(path, "held").held():
+            pass
+
+
+CONTENDER = """
+import os, sys, time
+from toolhand import Session, SessionError
+session, turns = Session(sys.argv[1]), 0
+while turns < 60:
+    try:
+        with session.held():
+            os.mkdir(sys.argv[2])
+            time.sleep(0.001)
+            os.rmdir(sys.argv[2])
+        turns += 1
+    except SessionError as error:
+        assert "in use" in str(error)
+"""
+
+
+def test_removing_lock_files_never_lets_two_hold_a_session(path):
+    command = [sys.executable, "-c", CONTENDER, path, path.with_name("inside")]
+    contenders = [subprocess.Popen(command) for _ in range(3)]
+    assert [contender.wait() for contender in contenders] == [0] * 3
+
+
+def test_a_listing_knows_what_waits_and_reads_little_of_a_prompt(path):
+    pay = tool(lambda yuan: None, name="pay", effect="write")
+    model = ScriptedModel([call("pay", yuan=1), call("pay", yuan=2)])
+    session = Agent(model, [pay]).run('问"\x01' * 10**6, session=Session(path)).session
+    session.approve(session.pending[0].id)
+    Agent(model, [pay]).run(session=session)
+    tracemalloc.start()
+    try:
+        (listed,) = Store(path, "").sessions()
+        assert tracemalloc.get_traced_memory()[1] < 10**6
+    finally:
+        tracemalloc.stop()
+    assert (listed.status, listed.prompt[:6]) == ("paused", '问"\x01' * 2)

@@ -9,7 +9,6 @@ from typing import Any
 from toolhand import UsageError
 from toolhand.cli import home, terminal, words
 from toolhand.cli.conversation import Conversation
-from toolhand.cli.options import Options
 from toolhand.tools.decoding import decode
 
 MAX_PIPED = 2**24
@@ -20,11 +19,12 @@ def ask(
     session: str | None,
     latest: bool,
     as_json: bool,
+    encoding: str | None,
     temporal: str | None,
     queue: str,
     **given: Any,
 ) -> None:
-    text = "\n\n".join(filter(str.strip, [read_piped().strip("\n"), " ".join(prompt)]))
+    text = "\n\n".join(filter(str.strip, [read_piped(encoding).strip("\n"), " ".join(prompt)]))
     if not text:
         raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
     if temporal:
@@ -32,12 +32,12 @@ def ask(
 
         workers = remote.connect(temporal, queue, given | {"latest": latest})
         return remote.converse(workers, session, text, remote.Decisions(), as_json)
-    usage = Conversation(Options(**given), home.open_session(session, latest), as_json).turn(text)
+    usage = Conversation(given, home.open_session(session, latest), as_json).turn(text)
     if terminal.can_animate() and not as_json:
         terminal.note(words.usage_line(usage), dim=True)
 
 
-def read_piped() -> str:
+def read_piped(encoding: str | None) -> str:
     mode = os.fstat(0).st_mode if sys.stdin else 0
     if not (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)):
         return ""
@@ -49,4 +49,8 @@ def read_piped() -> str:
         reminder.cancel()
     if len(data) > MAX_PIPED:
         raise UsageError(f"The piped input is over {MAX_PIPED >> 20} MB. Ask about it as a file.")
-    return decode(data, "The piped input") if data else ""
+    return decode_piped(data, encoding) if data else ""
+
+
+def decode_piped(data: bytes, encoding: str | None) -> str:
+    return decode(data, "The piped input", encoding, remedy="Name its encoding with --encoding.")

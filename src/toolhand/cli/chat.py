@@ -8,11 +8,8 @@ from typing import Any
 
 from toolhand import ToolhandError
 from toolhand.cli import home, terminal, words
+from toolhand.cli.ask import decode_piped
 from toolhand.cli.conversation import Conversation
-from toolhand.cli.options import Options
-from toolhand.model.endpoint import names_its_provider
-from toolhand.model.providers import split
-from toolhand.tools.decoding import decode
 
 COMMANDS = {
     "/help": "This list",
@@ -25,22 +22,23 @@ COMMANDS = {
 _KEYS = "Alt-Enter adds a line, Ctrl-C stops a turn, and Ctrl-D or exit leaves."
 
 
-def chat(session: str | None, latest: bool, **given: Any) -> None:
-    Chat(Conversation(Options(**given), home.open_session(session, latest))).run()
+def chat(session: str | None, latest: bool, encoding: str | None, **given: Any) -> None:
+    Chat(Conversation(given, home.open_session(session, latest))).run(encoding)
 
 
 class Chat:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation, self.is_typed = conversation, terminal.can_ask()
 
-    def run(self) -> None:
+    def run(self, encoding: str | None = None) -> None:
         conversation = self.conversation
         if self.is_typed:
             name = conversation.session.name
             terminal.note(f"{conversation.agent.model.name} · session {name} · /help")
             if conversation.session.state.open:
                 self._take(None)
-        for line in filter(None, map(str.strip, _typed() if self.is_typed else _piped())):
+        lines = _typed() if self.is_typed else _piped(encoding)
+        for line in filter(None, map(str.strip, lines)):
             if line.lower() in ("exit", "quit", "/exit", "/quit"):
                 return
             self._take(line)
@@ -66,8 +64,11 @@ class Chat:
                     + terminal.brief(tool.description)
                     for name, tool in agent.tools.items()
                 )
+            case "/model" if argument:
+                conversation.switch_model(argument)
+                return f"Now using {conversation.agent.model.name}"
             case "/model":
-                return self._switch(argument) if argument else agent.model.name
+                return agent.model.name
             case "/usage":
                 return f"{len(session.usage.requests)} requests · {words.usage_line(session.usage)}"
             case "/messages":
@@ -78,23 +79,6 @@ class Chat:
                 return f"Session {conversation.session.name}"
         unknown = [] if command == "/help" else [f"There is no command {command}."]
         return "\n".join([*unknown, *(f"{k:10} {v}" for k, v in COMMANDS.items()), _KEYS])
-
-    def _switch(self, name: str) -> str:
-        conversation, options = self.conversation, self.conversation.options
-        before = options.model, options.base_url
-        provider = conversation.agent.model.endpoint.provider
-        if names_its_provider(name):
-            options.model, options.base_url = name, None
-        else:  # another model at the same endpoint
-            options.model = (
-                f"{provider.name}:{name}" if provider and split(before[0] or "")[0] else name
-            )
-        try:
-            conversation.agent = options.agent(conversation.allowed)
-        except ToolhandError:
-            options.model, options.base_url = before
-            raise
-        return f"Now using {conversation.agent.model.name}"
 
 
 def _typed() -> Iterator[str]:
@@ -125,12 +109,12 @@ def _typed() -> Iterator[str]:
             return
 
 
-def _piped() -> Iterator[str]:
+def _piped(encoding: str | None) -> Iterator[str]:
     """Each turn is taken as soon as its line has come, so another program can hold a dialogue."""
     pending = b""
     while chunk := os.read(0, 2**24):
         pending += chunk
         if pending.rstrip(b"\0").endswith(b"\n"):
-            yield from decode(pending, "The piped input").split("\n")
+            yield from decode_piped(pending, encoding).split("\n")
             pending = b""
-    yield from decode(pending, "The piped input").split("\n")
+    yield from decode_piped(pending, encoding).split("\n")

@@ -32,6 +32,13 @@ def read_config() -> Config:
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         keys = ", ".join(Config.__struct_fields__)
         raise UsageError(f"{path} is not valid: {error}. Its keys are: {keys}.") from None
+    for name, kind in (("api_key", str), ("headers", dict)):
+        if not isinstance(config.request.get(name, kind()), kind):
+            example = '"…"' if kind is str else '{ Name = "…" }'
+            raise UsageError(f"{path} is not valid. Write {name} = {example}.")
+    # TOML puts every line that follows [request] inside it.
+    if misplaced := config.request.keys() & set(Config.__struct_fields__):
+        raise UsageError(f"{path} has {min(misplaced)} under [request]. Move it above that line.")
     # Beside the file, so that a folder cannot run code by holding a file of that name.
     config.tools, config.mcp = (
         tuple(str(path.parent / Path(name).expanduser()) for name in names)
@@ -40,9 +47,9 @@ def read_config() -> Config:
     return config
 
 
-def read_dotenv() -> dict[str, str]:
+def read_dotenv(folder: Path) -> dict[str, str]:
     """Read, not loaded: a cloned folder must not set proxies or copy the shell's variables."""
-    if not (text := _read(Path(".env"))):
+    if not (text := _read(folder / ".env")):
         return {}
     from dotenv import dotenv_values
 

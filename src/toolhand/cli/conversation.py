@@ -2,7 +2,7 @@
 
 import shlex
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,8 +10,11 @@ import msgspec
 
 from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
 from toolhand.cli import approval, terminal, words
+from toolhand.cli.choice import Choice
+from toolhand.cli.kept import Kept
 from toolhand.cli.options import Options
 from toolhand.cli.plain import Plain
+from toolhand.model.endpoint import names_its_provider
 from toolhand.model.messages import Reply
 
 if TYPE_CHECKING:
@@ -22,15 +25,35 @@ PAUSED = 3
 
 
 class Conversation:
-    def __init__(self, options: Options, session: Session, as_json: bool = False) -> None:
-        self.options, self.session, self.as_json = options, session, as_json
-        self.allowed = set(options.allow)
-        self.agent = options.agent(self.allowed)
+    def __init__(self, flags: dict[str, Any], session: Session, as_json: bool = False) -> None:
+        kept = Kept.of(session)
+        self.options, self.session, self.as_json = Options(**flags, kept=kept), session, as_json
+        self.allowed = set(self.options.allow)
+        self.agent = self.options.agent(self.allowed)
         self._animated = terminal.can_animate() and not as_json
+        if not kept and session.state.transcript.messages:
+            terminal.note(
+                f"This session has no stored options. It goes on with {self.agent.model.name} "
+                f"in {self.options.root}, and with the options given now."
+            )
+
+    def switch_model(self, name: str) -> None:
+        """Go on with another model. A name with no provider is at the same endpoint."""
+        options, before = self.options, self.options.choice
+        if names_its_provider(name) or not self.agent.model.endpoint.url:
+            options.choice = Choice.of(name, None, options.config, options.dotenv)
+        else:
+            options.choice = replace(before, name=self.agent.model.endpoint.prefix + name)
+        try:
+            self.agent = options.agent(self.allowed)
+        except ToolhandError:
+            options.choice = before
+            raise
 
     def turn(self, prompt: str | None) -> Usage:
         first = len(self.session.state.usage)
         try:
+            self.options.kept(self.agent.model).record(self.session)
             result = self._run(prompt)
             while result.status == "paused" and terminal.can_ask() and not self.as_json:
                 for pending in result.pending:
@@ -41,7 +64,8 @@ class Conversation:
         except ToolhandError as error:
             report_failure(error, self.session.name, self.as_json)
             raise
-        conclude(result, self.session.name, self.options.as_flags(), self.as_json, self._animated)
+        flags = self.options.flags_to_repeat()
+        conclude(result, self.session.name, flags, self.as_json, self._animated)
         return Usage(self.session.state.usage[first:])
 
     def _run(self, prompt: str | None) -> Result:

@@ -11,10 +11,11 @@ from rich.table import Table
 from rich.text import Text as Styled
 
 from toolhand import Agent, EndpointError, Model, Result, Session, Text, ToolhandError
-from toolhand.cli.options import Options, masked
+from toolhand.cli.options import Options
 from toolhand.cli.terminal import brief, inert
 from toolhand.model.messages import Reply
 from toolhand.model.quirks import Quirk
+from toolhand.redact import redact_url
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 _SMALL_CONTEXT = 8192
@@ -59,7 +60,7 @@ async def _examine(model: Model) -> AsyncIterator[Finding]:
     if failure and not failure.status:
         yield Finding("reachable", "FAIL", str(failure))
         return
-    yield Finding("reachable", "ok", masked(model.endpoint.url) or "embedded")
+    yield Finding("reachable", "ok", redact_url(model.endpoint.url) or "embedded")
     if failure and failure.status in (401, 402, 403):
         yield Finding("key", "FAIL", str(failure))
         return

@@ -1,6 +1,7 @@
 """Where the command line keeps its sessions, typing history and configuration."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import platformdirs
 
 from toolhand import Session, UsageError
 from toolhand.session.store import Store
+
+# The sessions of a batch's rows and of the server's clients.
+_NOT_TYPED = re.compile(r"(?:batch|served)-[0-9a-f]{12}")
 
 
 def data_file(name: str) -> Path:
@@ -29,7 +33,7 @@ def open_session(name: str | None = None, latest: bool = False) -> Session:
     if latest:
         if name:
             raise UsageError("Give --continue or --session, not both.")
-        name = next((listed[0] for listed in store().sessions()), None)
+        name = next((name for name in store().names() if not _NOT_TYPED.match(name)), None)
         if not name:
             raise UsageError("There is no conversation to continue yet.")
     return Session(store().path, name or new_name())
@@ -40,6 +44,12 @@ def new_name() -> str:
 
 
 def existing_session(name: str) -> Session:
-    if not (session := open_session(name)).facts:
-        raise UsageError(f"There is no session named {name!r}. `toolhand sessions` lists them.")
-    return session
+    check_exist(name)
+    return open_session(name)
+
+
+def check_exist(*names: str) -> None:
+    if missing := set(names).difference(store().names()):
+        raise UsageError(
+            f"There is no session named {min(missing)!r}. `toolhand sessions` lists them."
+        )

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
+lazy import logging
 
 import click
 
@@ -16,8 +17,29 @@ _FILE = click.Path(exists=True, dir_okay=False)
 _FOLDER = click.Path(exists=True, file_okay=False)
 
 
+class _FileOrNothing(click.Path):
+    """A file, or "" to do without those that a conversation or config.toml names."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value and super().convert(value, param, ctx)
+
+
+_FILES = _FileOrNothing(exists=True, dir_okay=False)
+
+
 def _option(*names: str, **settings: Any) -> click.Option:
     return click.Option(names, **settings)
+
+
+def _once(*names: str, **settings: Any) -> click.Option:
+    """An option that may not be repeated, since all but its last value would be lost unseen."""
+
+    def only(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+        if len(set(values)) > 1:
+            raise click.BadParameter("It is given more than once, and only one can be used.")
+        return values[0] if values else None
+
+    return _option(*names, multiple=True, callback=only, **settings)
 
 
 _MODEL = [
@@ -25,13 +47,13 @@ _MODEL = [
     _option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint."),
 ]
 _TOOLS = [
-    _option("--tools", multiple=True, type=_FILE, help="A Python file of functions to offer."),
-    _option("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),
-    _option("--db", metavar="PATH_OR_URL", help="A database that the model may read."),
+    _option("--tools", multiple=True, type=_FILES, help="A Python file of functions to offer."),
+    _once("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),
+    _once("--db", metavar="PATH_OR_URL", help="A database that the model may read."),
     _option("--allow", multiple=True, metavar="TOOL", help="Approve this tool in advance."),
-    _option("--mcp", multiple=True, type=_FILE, help="A file of MCP servers, as mcpServers."),
+    _option("--mcp", multiple=True, type=_FILES, help="A file of MCP servers, as mcpServers."),
 ]
-_INSTRUCTIONS = _option("--instructions", metavar="TEXT", help="The system message.")
+_INSTRUCTIONS = _once("--instructions", metavar="TEXT", help="The system message.")
 _VERBOSE = _option("--verbose", "-v", is_flag=True, help="Show each request, raw call and mending.")
 _AGENT = [*_MODEL, *_TOOLS, _INSTRUCTIONS, _VERBOSE]
 _LISTENING = [
@@ -42,6 +64,7 @@ _LISTENING = [
 _SESSION = [
     _option("--session", metavar="NAME", help="Add to this conversation, or begin it."),
     _option("--continue", "-c", "latest", is_flag=True, help="Add to the latest conversation."),
+    _option("--encoding", metavar="NAME", help="Of the piped input, such as gbk."),
 ]
 _JSON = _option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")
 _NAME = click.Argument(["name"])
@@ -106,8 +129,19 @@ _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
 }
 
 
+def _show_notices() -> None:
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            note(record.getMessage())
+
+    notices = logging.getLogger("toolhand.notices")
+    notices.addHandler(Handler())
+    notices.setLevel(logging.INFO)
+
+
 def _imported(name: str) -> Callable[..., None]:
     def run(**given: Any) -> None:
+        _show_notices()
         getattr(importlib.import_module(f"toolhand.cli.{name}"), name)(**given)
 
     return run

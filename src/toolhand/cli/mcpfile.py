@@ -27,17 +27,20 @@ class _File(msgspec.Struct):
     servers: dict[str, _Server] = msgspec.field(name="mcpServers")
 
 
-def load_servers(path: Path) -> list[MCP]:
+def load_servers(path: Path, folder: Path) -> list[MCP]:
+    """The servers in a file. Their commands start in `folder`, unless they say otherwise."""
     try:
         servers = msgspec.convert(loads(decode(path.read_bytes(), "it")), _File).servers
     except (ValueError, OSError) as error:
         raise UsageError(
             f'{path} must look like {{"mcpServers": {{"name": …}}}}: {error}.'
         ) from None
-    return [_connect(name, server) for name, server in servers.items() if not server.disabled]
+    return [
+        _connect(name, server, folder) for name, server in servers.items() if not server.disabled
+    ]
 
 
-def _connect(name: str, server: _Server) -> MCP:
+def _connect(name: str, server: _Server, folder: Path) -> MCP:
     if server.type == "sse" or not (server.command or server.url):
         raise UsageError(f"The MCP server {name} needs a command, or a Streamable HTTP url.")
     env, headers = (
@@ -49,7 +52,7 @@ def _connect(name: str, server: _Server) -> MCP:
         target,
         server.args,
         env=env,
-        cwd=server.cwd,
+        cwd=str(folder / (server.cwd or "")),
         headers=headers,
         name=name,
         trusted=server.trusted,

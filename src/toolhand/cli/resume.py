@@ -6,7 +6,6 @@ from toolhand import UsageError
 from toolhand.cli import home, terminal
 from toolhand.cli.chat import Chat
 from toolhand.cli.conversation import Conversation
-from toolhand.cli.options import Options
 
 
 def resume(
@@ -26,7 +25,7 @@ def resume(
         remote.converse(workers, name, None, remote.Decisions(approve, deny, reason), as_json)
         return
     session = home.existing_session(name)
-    conversation = Conversation(Options(**given), session, as_json)
+    conversation = Conversation(given, session, as_json)
     if session.state.answer and terminal.can_ask() and not (approve or deny or as_json):
         Chat(conversation).run()
         return

@@ -4,21 +4,19 @@ import time
 
 from toolhand.cli import home
 from toolhand.cli.terminal import brief, note, say
-from toolhand.model.messages import Reply
-from toolhand.session.facts import Asked
 
 
 def sessions(delete: tuple[str, ...]) -> None:
-    for session in [home.existing_session(name) for name in delete]:
-        home.store(session.name).delete()
-        note(f"Deleted {session.name}.")
+    home.store().remove_unused_locks()
     if delete:
+        home.check_exist(*delete)
+        for name in delete:
+            home.store(name).delete()
+            note(f"Deleted {name}.")
         return
     listed = home.store().sessions()
-    for name, when, first, last in listed:
-        is_done = isinstance(last, Reply) and not last.calls
-        status = "done" if is_done else "paused" if isinstance(last, Asked) else "stopped"
+    for name, when, status, prompt in listed:
         day = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
-        say(f"{name:16}  {day}  {status:7}  {brief(getattr(first, 'text', ''), 32)}")
+        say(f"{name:16}  {day}  {status:7}  {brief(prompt, 32)}")
     if not listed:
         note("There are no sessions yet.")

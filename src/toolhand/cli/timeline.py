@@ -6,7 +6,7 @@ from toolhand import Usage
 from toolhand.cli.words import usage_line
 from toolhand.lenient import dumps, loads
 from toolhand.model.messages import Call, Reply, User
-from toolhand.session.facts import Asked, Compacted, Decided, Fact, Finished, Started
+from toolhand.session.facts import Asked, Compacted, Configured, Decided, Fact, Finished, Started
 
 _LONGEST_GAP = 0.2  # seconds; a day spent waiting for a person would flatten every bar
 
@@ -39,7 +39,7 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Step]:
             steps.append(Step(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
         elif isinstance(fact, User) and not fact.automatic:
             steps.append(Step("question", fact.text, start=when))
-        elif not isinstance(fact, Started):
+        elif not isinstance(fact, Started | Configured):
             steps.append(_note(fact, calls))
             steps[-1].start = when
     for step in steps:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from toolhand.model.messages import Reply, User
@@ -14,6 +15,12 @@ class Instructed(Struct, tag="instructed"):
     """An imported system message. An agent with instructions of its own uses those."""
 
     text: str
+
+
+class Configured(Struct, tag="configured"):
+    """What the command line goes on with from here. It holds no secret and no approval."""
+
+    settings: str  # a JSON object
 
 
 class Asked(Struct, tag="asked", omit_defaults=True):
@@ -57,4 +64,8 @@ class Compacted(Struct, tag="compacted", omit_defaults=True):
     shown: int | None = None
 
 
-Fact = User | Reply | Instructed | Asked | Decided | Started | Finished | Compacted
+Fact = User | Reply | Instructed | Configured | Asked | Decided | Started | Finished | Compacted
+
+decode = msgspec.json.Decoder(Fact).decode
+# What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
+UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

@@ -1,50 +1,71 @@
 """Sessions in a SQLite file. docs/sessions.md describes the format."""
 
-import hashlib
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
-from toolhand.errors import SessionError
-from toolhand.session.facts import Fact
+from toolhand.errors import SessionBusy, SessionError, UsageError
+from toolhand.function.results import clean
+from toolhand.session import listing, locks
+from toolhand.session.facts import UNREADABLE, Configured, Fact, decode
 
 APPLICATION_ID = int.from_bytes(b"THND")
-VERSION = 1
+VERSION = 2
+# A file takes a version only with the first fact that needs it, so older releases can share it.
+_FIRST_VERSION = 1
+_NEEDED_VERSIONS: dict[type, int] = {Configured: 2}
+_LOCK_ATTEMPTS = 6  # 20 ms apart, which outlasts another process that only records a decision
 _BUSY_SECONDS = 30
 _SCHEMA = """CREATE TABLE facts (
     session TEXT NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL, fact TEXT NOT NULL,
     PRIMARY KEY (session, number))"""
-_decode = msgspec.json.Decoder(Fact).decode
 
 
 class Store:
     """One session's rows. A connection is kept only while the session is held."""
 
     def __init__(self, path: str | os.PathLike[str], name: str) -> None:
+        if re.match(r"[A-Za-z][\w+]+:/", os.fspath(path)):  # not shown: it may hold a password
+            raise UsageError("A session is kept in a file, not at a URL. Give a path: chats.db.")
+        if clean(name) != name:
+            raise UsageError(f"The session's name {name!a} is not valid Unicode. Use another.")
         self.path, self.name = Path(path).expanduser().resolve(), name
         self._held: sqlite3.Connection | None = None
-        self._lock: sqlite3.Connection | None = None
+        self._lock = locks.Lock.of(self.path, name)
         self._last_time = 0.0  # of the last fact seen, to notice a deletion
 
     def read(self, start: int) -> list[Fact]:
         return [fact for _, fact in self.read_timed(start)]
 
     def read_timed(self, start: int = 0) -> list[tuple[float, Fact]]:
-        query = "SELECT time, fact FROM facts WHERE session = ? AND number >= ? ORDER BY number"
+        query = (
+            "SELECT time, CAST(fact AS BLOB) FROM facts "
+            "WHERE session = ? AND number >= ? ORDER BY number"
+        )
         with self._explained("read"), self._connection() as connection:
             rows = connection.execute(query, (self.name, start - 1)).fetchall()
-            if start and (not rows or rows.pop(0)[0] != self._last_time):
-                raise SessionError(
-                    f"Session {self.name!r} was deleted. Open it again to begin anew."
-                )
-            facts = [(when, _decode(fact)) for when, fact in rows]
+        if start and (not rows or rows.pop(0)[0] != self._last_time):
+            raise SessionError(f"Session {self.name!r} was deleted. Open it again to begin anew.")
+        facts = []
+        try:
+            for when, fact in rows:
+                facts.append((when, decode(fact)))
+        except UNREADABLE:
+            raise self.damaged(start + len(facts)) from None
         self._last_time = rows[-1][0] if rows else self._last_time
         return facts
+
+    def damaged(self, number: int) -> SessionError:
+        return SessionError(
+            f"Session {self.name!r} is damaged: its fact {number} in {self.path} cannot be read. "
+            "Restore the file from a backup, or delete this session. The others are not affected."
+        )
 
     def append(self, start: int, facts: list[Fact]) -> None:
         """On disk when this returns: all of them, or none."""
@@ -55,18 +76,24 @@ class Store:
         ]
         with self._explained("write"), self._connection() as connection, connection:
             connection.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", rows)
+            needed = max((_NEEDED_VERSIONS.get(type(fact), 0) for fact in facts), default=0)
+            if needed and connection.execute("PRAGMA user_version").fetchone()[0] < needed:
+                connection.execute(f"PRAGMA user_version = {needed}")
         self._last_time = now if rows else self._last_time
 
-    def sessions(self) -> list[tuple[str, float, Fact, Fact]]:
-        """Every session in the file, latest first: name, time, first fact and last fact."""
-        query = """
-            SELECT last.session, last.time, first.fact, last.fact
-            FROM (SELECT session, max(number) AS number FROM facts GROUP BY session)
-            JOIN facts AS last USING (session, number)
-            JOIN facts AS first ON first.session = last.session AND first.number = 0
-            ORDER BY last.time DESC"""
+    def names(self) -> list[str]:
+        """The name of every session in the file, latest first."""
         with self._explained("read"), self._connection() as connection:
-            return [(n, t, _decode(a), _decode(z)) for n, t, a, z in connection.execute(query)]
+            return [name for name, _ in listing.latest_first(connection)]
+
+    def sessions(self) -> list[listing.Listed]:
+        """Every session in the file, latest first."""
+        with self._explained("read"), self._connection() as connection:
+            return listing.list_sessions(connection)
+
+    def remove_unused_locks(self) -> None:
+        with suppress(sqlite3.Error, OSError), self._connection() as connection:
+            locks.remove_unused(self.path, connection)
 
     def delete(self) -> None:
         self.acquire()
@@ -78,29 +105,22 @@ class Store:
             self.release()
 
     def acquire(self) -> None:
-        """Lock an empty database of its own: that is portable, and dies with its process."""
-        folder = self.path.with_name(self.path.name + "-locks")
-        with self._explained("lock"):
-            folder.mkdir(0o700, exist_ok=True)
-            path = folder / hashlib.sha256(self.name.encode()).hexdigest()[:32]
-            lock = sqlite3.connect(path, timeout=0.1, check_same_thread=False)
-            try:
-                lock.execute("PRAGMA journal_mode = OFF")
-                lock.execute("BEGIN IMMEDIATE")
-                self._held, self._lock = self._connect(), lock
-            except BaseException as error:
-                lock.close()
-                if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-                    raise SessionError(
-                        f"Session {self.name!r} is in use by another run. "
-                        "Wait for it to end, or use another session."
-                    ) from None
-                raise
+        """Be the session's only holder, in any process, or raise SessionBusy."""
+        with self._explained("lock"), ExitStack() as unless_held:
+            connection = unless_held.enter_context(closing(self._connect()))
+            for _ in range(_LOCK_ATTEMPTS):
+                if self._lock.try_acquire(connection):
+                    self._held = connection
+                    unless_held.pop_all()
+                    return
+                time.sleep(0.02)
+            raise SessionBusy(self.name)
 
     def release(self) -> None:
-        for connection in filter(None, (self._held, self._lock)):
-            connection.close()
-        self._held = self._lock = None
+        connection, self._held = self._held, None
+        if connection:
+            with closing(connection), suppress(sqlite3.Error, OSError):  # a stray file is harmless
+                self._lock.release(connection)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -111,9 +131,8 @@ class Store:
                 yield connection
 
     def _connect(self) -> sqlite3.Connection:
-        if not self.path.exists():
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            self.path.touch(0o600)
+        # Only SQLite opens the file: closing it here could drop another thread's locks on it.
+        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
             if self._is_new(connection):
@@ -144,7 +163,7 @@ class Store:
             if self._is_new(connection):  # another process may have been quicker
                 connection.execute(_SCHEMA)
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {VERSION}")
+                connection.execute(f"PRAGMA user_version = {_FIRST_VERSION}")
         # Changing the journal mode does not wait for other connections as statements do.
         for _ in range(100):
             try:
@@ -157,7 +176,7 @@ class Store:
     def _explained(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+        except (sqlite3.Error, OSError) as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise self._not_ours() from error
             raise SessionError(
