@@ -1,9 +1,11 @@
 """The same tests on SQLite and, with -m live, on the servers that .ci/databases starts."""
 
+import json
 import os
 import socket
 import sqlite3
 import tempfile
+import tracemalloc
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -160,3 +162,99 @@ def test_a_password_is_never_shown(scheme):
                     f"{scheme}://me:{password}@127.0.0.1:{unused.getsockname()[1]}/a"
                 ).query_database("SELECT 1")
             assert "hunter2" not in str(raised.value)
+
+
+def only_on(url, *schemes):
+    if not url.startswith(schemes):
+        pytest.skip(f"only for {' and '.join(schemes)}")
+
+
+def long_text(url, length):
+    return f"hex(zeroblob({length // 2}))" if url.startswith("sqlite") else f"repeat('0', {length})"
+
+
+def test_the_time_limit_holds_inside_one_function_call(url):
+    slow = {
+        "sqlite": "instr(hex(zeroblob(400000)), hex(zeroblob(200000)) || '1')",
+        "postgresql": "pg_sleep(5)",
+        "mysql": "sleep(5)",
+    }
+    with pytest.raises(ToolError, match="time limit"):
+        Database(url, timeout=0.2).query_database(f"SELECT {slow[url.partition(':')[0]]}")
+
+
+def test_a_server_that_overruns_its_limit_is_left(url):
+    only_on(url, "postgresql")
+    # This search does not stop to check the server's own limit.
+    slow = "SELECT strpos(repeat('0', 400000) || note, repeat('0', 100000) || '1' || repeat('0', 100000))"
+    with pytest.raises(ToolError, match="time limit"):
+        Database(url, timeout=0.2).query_database(f"{slow} FROM (SELECT random()::text AS note) t")
+
+
+def test_a_wide_row_is_never_held_whole(url):
+    database = Database(url, timeout=60)
+    sql = "SELECT " + ", ".join([long_text(url, 4_000_000)] * 40)
+    tracemalloc.start()
+    try:
+        answer = database.query_database(sql)
+    except ToolError as error:
+        answer = str(error)
+    finally:
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert peak < 2**25 and "Select fewer columns" in answer
+
+
+@pytest.mark.parametrize(("name", "length", "where"), [(1, 50, "1"), (50, 2, "1"), (50, 2, "0")])
+def test_one_row_or_header_keeps_to_the_limit(url, name, length, where):
+    columns = ", ".join(f"'{'v' * length}' AS {'c' * name}{n}" for n in range(1000))
+    answer = Database(url).query_database(f"SELECT {columns} FROM sales WHERE 1 = {where}")
+    assert len(answer) <= 20_000 and "complete" not in answer
+    assert f"[Cut after {len(json.loads(answer.splitlines()[0]))} of 1000 columns" in answer
+
+
+def test_rows_that_were_not_fetched_are_announced(url):
+    sql = f"SELECT {', '.join(['1'] * 500)} FROM sales"
+    assert "rows; there are more" in Database(url).query_database(sql)
+
+
+def test_sqlite_text_that_is_not_utf8_is_marked(tmp_path):
+    sqlite3.connect(tmp_path / "a.db").close()
+    answer = Database(tmp_path / "a.db").query_database("SELECT CAST(x'b1b1bea9' AS TEXT), '北京'")
+    assert json.loads(answer.splitlines()[1]) == [r"(not UTF-8) \xb1\xb1\xbe\xa9", "北京"]
+
+
+def test_a_long_description_says_that_it_is_cut(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
+        connection.execute(f"CREATE TABLE t (a /* {'x' * 30_000} */)")
+    described = Database(tmp_path / "a.db").describe_database()
+    assert len(described) <= 20_000 and "[Cut here" in described
+
+
+def test_postgresql_values_come_as_the_server_means_them(url):
+    only_on(url, "postgresql")
+    values = {
+        "interval '1 month'": '"1 mon"',
+        "interval '1 year -2 days 03:00'": '"1 year -2 days +03:00:00"',
+        "ARRAY[interval '1 month', NULL]": r'"{\"1 mon\",NULL}"',
+        "date 'infinity'": '"infinity"',
+        "timestamp '-infinity'": '"-infinity"',
+        "date '0044-03-15 BC'": '"0044-03-15 BC"',
+        "date '10000-01-01'": '"10000-01-01"',
+        "time '24:00'": '"24:00:00"',
+        "numeric 'NaN'": '"NaN"',
+        "ARRAY[float8 'NaN', 1]": '"{NaN,1}"',
+        "float8 '1e100'": "1e+100",
+        "int4range(1, 5, '[]')": '"[1,6)"',
+        "jsonb '{\"a\": 0.12345678901234567890}'": '{"a":0.12345678901234567890}',
+        "ROW(NULL, NULL)": '"(,)"',
+        r"bytea '\x00ff'": '"0x00ff"',
+        "repeat('a', 5000)::bytea": '"(5000 bytes)"',
+        "repeat('华', 2001)": f'"{"华" * 2000}… [cut: 2001 characters]"',
+        "true": "true",
+        "''": '""',
+        "NULL": "null",
+    }
+    query = Database(url).query_database
+    found = {sql: query(f"SELECT {sql}; -- why").splitlines()[1][1:-1] for sql in values}
+    assert found == values

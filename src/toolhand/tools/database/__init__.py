@@ -9,9 +9,10 @@ from typing import Any
 from toolhand.errors import ToolError
 from toolhand.function.tool import Tool
 from toolhand.tools.database.sqlite import SQLite
-from toolhand.tools.database.table import Backend, render
+from toolhand.tools.database.table import MAX_CHARACTERS, Backend, render
 
 MAX_SQL = 100_000
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Database:
@@ -42,6 +43,8 @@ class Database:
     def query_database(self, sql: str) -> str:
         if not 0 < len(sql := sql.strip().rstrip("; \t\r\n")) <= MAX_SQL or "\0" in sql:
             raise ToolError(f"Give one SELECT of at most {MAX_SQL} characters.")
+        if _SURROGATE.search(sql):
+            raise ToolError("The query holds half of a surrogate pair. Write the character whole.")
         with closing(self._backend.query(sql, self.max_rows + 1)) as rows:
             return render(rows, self.max_rows)
 
@@ -53,6 +56,9 @@ class Database:
                 name: text for name, text in tables.items() if name.lower() == table.lower()
             } or tables
         whole = "\n".join(tables.values())
-        if len(whole) > 20_000 and len(tables) > 1:
-            return f"Call again with one of these tables: {', '.join(tables)}"
+        if len(whole) > MAX_CHARACTERS and len(tables) > 1:
+            whole = f"Call again with one of these tables: {', '.join(tables)}"
+        if len(whole) > MAX_CHARACTERS:
+            notice = "\n[Cut here. Query the database's own catalogue for the rest.]"
+            return whole[: MAX_CHARACTERS - len(notice)] + notice
         return whole or "The database has no tables."

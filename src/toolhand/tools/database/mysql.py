@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from toolhand.tools.database.table import too_large
+
 NAME, DRIVER = "MySQL", "mysql+pymysql"
 TIMED_OUT = {1969, 3024}
 REFUSED = {1064, 1792}
+_MAX_ROW = 2**24  # bytes
 
 
 def options(timeout: float) -> dict[str, Any]:
@@ -18,9 +21,14 @@ def options(timeout: float) -> dict[str, Any]:
     }
 
 
+def descriptor(connection: Any) -> int:
+    return int(connection._sock.fileno())
+
+
 def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequence[Any]]:
     from pymysql.cursors import SSCursor
 
+    _refuse_long_rows(connection)
     cursor = connection.cursor(SSCursor)
     if "MariaDB" in connection.get_server_info():
         cursor.execute("SET max_statement_time = %s", [timeout])
@@ -40,3 +48,15 @@ def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequ
     finally:
         if result := connection._result:  # or PyMySQL would read every row that is left
             result.unbuffered_active = False
+
+
+def _refuse_long_rows(connection: Any) -> None:
+    """PyMySQL joins a row's packets without limit. A full packet means that more will follow."""
+    read = connection._read_bytes
+
+    def read_unless_full(count: int) -> Any:
+        if count >= _MAX_ROW - 1:
+            raise too_large(_MAX_ROW)
+        return read(count)
+
+    connection._read_bytes = read_unless_full

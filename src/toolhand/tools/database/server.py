@@ -7,6 +7,7 @@ from typing import Any
 from toolhand.errors import MissingExtra, ToolError, UsageError
 from toolhand.redact import redact, secrets_in
 from toolhand.tools.database import mysql, postgres
+from toolhand.tools.database.deadline import hang_up_after
 from toolhand.tools.database.table import READ_ONLY, too_slow
 
 try:
@@ -47,7 +48,9 @@ class Server:
         with self._explained():
             connection = self._engine.raw_connection()
             try:
-                yield from self._kind.query(connection.driver_connection, sql, rows, self._timeout)
+                driver = connection.driver_connection
+                with hang_up_after(self._timeout, self._kind.descriptor(driver)):
+                    yield from self._kind.query(driver, sql, rows, self._timeout)
             finally:
                 connection.invalidate()
 

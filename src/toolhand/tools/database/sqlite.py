@@ -1,24 +1,33 @@
-"""SQLite, behind three separate guards: a read-only file, no attachments, and an authorizer."""
+"""SQLite, behind three separate guards: a read-only file, no attachments, and an authorizer.
 
-import sqlite3
-import time
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+The file is opened only by a worker process, so this one's locks on it are never touched.
+"""
+
+import marshal
+import subprocess
+import sys
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
 
 from toolhand.errors import ToolError, UsageError
-from toolhand.tools.database.table import READ_ONLY, too_slow
+from toolhand.tools.database import sqlite_worker
+from toolhand.tools.database.table import (
+    MAX_CELL,
+    MAX_CELLS,
+    MAX_CHARACTERS,
+    READ_ONLY,
+    Excerpt,
+    too_large,
+    too_slow,
+)
 
-MAX_VALUE_BYTES = 2**24
-_READS = {
-    sqlite3.SQLITE_SELECT,
-    sqlite3.SQLITE_READ,
-    sqlite3.SQLITE_FUNCTION,
-    sqlite3.SQLITE_RECURSIVE,
-}
-_READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "index_info"}
-_READING_PRAGMAS |= {"foreign_key_list", "data_version"}
+_START_SECONDS = 20  # allowed for the worker to start, on top of the limit that it keeps itself
+_MAX_TABLES = 100_000
+_TABLES = (
+    "SELECT name, sql FROM sqlite_master "
+    "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+)
 
 
 class SQLite:
@@ -34,48 +43,40 @@ class SQLite:
             raise UsageError(f"{self._path} cannot be opened as SQLite: {error}") from None
 
     def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
-        with self._connect() as connection:
-            # Opening a virtual table asks for rights that the authorizer would deny.
-            virtual = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"
-            names = ["json_each", "json_tree", *(f"pragma_{name}" for name in _READING_PRAGMAS)]
-            for name in names + [name for (name,) in connection.execute(virtual)]:
-                with suppress(sqlite3.Error):
-                    connection.execute('SELECT 1 FROM "{}" LIMIT 0'.format(name.replace('"', '""')))
-            connection.set_authorizer(_authorize)
-            cursor = connection.execute(sql)
-            if not cursor.description:
-                raise ToolError(READ_ONLY)
-            yield [column[0] for column in cursor.description]
-            yield from cursor
+        for row in self._run(sql, rows, MAX_CELLS, MAX_CELL):
+            yield [Excerpt(*cell) if isinstance(cell, tuple) else cell for cell in row]
 
     def describe(self) -> dict[str, str]:
-        with self._connect() as connection:
-            return dict(
-                connection.execute(
-                    "SELECT name, sql FROM sqlite_master "
-                    "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-                )
-            )
+        _, *tables = self._run(_TABLES, _MAX_TABLES, 2 * _MAX_TABLES, MAX_CHARACTERS + 1)
+        return {
+            name.decode(errors="backslashreplace"): sql.decode(errors="backslashreplace")
+            for (name, *_), (sql, *_) in tables
+        }
 
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        deadline = time.monotonic() + self._timeout
+    def _run(self, sql: str, max_rows: int, max_cells: int, max_length: int) -> list[list[Any]]:
+        uri, limits = f"{self._path.as_uri()}?mode=ro", (max_rows, max_cells, max_length)
         try:
-            uri = f"{self._path.as_uri()}?mode=ro"
-            with closing(
-                sqlite3.connect(uri, timeout=self._timeout, isolation_level=None, uri=True)
-            ) as connection:
-                connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-                connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
-                connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-                yield connection
-        except sqlite3.Error as error:
-            if str(error) == "interrupted":
-                raise too_slow(self._timeout) from None
-            refused = "authoriz" in str(error) or isinstance(error, sqlite3.ProgrammingError)
-            raise ToolError(f"{error}. {READ_ONLY}" if refused else str(error)) from None
-
-
-def _authorize(action: int, name: str | None, *_: str | None) -> int:
-    allowed = action in _READS or (action == sqlite3.SQLITE_PRAGMA and name in _READING_PRAGMAS)
-    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+            worker = subprocess.run(
+                [sys.executable, "-I", "-S", sqlite_worker.__file__],
+                input=marshal.dumps((uri, sql, float(self._timeout), limits)),
+                capture_output=True,
+                timeout=self._timeout + _START_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise too_slow(self._timeout) from None
+        except OSError as error:
+            raise ToolError(f"Python could not be started for the query: {error}.") from None
+        if worker.returncode == sqlite_worker.TIMED_OUT:
+            raise too_slow(self._timeout)
+        if worker.returncode:
+            cause = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise ToolError(f"The query's process ended with status {worker.returncode}. {cause}")
+        match marshal.loads(worker.stdout):
+            case "rows", list(rows):
+                return rows
+            case "memory", _:
+                raise too_large(sqlite_worker.MAX_MEMORY)
+            case "refused", message:
+                raise ToolError(f"{message}. {READ_ONLY}")
+            case reply:
+                raise ToolError(reply[1])

@@ -1,8 +1,10 @@
 """Rows as text that is exact, bounded, and says when it was cut."""
 
+import codecs
 from collections.abc import Generator, Iterator, Sequence
 from datetime import timedelta
-from typing import Any, Protocol
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -10,9 +12,20 @@ from toolhand.errors import ToolError
 
 MAX_CHARACTERS = 20_000
 MAX_CELL = 2_000
+MAX_CELLS = MAX_CHARACTERS // 2  # no more can be shown, as each takes a character and a comma
 READ_ONLY = "Only one read-only SELECT is allowed."
 
+_ROOM = MAX_CHARACTERS - 300  # the rest is for notices
+_MAX_HEX = 32  # bytes
 _encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+
+
+class Excerpt(NamedTuple):
+    """The start of a value, from a backend that does not fetch long ones whole."""
+
+    start: bytes
+    length: int  # of the whole: in characters for text, otherwise in bytes
+    is_text: bool
 
 
 class Backend(Protocol):
@@ -28,31 +41,81 @@ def too_slow(seconds: float) -> ToolError:
     return ToolError(f"The query passed its time limit of {seconds:g} s. Make it narrower.")
 
 
+def too_large(limit: int) -> ToolError:
+    return ToolError(
+        f"The query passed its memory limit of {limit >> 20} MB. "
+        "Select fewer columns, or a substr() of the long ones."
+    )
+
+
 def render(rows: Iterator[Sequence[Any]], max_rows: int) -> str:
-    lines = [_encoder.encode(list(next(rows))).decode()]
-    size = len(lines[0])
-    for row in rows:
-        line = _encoder.encode([_cell(value) for value in row]).decode()
+    """A header, rows and a closing notice, in at most MAX_CHARACTERS."""
+    names = _encoded(next(rows))
+    encoded = map(_encoded, rows)
+    first = list(islice(encoded, 1))
+    width = _columns_that_fit([names, *first])
+    lines = [f"[{','.join(names[:width])}]"]
+    size, has_more = len(lines[0]), False
+    for cells in chain(first, encoded):
+        line = f"[{','.join(cells[:width])}]"
         size += len(line) + 1
-        if len(lines) > max_rows or (size > MAX_CHARACTERS and len(lines) > 1):
-            return "\n".join(lines) + (
-                f"\n[Cut after {len(lines) - 1} rows; there are more. "
-                "Use COUNT, SUM or GROUP BY for totals, or LIMIT and OFFSET.]"
-            )
+        # With columns left out, more rows could fit than a backend fetches.
+        if (
+            has_more := len(lines) > max_rows
+            or size > _ROOM
+            or (width < len(names) and len(lines) > 1)
+        ):
+            break
         lines.append(line)
-    return "\n".join(lines) + f"\n[{len(lines) - 1} rows, complete]"
+    notices = []
+    if width < len(names):
+        notices.append(f"[Cut after {width} of {len(names)} columns. Select fewer columns.]")
+    if has_more:
+        notices.append(
+            f"[Cut after {len(lines) - 1} rows; there are more. "
+            "Use COUNT, SUM or GROUP BY for totals, or LIMIT and OFFSET.]"
+        )
+    return "\n".join(lines + (notices or [f"[{len(lines) - 1} rows, complete]"]))
+
+
+def _encoded(row: Sequence[Any]) -> list[str]:
+    return [_encoder.encode(_cell(value)).decode() for value in row]
+
+
+def _columns_that_fit(rows: list[list[str]]) -> int:
+    size = 2 * len(rows)  # brackets and line ends
+    for count, column in enumerate(zip(*rows, strict=True)):
+        size += sum(len(cell) + 1 for cell in column)
+        if size > _ROOM:
+            return count
+    return len(rows[0])
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, bytes | memoryview):
-        return f"0x{value.hex()}" if len(value) <= 32 else f"({len(value)} bytes)"
+    if isinstance(value, bytes):
+        value = Excerpt(value, len(value), is_text=False)
+    if isinstance(value, Excerpt):
+        if value.is_text:
+            return _text(value)
+        return f"0x{value.start.hex()}" if value.length <= _MAX_HEX else f"({value.length} bytes)"
     if isinstance(value, timedelta):  # MySQL's TIME
         return str(value) if value >= timedelta(0) else f"-{-value}"
     if hasattr(value, "is_finite") and not value.is_finite():
         return str(value)
     if isinstance(value, float) and value - value != 0:  # JSON would make it NULL
         return str(value)
-    text = _encoder.encode(value).decode() if isinstance(value, dict | list) else value
-    if isinstance(text, str) and len(text) > MAX_CELL:
-        return f"{text[:MAX_CELL]}… [cut: {len(text)} characters]"
-    return value
+    return _shortened(value, len(value)) if isinstance(value, str) else value
+
+
+def _text(value: Excerpt) -> str:
+    try:
+        # The cut may have fallen inside a character.
+        text = codecs.getincrementaldecoder("utf-8")().decode(value.start, value.length <= MAX_CELL)
+    except UnicodeDecodeError:
+        text = f"(not UTF-8) {repr(value.start)[2:-1]}"
+        return _shortened(text, max(len(text), value.length))
+    return _shortened(text, value.length)
+
+
+def _shortened(text: str, length: int) -> str:
+    return text if length <= MAX_CELL else f"{text[:MAX_CELL]}… [cut: {length} characters]"
