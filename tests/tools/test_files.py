@@ -8,6 +8,7 @@ from toolhand.testing import ScriptedModel, call
 from toolhand.tools import Files
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs links, pipes and modes")
+GUESSED = "\n[Read as gb18030 (a guess). If the text is garbled, call again with encoding.]"
 FORMS = [
     ("", "utf-8"),
     ("\ufeff", "utf-8"),
@@ -29,12 +30,12 @@ def attempt(root, name, **arguments):
 
 @pytest.mark.parametrize(("mark", "codec"), FORMS)
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize("text", ["你好\n", "# 配置\nport=80\n", "姓名,金额\n张三,100\n"])
+@pytest.mark.parametrize("text", ["你好\n", "# 配置文件\nport=80\n", "姓名,金额\n张三,100\n"])
 def test_a_file_reads_the_same_and_keeps_its_form(root, mark, codec, newline, text):
     path = root / "a.txt"
     path.write_bytes((mark + text.replace("\n", newline)).encode(codec))
     path.chmod(0o640)
-    assert Files(root).read_file("a.txt") == text
+    assert Files(root).read_file("a.txt") == text + GUESSED * (codec == "gbk")
     Files(root).write_file("a.txt", "新的\n内容\n")
     assert path.read_bytes() == f"{mark}新的{newline}内容{newline}".encode(codec)
     assert (path.stat().st_mode & 0o777, os.listdir(root)) == (0o640, ["a.txt"])
@@ -50,7 +51,7 @@ def test_pages_add_up_to_the_file(root, mark, codec, end):
         page, *more = re.split(
             r"\n\[Cut at .*offset=(\d+)\.\]", Files(root).read_file("big", offset)
         )
-        pages.append(page)
+        pages.append(page.removesuffix(GUESSED))
         offset = int(more[0]) if more else None
     assert "".join(pages) == text.replace("\r", "") and max(map(len, pages)) < 20_000
 

@@ -7,6 +7,8 @@ import sys
 
 import click
 
+from toolhand.tools.invisible import reveal
+
 # Control characters, and the marks that reorder or hide text.
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]"
@@ -15,6 +17,11 @@ _CONTROL = re.compile(
 
 def inert(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def for_approval(text: str) -> str:
+    """Inert text that also spells out what is invisible, for a person who must judge it."""
+    return reveal(text)
 
 
 def say(text: str) -> None:
@@ -28,7 +35,7 @@ def note(text: str, dim: bool = False) -> None:
 
 def as_json(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, indent=2)
-    return _CONTROL.sub(lambda match: json.dumps(match[0])[1:-1], text)
+    return reveal(text, lambda character: json.dumps(character)[1:-1])
 
 
 def brief(text: str, size: int = 160) -> str:

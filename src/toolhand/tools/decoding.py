@@ -8,6 +8,7 @@ from typing import NamedTuple
 from toolhand.errors import UsageError
 
 _MIN_CONFIDENCE = 0.01  # a line of GBK gets little more, and a mix of encodings gets less
+_SELF_EVIDENT = {"utf-8", "utf-8-sig", "utf-16", "utf-32"}  # by their structure, or a mark
 _CUT_CHARACTER = re.compile(rb"[\x80-\xbf]{1,3}")
 _MIN_CONTINUATION_BYTES = 4
 
@@ -42,7 +43,7 @@ def detect(data: bytes, given: str | None = None) -> Encoding | None:
     if found["confidence"] < _MIN_CONFIDENCE:
         return Encoding("utf-8", is_guess=True)
     codec = "utf-8" if found["encoding"] == "ascii" else _codec_named(found["encoding"])
-    return Encoding(codec, is_guess=bool(cut) or not codec.startswith("utf"))
+    return Encoding(codec, is_guess=bool(cut) or codec not in _SELF_EVIDENT)
 
 
 def decode(

@@ -1,6 +1,5 @@
 """Reads, lists and writes the text files under one folder."""
 
-import difflib
 import os
 import re
 from collections.abc import Iterator
@@ -10,10 +9,9 @@ from typing import Any
 
 from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool
-from toolhand.tools import textfile
+from toolhand.tools import edit, preview, textfile
 
 MAX_LISTED = 300
-_MAX_DIFFED = 2000  # lines; comparing can be quadratic
 _SENSITIVE = re.compile(
     r"\..*|.*\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars)(?:\.(?:bak|old))?"
     r"|id_(?:rsa|dsa|ecdsa|ed25519).*|_netrc|kubeconfig"
@@ -34,10 +32,10 @@ class Files:
         yield Tool(self.list_files, effect="read")
         yield Tool(self.write_file, effect="write", preview=self._diff)
 
-    def read_file(self, path: str, offset: int = 0) -> str:
+    def read_file(self, path: str, offset: int = 0, encoding: str | None = None) -> str:
         """Use when asked what a file contains or says. Reads a text file."""
         with self._inside(path) as target:
-            return textfile.read_page(target, offset)
+            return textfile.read_page(target, offset, encoding)
 
     def list_files(self, path: str = ".", offset: int = 0) -> str:
         """Use when asked which files are in a folder."""
@@ -47,13 +45,17 @@ class Files:
         cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
         return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
 
-    def write_file(self, path: str, content: str) -> str:
+    def write_file(self, path: str, content: str, encoding: str | None = None) -> str:
         """Use when asked to create or change a file. Replaces all of its content."""
         with self._inside(path) as target:
-            textfile.replace(target, textfile.read_whole(target)[1].encode(content))
-        return f"Wrote {len(content)} characters to {path}."
+            planned = edit.plan(textfile.read_whole(target), content, encoding)
+            if planned.new_data == planned.old_data:
+                return f"No change to {path}: it has that content already."
+            textfile.replace(target, planned.new_data)
+        guess = f", as {planned.form}" if planned.form.is_guess else ""
+        return f"Wrote {len(content)} characters to {path}{guess}."
 
-    def _is_sensitive(self, path: str, offset: int = 0) -> bool:
+    def _is_sensitive(self, path: str, offset: int = 0, encoding: str | None = None) -> bool:
         with self._inside(path) as target:
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
@@ -64,19 +66,10 @@ class Files:
             ]
             return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
 
-    def _diff(self, path: str, content: str) -> str:
+    def _diff(self, path: str, content: str, encoding: str | None = None) -> str:
         with self._inside(path) as target:
-            old, form = textfile.read_whole(target)
-            form.encode(content)
-            name = str(target)  # in full, so an approval cannot carry over to another root
-            before, after = old.split("\n"), content.replace("\r\n", "\n").split("\n")
-            if not target.exists():
-                return f"New file {name}:\n" + "\n".join(f"+{line}" for line in after)
-            # The preview is stored, so it must not copy the keys that a file holds.
-            if self._is_sensitive(path) or max(len(before), len(after)) > _MAX_DIFFED:
-                return f"Replaces all of {name} with:\n" + "\n".join(f"+{line}" for line in after)
-            changes = difflib.unified_diff(before, after, name, name, lineterm="")
-            return "\n".join(changes) or f"No change to {name}."
+            planned = edit.plan(textfile.read_whole(target), content, encoding)
+            return preview.describe(planned, target, self._is_sensitive(path))
 
     @contextmanager
     def _inside(self, path: str) -> Iterator[Path]:
@@ -88,6 +81,8 @@ class Files:
             yield target
         except FileNotFoundError:
             raise ToolError(f"{path} does not exist. list_files shows what does.") from None
+        except UsageError as error:
+            raise ToolError(str(error)) from None
         except (OSError, ValueError) as error:
             raise ToolError(
                 f"{path[:200]!r}: {getattr(error, 'strerror', None) or error}."

@@ -1,84 +1,69 @@
-"""Reads a page of a text file, and replaces one in the form that it was saved in."""
+"""Reads a page of a text file, reads a whole one, and replaces one."""
 
 import codecs
 import os
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from toolhand.errors import ToolError
-from toolhand.tools.decoding import detect, unix_lines
+from toolhand.tools.decoding import unix_lines
+from toolhand.tools.form import SAMPLE, Form, form_of
+from toolhand.tools.sqlite_files import belongs_to_sqlite
 
 PAGE = 16_000  # characters
 MAX_REPLACED = 2**23  # bytes
 _WINDOW = PAGE * 4 + 8
-# UTF-32's marks begin with UTF-16's, so they come first.
-_MARKED = ("utf-32-le", "utf-32-be", "utf-8", "utf-16-le", "utf-16-be")
+_LOOK_BACK = 2**20  # bytes, for the start of a line
+_STEP = 1000  # bytes
 
 
-class Form(NamedTuple):
-    codec: str = "utf-8"
-    mark: bytes = b""
-    newline: str | None = None
-
-    def encode(self, text: str) -> bytes:
-        if self.newline:
-            text = unix_lines(text).replace("\n", self.newline)
-        try:
-            return self.mark + text.encode(self.codec)
-        except UnicodeEncodeError as error:
-            raise ToolError(
-                f"The file is {self.codec}, which has no {text[error.start]!r}."
-            ) from None
-
-
-def read_page(path: Path, offset: int) -> str:
-    """`offset` counts bytes, so any page of any file costs the same."""
+def read_page(path: Path, offset: int, encoding: str | None) -> str:
+    """A page, then notices. `offset` counts bytes, so any page of any file costs the same."""
     with _open(path) as file:
         size = os.fstat(file.fileno()).st_size
         if not 0 <= offset <= size:
             raise ToolError(f"offset must be between 0 and {size}.")
-        head = file.read(_WINDOW)
-        file.seek(offset)
-        # An ASCII beginning says nothing about what follows.
-        form = _form(file.read(_WINDOW) if head.isascii() and b"\0" not in head else head)
-        offset = max(offset - offset % len("a".encode(form.codec)), len(form.mark))
-        file.seek(offset)
+        form = form_of(_evidence(file, offset), encoding)
+        file.seek(0)
+        mark_length = len(form.mark) if file.read(len(form.mark)) == form.mark else 0
+        offset = max(offset - offset % form.width, mark_length)
+        lead = _lead(file, offset, form)
         data = file.read(_WINDOW)
+    used = _page_length(lead, data, form)
+    end = offset + used
     decoder = codecs.getincrementaldecoder(form.codec)("replace")
-    pieces, length, used = [], 0, 0
-    while used < len(data) and length < PAGE:  # in steps, to know the bytes that were used
-        step = data[used : used + 1000]
-        used += len(step)
-        pieces.append(decoder.decode(step, final=offset + used >= size))
-        length += len(pieces[-1])
-    text, end = "".join(pieces), offset + used - len(decoder.getstate()[0])
-    if end >= size:
-        return unix_lines(text)
-    lines, newline, partial = text.rpartition("\n")
-    if newline and len(partial) < PAGE / 2 and "\ufffd" not in partial:
-        text, end = lines + newline, end - len(partial.encode(form.codec))
-    notice = f"[Cut at byte {end} of {size}. For more, call again with offset={end}.]"
-    return f"{unix_lines(text)}\n{notice}"
+    before = decoder.decode(lead)  # so that a character which began there comes whole
+    text = decoder.decode(data[:used], final=end >= size)
+    parts = [unix_lines(text.removeprefix("\n") if before.endswith("\r") else text)]
+    if "\ufffd" in text and text.count("\ufffd") > _written_replacements(data[:used], form):
+        parts.append(
+            f"[Read as {form}. \ufffd stands for bytes that do not fit it. "
+            "If the text is garbled, call again with encoding.]"
+        )
+    elif form.is_guess and not (text.isascii() and data[:used].isascii()):
+        parts.append(f"[Read as {form}. If the text is garbled, call again with encoding.]")
+    if end < size:
+        parts.append(f"[Cut at byte {end} of {size}. For more, call again with offset={end}.]")
+    return "\n".join(parts)
 
 
-def read_whole(path: Path) -> tuple[str, Form]:
+def read_whole(path: Path) -> bytes | None:
+    """The bytes of a file that is to be replaced, or None if there is none yet."""
     if not path.exists():
-        return "", Form()
+        _refuse_sqlite(path)
+        return None
     with _open(path) as file:
         data = file.read(MAX_REPLACED + 1)
     if len(data) > MAX_REPLACED:
         raise ToolError(f"A file over {MAX_REPLACED >> 20} MB cannot be replaced.")
-    form = _form(data)
-    text = data[len(form.mark) :].decode(form.codec, "replace")
-    crlf, lf, cr = text.count("\r\n"), text.count("\n"), text.count("\r")
-    counts = {None: 0, "\n": lf - crlf, "\r\n": crlf, "\r": cr - crlf}
-    return unix_lines(text), form._replace(newline=max(counts, key=counts.__getitem__))
+    return data
 
 
 def replace(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, and a failure leaves the old."""
+    _refuse_sqlite(path)
     old = path.stat() if path.exists() else None
     if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
         raise ToolError("The file is read-only.")
@@ -99,6 +84,7 @@ def replace(path: Path, data: bytes) -> None:
 
 
 def _open(path: Path) -> BinaryIO:
+    _refuse_sqlite(path)
     if not stat.S_ISREG(mode := path.stat().st_mode):
         kind = "a folder; use list_files" if stat.S_ISDIR(mode) else "a pipe, socket or device"
         raise ToolError(f"That is {kind}.")
@@ -107,11 +93,50 @@ def _open(path: Path) -> BinaryIO:
     return open(path, "rb", opener=lambda name, flags: os.open(name, flags | guards))
 
 
-def _form(data: bytes) -> Form:
-    found = detect(data)
-    if found is None:
-        raise ToolError("That is a binary file, not text.")
-    for name in _MARKED:  # spelt out, because a page in mid-file has no mark
-        if data.startswith(mark := "\ufeff".encode(name)):
-            return Form(name, mark)
-    return Form(found.codec)
+def _refuse_sqlite(path: Path) -> None:
+    if belongs_to_sqlite(path):
+        raise ToolError(
+            "That is a SQLite database or one of its working files, which the file tools leave "
+            "alone. Read a database with query_database."
+        )
+
+
+def _evidence(file: BinaryIO, offset: int) -> bytes:
+    """As much as a write would judge the encoding by and, if that is all ASCII, the page too."""
+    data = file.read(MAX_REPLACED)
+    if data.isascii() and b"\0" not in data[:SAMPLE]:
+        lead = _lead(file, offset, Form())
+        return data + lead + file.read(_WINDOW)
+    return data
+
+
+def _lead(file: BinaryIO, offset: int, form: Form) -> bytes:
+    """The bytes up to `offset`, from a place where decoding can begin."""
+    start = max(0, offset - (form.width if form.width > 1 else _LOOK_BACK))
+    file.seek(start)
+    lead = file.read(offset - start)
+    if form.width > 1:
+        return lead
+    _, newline, rest = lead.rpartition(form.encode("\n"))
+    # Only UTF-8 finds its step again from any byte.
+    return rest if newline or start == 0 or form.codec == "utf-8" else b""
+
+
+def _page_length(lead: bytes, data: bytes, form: Form) -> int:
+    """How much of `data` makes a page, which ends with a line where one is near."""
+    decoder = codecs.getincrementaldecoder(form.codec)("replace")
+    decoder.decode(lead)
+    characters = used = 0
+    while used < len(data) and characters < PAGE:
+        characters += len(decoder.decode(data[used : used + _STEP]))
+        used += _STEP
+    if used >= len(data) and len(data) < _WINDOW:
+        return len(data)
+    used = min(used, len(data)) - len(decoder.getstate()[0])
+    newline = data.rfind(form.encode("\n"), used // 2, used)
+    return newline + form.width if newline >= 0 and newline % form.width == 0 else used
+
+
+def _written_replacements(data: bytes, form: Form) -> int:
+    """How often the file itself holds U+FFFD, which is then no sign of a misreading."""
+    return data.decode(form.codec, "ignore").count("\ufffd")

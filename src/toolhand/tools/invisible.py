@@ -1,0 +1,22 @@
+"""Finds the characters that a person cannot see, so that they can be spelt out."""
+
+import re
+from collections.abc import Callable
+
+# Unicode calls these printable, yet they draw nothing: fillers, joiners and variation selectors.
+_BLANK = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U000e0100-\U000e01ef]"
+)
+_LAYOUT = "\n\t\u3000"  # the last is the wide space of ordinary Chinese text
+
+
+def _python_escape(character: str) -> str:
+    return ascii(character)[1:-1]
+
+
+def reveal(text: str, spell: Callable[[str], str] = _python_escape) -> str:
+    """The text with each invisible or control character written as an escape."""
+    hidden = (c for c in set(text).difference(_LAYOUT) if not c.isprintable() or _BLANK.match(c))
+    escapes = {ord(character): spell(character) for character in hidden}
+    return text.translate(escapes) if escapes else text
