@@ -189,6 +189,15 @@ def test_a_server_that_overruns_its_limit_is_left(url):
     slow = "SELECT strpos(repeat('0', 400000) || note, repeat('0', 100000) || '1' || repeat('0', 100000))"
     with pytest.raises(ToolError, match="time limit"):
         Database(url, timeout=0.2).query_database(f"{slow} FROM (SELECT random()::text AS note) t")
+    running = (
+        "SELECT pid FROM pg_stat_activity WHERE state = 'active' AND pid <> pg_backend_pid() "
+        "AND datname = current_database()"
+    )
+    engine = sqlalchemy.create_engine(
+        url.replace("postgresql", DRIVERS["postgresql"]), poolclass=sqlalchemy.NullPool
+    )
+    with engine.connect() as connection:
+        assert connection.exec_driver_sql(running).all()
 
 
 def test_a_wide_row_is_never_held_whole(url):

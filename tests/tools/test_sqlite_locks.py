@@ -90,7 +90,7 @@ def test_nothing_is_written_where_sqlite_would_look(tmp_path):
         connection.execute("CREATE TABLE t (a)")
     for name in ("shop", "shop-wal", "shop-shm", "shop-journal", "shop-locks", "shop-locks/0"):
         with pytest.raises(ToolError, match="SQLite"):
-            Files(tmp_path).write_file(name, "x", encoding="utf-8")
+            Files(tmp_path).write_file(name, "x")
     assert os.listdir(tmp_path) == ["shop"]
 
 

@@ -32,7 +32,7 @@ class Files:
         yield Tool(self.list_files, effect="read")
         yield Tool(self.write_file, effect="write", preview=self._diff)
 
-    def read_file(self, path: str, offset: int = 0, encoding: str | None = None) -> str:
+    def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str:
         """Use when asked what a file contains or says. Reads a text file."""
         with self._inside(path) as target:
             return textfile.read_page(target, offset, encoding)
@@ -45,7 +45,7 @@ class Files:
         cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
         return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
 
-    def write_file(self, path: str, content: str, encoding: str | None = None) -> str:
+    def write_file(self, path: str, content: str, encoding: str = "") -> str:
         """Use when asked to create or change a file. Replaces all of its content."""
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
@@ -55,7 +55,7 @@ class Files:
         guess = f", as {planned.form}" if planned.form.is_guess else ""
         return f"Wrote {len(content)} characters to {path}{guess}."
 
-    def _is_sensitive(self, path: str, offset: int = 0, encoding: str | None = None) -> bool:
+    def _is_sensitive(self, path: str, offset: int = 0, encoding: str = "") -> bool:
         with self._inside(path) as target:
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
@@ -66,7 +66,7 @@ class Files:
             ]
             return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
 
-    def _diff(self, path: str, content: str, encoding: str | None = None) -> str:
+    def _diff(self, path: str, content: str, encoding: str = "") -> str:
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             return preview.describe(planned, target, self._is_sensitive(path))
