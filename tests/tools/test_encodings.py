@@ -14,6 +14,11 @@ LEGACY = [
     ("안녕하세요. 오늘 회의는 오후 세 시입니다.\n", "cp949"),
     ("Zażółć gęślą jaźń. Dzień dobry, proszę pana.\n", "cp1250"),
     ("こんにちは、今日の会議は午後三時です。\n", "euc_jp"),
+    (
+        "from os.path import join\ndef double(n: int):\n    '''把数字翻倍'''\n    return n * 2\n",
+        "gbk",
+    ),
+    ("# coding: gbk\n# 配置\n", "gbk"),
     ("1,José\n", "cp1252"),
     *((text, "gbk") for text in ("你好\n", "北京\n", "备注: ok\n", "id,name\n1,王伟\n")),
 ]

@@ -11,6 +11,7 @@ _MIN_CONFIDENCE = 0.01  # a line of GBK gets little more, and a mix of encodings
 _SELF_EVIDENT = {"utf-8", "utf-8-sig", "utf-16", "utf-32"}  # by their structure, or a mark
 _CUT_CHARACTER = re.compile(rb"[\x80-\xbf]{1,3}")
 _MIN_CONTINUATION_BYTES = 4
+_TELLING = re.compile(rb"[\x80-\xff]|coding|charset|^%PDF", re.IGNORECASE)
 
 
 class Encoding(NamedTuple):
@@ -29,7 +30,7 @@ def detect(data: bytes, given: str | None = None) -> Encoding | None:
     import chardet
 
     cut = cut_start(data)
-    sample = data[cut:]
+    sample = _evidence(data[cut:])
     # These two would read plain ASCII as something else.
     found = chardet.detect(
         sample,
@@ -89,6 +90,17 @@ def cut_start(data: bytes) -> int:
 
 def unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _evidence(data: bytes) -> bytes:
+    """The lines that are not ASCII or declare a format. The rest drown a short Chinese comment."""
+    if (
+        data.isascii()
+        or b"\0" in data
+        or data.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE))
+    ):
+        return data
+    return b"".join(filter(_TELLING.search, data.splitlines(keepends=True)))
 
 
 def _codec_named(name: str) -> str:
