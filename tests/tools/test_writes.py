@@ -183,7 +183,7 @@ def test_whoever_approves_sees_invisible_characters(path, character):
     text, escaped = f"ad{character}min", ascii(f"ad{character}min")[1:-1]
     assert f"+{escaped}" in preview(path, text) and write(path, text) == text.encode()
     assert terminal.as_json(text) == json.dumps(text)
-    assert terminal.for_approval(text) == escaped
+    assert escaped in describe(Pending("c", "c", "write", {}, text, "approval"))[1]
 
 
 def test_answers_keep_their_joiners(capsys):

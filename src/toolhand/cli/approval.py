@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from toolhand import Pending, Session
 from toolhand.cli import terminal
+from toolhand.tools.invisible import reveal
 
 if TYPE_CHECKING:
     from toolhand.cli.remote import Decisions
@@ -22,7 +23,7 @@ def describe(pending: Pending) -> tuple[str, str]:
     heading = [_WARNINGS.get(pending.reason), f"{pending.name} [{pending.id}] needs a decision:"]
     is_previewed = pending.preview and pending.reason != "outcome unknown"
     body = [None if is_previewed else terminal.as_json(pending.arguments), pending.preview]
-    return "\n".join(filter(None, heading)), "\n".join(filter(None, body))
+    return reveal("\n".join(filter(None, heading))), reveal("\n".join(filter(None, body)))
 
 
 def decide(pending: Pending, session: Session | Decisions, allowed: set[str]) -> None:
@@ -36,7 +37,7 @@ def decide(pending: Pending, session: Session | Decisions, allowed: set[str]) ->
         import termios
 
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    heading, body = map(terminal.inert, describe(pending))
+    heading, body = describe(pending)
     lines = [Text(line, _COLOURS.get(line[:1], ""), overflow="fold") for line in body.split("\n")]
     console = Console(stderr=True)
     console.print(Text(heading, "bold yellow"))

@@ -19,11 +19,6 @@ def inert(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def for_approval(text: str) -> str:
-    """Inert text that also spells out what is invisible, for a person who must judge it."""
-    return reveal(text)
-
-
 def say(text: str) -> None:
     click.echo(inert(text))
 

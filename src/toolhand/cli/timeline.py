@@ -7,6 +7,7 @@ from toolhand.cli.words import usage_line
 from toolhand.lenient import dumps, loads
 from toolhand.model.messages import Call, Reply, User
 from toolhand.session.facts import Asked, Compacted, Configured, Decided, Fact, Finished, Started
+from toolhand.tools.invisible import reveal
 
 _LONGEST_GAP = 0.2  # seconds; a day spent waiting for a person would flatten every bar
 
@@ -69,7 +70,8 @@ def _requests(reply: Reply, when: float) -> list[Step]:
 
 def _note(fact: Fact, calls: dict[str, Call]) -> Step:
     if isinstance(fact, Asked):
-        parts = {"arguments": _readable(calls[fact.id]), "preview": fact.preview or ""}
+        arguments, preview = reveal(_readable(calls[fact.id])), reveal(fact.preview or "")
+        parts = {"arguments": arguments, "preview": preview}
         return Step("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
     if isinstance(fact, Decided):
         verdict = "approved" if fact.approved else "denied"

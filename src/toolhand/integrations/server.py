@@ -14,6 +14,7 @@ from toolhand.integrations.completion import Json, assistant, respond
 from toolhand.integrations.web import Refusal, application, json_response, read_chat
 from toolhand.lenient import dumps
 from toolhand.model.prompted import fenced
+from toolhand.tools.invisible import reveal
 
 # A client tunes the sampling, and nothing else.
 _SETTINGS = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed"}
@@ -84,7 +85,7 @@ def _conclude(path: Path, result: Result) -> tuple[Json, Json]:
         f"{p.id} {p.name} ({p.reason}): {dumps(p.arguments)}" for p in result.pending
     )
     text = (
-        f"Paused. These calls wait for a decision:\n\n{fenced(waiting)}\n\n"
+        f"Paused. These calls wait for a decision:\n\n{fenced(reveal(waiting))}\n\n"
         f'POST {{"id": "…", "approve": true}} to /v1/sessions/{name}/decisions to go on.'
     )
     pause = {"status": "paused", "session": name, "pending": result.pending}

@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -25,6 +26,8 @@ _BUSY_SECONDS = 30
 _SCHEMA = """CREATE TABLE facts (
     session TEXT NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL, fact TEXT NOT NULL,
     PRIMARY KEY (session, number))"""
+# Creating a file opens and closes it, which would drop the locks of a thread that came between.
+_creating = threading.Lock()
 
 
 class Store:
@@ -131,8 +134,10 @@ class Store:
                 yield connection
 
     def _connect(self) -> sqlite3.Connection:
-        # Only SQLite opens the file: closing it here could drop another thread's locks on it.
-        self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with _creating:
+            if not self.path.exists():
+                self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                self.path.touch(0o600)
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
         try:
             if self._is_new(connection):
