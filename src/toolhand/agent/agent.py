@@ -14,8 +14,8 @@ from toolhand.agent.setup import Approve, Setup
 from toolhand.agent.turns import Turns
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError, UsageError
+from toolhand.function.collect import collect
 from toolhand.function.finder import MAX_OFFERED, finder
-from toolhand.function.tool import collect
 from toolhand.model.model import Model
 from toolhand.model.names import safe_name
 from toolhand.model.request import Offer

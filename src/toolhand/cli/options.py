@@ -15,7 +15,7 @@ from toolhand.cli.config import read_config, read_dotenv
 from toolhand.cli.kept import Kept, check_paths, whole_url
 from toolhand.cli.terminal import note
 from toolhand.cli.toolfile import load_tools
-from toolhand.function.tool import collect
+from toolhand.function.collect import collect
 from toolhand.redact import redact_url
 from toolhand.tools import Files, Search, get_addr, get_weather
 

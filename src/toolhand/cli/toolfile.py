@@ -7,7 +7,8 @@ import types
 from pathlib import Path
 from typing import Any
 
-from toolhand import Tool, UsageError
+from toolhand import UsageError, tool
+from toolhand.function.layers import layers_of
 from toolhand.tools.decoding import decode
 
 _TOOL_SETS = ("toolhand.tools.", "toolhand.integrations.mcp_client")
@@ -37,12 +38,26 @@ def load_tools(path: Path) -> list[Any]:
     ]
     if not found:
         raise UsageError(f"{path} defines no public function, so it has no tools.")
-    return found
+    return [value for value in found if not any(_replaces(other, value) for other in found)]
 
 
 def _is_tool(value: Any, module: str) -> bool:
-    if isinstance(value, Tool) or type(value).__module__.startswith(_TOOL_SETS):
+    if _holds_tool(value) or type(value).__module__.startswith(_TOOL_SETS):
         return True
     return (
         callable(value) and inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module
     )
+
+
+def _holds_tool(value: Any) -> bool:
+    return callable(value) and any(layer.kind == "tool" for layer in layers_of(value))
+
+
+def _replaces(outer: Any, inner: Any) -> bool:
+    """Whether offering `inner` too would be a way round the options or bound values of `outer`."""
+    if not _holds_tool(outer) or all(layer.value is not inner for layer in layers_of(outer)[1:]):
+        return False
+    if not _holds_tool(inner):
+        return True
+    one, other = tool(outer), tool(inner)
+    return one.name == other.name and one.needs_approval in (True, other.needs_approval)

@@ -43,7 +43,8 @@ def finder(tools: Mapping[str, Tool[..., Any]]) -> Tool[..., Any]:
         f"Use first whenever you need a tool that you do not have: searches {len(tools)} tools, "
         "and lets you call those it finds. Give keywords in both English and Chinese."
     )
-    return Tool(find_tools, description=description, effect="read")
+    # It holds every tool, but calls none.
+    return Tool(find_tools, description=description, effect="read", needs_approval=False)
 
 
 def _terms(text: str) -> list[str]:

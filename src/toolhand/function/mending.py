@@ -1,13 +1,15 @@
 """Fits arguments to a schema. Only a slip with one meaning is mended; the rest is reported."""
 
+import operator
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from toolhand.errors import InvalidArguments
-from toolhand.function.schema import Schema
-from toolhand.lenient import MAX_DEPTH, Unreadable, dumps, loads
+from toolhand.function.schema import Schema, follow
+from toolhand.lenient import Unreadable, dumps, loads
 
 _TYPES = {
     str: "string", bool: "boolean", int: "integer", float: "number", Decimal: "number",
@@ -26,6 +28,7 @@ class Mender:
         self._root, self._closed = schema, closed
 
     def fit(self, arguments: dict[str, Any], tool: str) -> dict[str, Any]:
+        """The same object if nothing had to be mended."""
         keys = arguments.keys() - ({"name"} if arguments.get("name") == tool else set())
         if len(keys) == 1 and not self._root.get("additionalProperties"):
             (key,) = keys
@@ -33,31 +36,47 @@ class Mender:
                 inner = _convert(arguments[key], "object")
                 arguments = inner if isinstance(inner, dict) else arguments
         problems: list[str] = []
-        fitted: dict[str, Any] = self._fit(arguments, self._root, "", problems, 0)
+        try:
+            fitted: dict[str, Any] = _Walk(self._root, self._closed).fit(
+                arguments, self._root, "", problems
+            )
+        except RecursionError:
+            raise InvalidArguments("the arguments are nested too deeply") from None
         if problems:
             raise InvalidArguments("; ".join(problems[:8]))
         return fitted
 
-    def _fit(self, value: Any, schema: Any, path: str, problems: list[str], depth: int) -> Any:
-        if depth > MAX_DEPTH * 3:
-            raise InvalidArguments("the arguments are nested too deeply")
+
+class _Walk:
+    """One pass over one call's arguments. A value that needs no mending is returned itself."""
+
+    def __init__(self, root: Schema, closed: bool) -> None:
+        self._root, self._closed = root, closed
+        self._followed: dict[tuple[object, ...], tuple[Any, Any, list[str]]] = {}
+
+    def fit(
+        self, value: Any, schema: Any, path: str, problems: list[str], may_wrap: bool = True
+    ) -> Any:
+        """A value is wrapped in a list at most once, or a recursive type would go on wrapping."""
         if not isinstance(schema, dict):
             return value
         if schema.get("type") == _TYPES[type(value)] and schema.keys() <= _PLAIN:
             return value  # nearly every value
         if "$ref" in schema:
-            return self._fit(value, self._follow(schema["$ref"]), path, problems, depth + 1)
+            return self._follow(value, schema["$ref"], path, problems, may_wrap)
         if options := schema.get("anyOf") or schema.get("oneOf"):
-            value = self._choose(value, options, path, problems, depth + 1)
+            value = self._choose(value, options, path, problems, may_wrap)
         allowed = [schema["const"]] if "const" in schema else schema.get("enum")
         kinds = schema.get("type") or [_TYPES[type(option)] for option in allowed or ()]
         kinds = [kinds] if isinstance(kinds, str) else kinds
         if value == "null" and "null" in kinds and value not in (allowed or ()):
             return None
-        kind = _TYPES[type(value)]
+        kind, is_wrapped = _TYPES[type(value)], False
         if kinds and kind not in kinds and not (kind == "integer" and "number" in kinds):
             converted = (c for k in kinds if (c := _convert(value, k)) is not _FAILED)
-            if (fitted := next(converted, _FAILED)) is _FAILED:
+            fitted = next(converted, _FAILED)
+            is_wrapped = isinstance(fitted, list) and len(fitted) == 1 and fitted[0] is value
+            if fitted is _FAILED or (is_wrapped and not may_wrap):
                 problems.append(
                     f"{path} must be {' or '.join(dict.fromkeys(kinds))}, not {_brief(value)}"
                 )
@@ -66,59 +85,76 @@ class Mender:
         if allowed is not None:
             return _member(value, allowed, path, problems)
         if isinstance(value, dict):
-            return self._fit_object(value, schema, path, problems, depth + 1)
+            return self._fit_object(value, schema, path, problems)
         if isinstance(value, list) and "items" in schema and "prefixItems" not in schema:
-            return [
-                self._fit(item, schema["items"], f"{path}[{at}]", problems, depth + 1)
+            if is_wrapped:
+                return [self.fit(value[0], schema["items"], path, problems, may_wrap=False)]
+            items = [
+                self.fit(item, schema["items"], f"{path}[{at}]", problems)
                 for at, item in enumerate(value)
             ]
+            return value if all(map(operator.is_, items, value, strict=True)) else items
         return value
 
     def _fit_object(
-        self, value: dict[str, Any], schema: Schema, path: str, problems: list[str], depth: int
+        self, value: dict[str, Any], schema: Schema, path: str, problems: list[str]
     ) -> dict[str, Any]:
         properties, required = schema.get("properties", {}), schema.get("required", ())
         others = schema.get("additionalProperties", not (self._closed and "properties" in schema))
         prefix = f"{path}." if path else ""
         problems += [f"{prefix}{key} is missing" for key in required if key not in value]
-        fitted = dict(value)
-        # Plain values first: a wrong branch of a union then fails before its subtree is walked.
-        for key in sorted(value, key=lambda key: isinstance(value[key], dict | list)):
-            item, found = value[key], len(problems)
+        fitted, is_mended = {}, False
+        for key, item in value.items():
+            found = len(problems)
             if key not in properties and others is False and "patternProperties" not in schema:
-                known = ", ".join(properties) or "none"
-                problems.append(f"{prefix}{key[:60]} is not a parameter (there are: {known})")
-            elif not (problems and depth > 4):
-                part = properties.get(key, others)
-                fitted[key] = self._fit(item, part, prefix + key, problems, depth)
-                if len(problems) > found and item is None and key not in required:
-                    del problems[found:], fitted[key]  # null means "not given"
-        return fitted
+                problems.append(not_a_parameter(prefix + key[:60], properties))
+                continue
+            fitted[key] = self.fit(item, properties.get(key, others), prefix + key, problems)
+            is_mended |= fitted[key] is not item
+            if len(problems) > found and item is None and key not in required:
+                del problems[found:], fitted[key]  # null means "not given"
+                is_mended = True
+        return fitted if is_mended else value
 
     def _choose(
-        self, value: Any, options: list[Any], path: str, problems: list[str], depth: int
+        self, value: Any, options: list[Any], path: str, problems: list[str], may_wrap: bool
     ) -> Any:
         if value == "null" and {"type": "null"} in options:
             return None
         mended, complaints = [], []
         for option in options:
             found: list[str] = []
-            fitted = self._fit(value, option, path, found, depth)
+            fitted = self.fit(value, option, path, found, may_wrap)
             if found:
                 complaints.append(found[0])
-            elif type(fitted) is type(value) and fitted == value:
-                return fitted
+            elif fitted is value:
+                return value
             else:
                 mended.append(fitted)
         if not mended:
+            # The branch that got furthest is the one that was meant.
+            complaints.sort(key=lambda complaint: -complaint.find(" "))
             problems.append(", or ".join(dict.fromkeys(complaints))[:400])
         return mended[0] if mended else value
 
-    def _follow(self, reference: str) -> Any:
-        target: Any = self._root
-        for key in reference.split("/")[1:]:
-            target = target.get(key) if isinstance(target, dict) else None
-        return target
+    def _follow(
+        self, value: Any, reference: str, path: str, problems: list[str], may_wrap: bool
+    ) -> Any:
+        """Remembered, since each branch of a recursive union would walk the same subtree."""
+        key = (id(value), reference, path, may_wrap)
+        if key not in self._followed:
+            # The value is kept so that its id is not reused.
+            self._followed[key] = value, value, [f"{path} has a type that is only itself"]
+            found: list[str] = []
+            fitted = self.fit(value, follow(self._root, reference), path, found, may_wrap)
+            self._followed[key] = value, fitted, found[:8]
+        _, fitted, found = self._followed[key]
+        problems += found
+        return fitted
+
+
+def not_a_parameter(name: str, known: Iterable[str]) -> str:
+    return f"{name} is not a parameter (there are: {', '.join(known) or 'none'})"
 
 
 def _convert(value: Any, kind: str) -> Any:

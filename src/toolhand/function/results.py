@@ -1,6 +1,8 @@
 """A tool's return value as compact text for the model."""
 
-from collections.abc import Iterable, Mapping
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -16,7 +18,7 @@ def to_text(value: object) -> str:
         return float.__repr__(value)
     if not isinstance(value, str):
         try:
-            data = _encoder.encode(value)
+            data = _encode(value)
         except TypeError, ValueError, RecursionError:  # odd keys, or a cycle
             return clean(repr(value))
         value = msgspec.json.decode(data) if data.startswith(b'"') else data.decode()
@@ -26,6 +28,40 @@ def to_text(value: object) -> str:
 def clean(text: str) -> str:
     """File names and arguments can hold lone surrogates, which no request may."""
     return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def _encode(value: object) -> bytes:
+    simplified: dict[int, tuple[Any, Any]] = {}
+
+    def simplify(part: Any) -> Any:
+        if id(part) not in simplified:  # an iterator can be read only once
+            simplified[id(part)] = part, _simplify(part)
+        return simplified[id(part)][1]
+
+    data = msgspec.json.encode(value, enc_hook=simplify)
+    if b"null" not in data or not _may_hold_non_finite(value, simplify):
+        return data
+    return msgspec.json.encode(_spelt_out(msgspec.to_builtins(value, enc_hook=simplify)))
+
+
+def _may_hold_non_finite(value: object, simplify: Callable[[Any], Any]) -> bool:
+    """MessagePack keeps a float's bits, and searching those beats a walk in Python many times."""
+    try:
+        packed = msgspec.msgpack.encode(value, enc_hook=simplify)
+    except OverflowError:  # an integer beyond 64 bits
+        return True
+    return b"\xcb\x7f" in packed or b"\xcb\xff" in packed
+
+
+def _spelt_out(value: Any) -> Any:
+    """With NaN, Infinity and -Infinity as bare words, where JSON would have null."""
+    if isinstance(value, dict | frozendict):
+        return {key: _spelt_out(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spelt_out(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return msgspec.Raw(json.dumps(value))
+    return value
 
 
 def _simplify(value: Any) -> Any:
@@ -43,6 +79,3 @@ def _simplify(value: Any) -> Any:
     if is_opaque and hasattr(value, "__dict__"):
         return {name: item for name, item in vars(value).items() if not name.startswith("_")}
     return "".join(str(value))
-
-
-_encoder = msgspec.json.Encoder(enc_hook=_simplify, decimal_format="string")

@@ -30,6 +30,14 @@ def map_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     return changed
 
 
+def follow(root: Schema, reference: str) -> Any:
+    """What a `$ref` points to, or None if it is not a path within the schema."""
+    target: Any = root
+    for key in reference.split("/")[1:]:
+        target = target.get(key) if isinstance(target, dict) else None
+    return target
+
+
 def lean(root: Schema) -> Schema:
     """No titles or defaults, and references inlined unless they are recursive."""
     definitions = root.get("$defs", {})

@@ -1,15 +1,21 @@
 """Parameters whose types go beyond JSON's, described and converted by pydantic."""
 
-import json
 from collections.abc import Callable
 from inspect import Parameter
+from types import GenericAlias
 from typing import Annotated, Any, get_args, get_origin
 
 import pydantic
 from pydantic.fields import FieldInfo
 
-from toolhand.errors import InvalidArguments, UsageError
+from toolhand import lenient
+from toolhand.errors import InvalidArguments
+from toolhand.function.hints import UnfitParameter
 from toolhand.function.schema import Schema, lean
+from toolhand.function.structs import for_pydantic
+from toolhand.function.unions import tagged
+
+_REST = "**"  # the field that gathers what goes to **kwargs
 
 
 def describe_with_pydantic(
@@ -23,31 +29,48 @@ def describe_with_pydantic(
         schema = lean(model.model_json_schema())
     except pydantic.PydanticUserError as error:
         reason = str(error).splitlines()[0].split(". Set")[0]
-        raise UsageError(
+        raise UnfitParameter(
             f"A type has no JSON form: {reason}. Bind that value with functools.partial."
         ) from None
-    names = {parameter.name for parameter in parameters}
+    except NameError as error:  # inside an alias, which is read only now
+        raise UnfitParameter(
+            f"A type cannot be found ({error}). Define or import it at the top level of its module."
+        ) from None
+    if rest := schema["properties"].pop(_REST, None):
+        schema["additionalProperties"] = rest.get("additionalProperties") or True
+    names = set(schema["properties"])
+    validate = tagged(model) if "$defs" in schema else model.model_validate_json
 
     def convert(text: str) -> dict[str, Any]:
+        if rest:
+            given = lenient.loads(text)
+            others = {name: given.pop(name) for name in list(given) if name not in names}
+            text = lenient.dumps(given | {_REST: others})
         try:
-            checked = model.model_validate_json(text)
+            checked = validate(text)
         except pydantic.ValidationError as error:
             found = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:8])
-            raise InvalidArguments("; ".join(found)) from error
-        others = {name: value for name, value in json.loads(text).items() if name not in names}
-        return others | {
-            parameter.name: getattr(checked, key)
-            for key, parameter in numbered.items()
-            if key in checked.model_fields_set
-            or isinstance(parameter.default, FieldInfo)
-            or parameter.default is Parameter.empty
-        }
+            raise InvalidArguments("; ".join(found).replace(f"{_REST}.", "")) from error
+        values: dict[str, Any] = {}
+        for key, parameter in numbered.items():
+            if parameter.kind is Parameter.VAR_KEYWORD:
+                values |= getattr(checked, key)
+            elif (
+                key in checked.model_fields_set
+                or isinstance(parameter.default, FieldInfo)
+                or parameter.default is Parameter.empty
+            ):
+                values[parameter.name] = getattr(checked, key)
+        return values
 
     return schema, convert
 
 
 def _field(parameter: Parameter) -> Any:
     hint, default = parameter.annotation, parameter.default
+    checked = for_pydantic(parameter.name, hint)
+    if parameter.kind is Parameter.VAR_KEYWORD:
+        return Annotated[GenericAlias(dict, (str, checked)), pydantic.Field(None, alias=_REST)]
     extras: list[Any] = []
     if get_origin(hint) is Annotated:  # a bare string there is a common way to describe
         extras += [pydantic.Field(description=t) for t in get_args(hint)[1:] if isinstance(t, str)]
@@ -55,4 +78,4 @@ def _field(parameter: Parameter) -> Any:
         extras.append(default)
     elif default is not Parameter.empty:  # the function supplies the real one
         extras.append(pydantic.Field(default=None))
-    return Annotated[hint, *extras, pydantic.Field(alias=parameter.name)]
+    return Annotated[checked, *extras, pydantic.Field(alias=parameter.name)]

@@ -1,0 +1,112 @@
+"""A call that fits its tool: whether it must ask, what it shows, and running it."""
+
+import inspect
+from collections.abc import Awaitable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from toolhand.errors import ToolError
+from toolhand.function.results import to_text
+from toolhand.function.rules import Rule
+
+if TYPE_CHECKING:
+    from toolhand.function.tool import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiver:
+    """A rule's word that a call with these arguments need not ask."""
+
+    rule: Rule
+    seen: dict[str, Any]
+    values: dict[str, Any]  # those that the model set
+
+    async def cover(self, running: Awaitable[Any]) -> Any:
+        with _waiver.set(self):
+            return await running
+
+
+_waiver: ContextVar[_Waiver | None] = ContextVar("waiver", default=None)
+
+
+@dataclass(slots=True)
+class Checked:
+    tool: Tool[..., Any]
+    text: str  # the arguments as JSON, mended if they had to be
+    values: dict[str, Any]
+    _waived: _Waiver | None = field(default=None, init=False, compare=False, repr=False)
+
+    def call(self) -> Any:
+        shape, function = self.tool.shape, self.tool.function
+        if not self._waived:
+            return shape.call(function, self.values)
+        with _waiver.set(self._waived):
+            result = shape.call(function, self.values)
+        return self._waived.cover(result) if inspect.isawaitable(result) else result
+
+    def needs_approval(self) -> bool | Awaitable[bool]:
+        rule, shape = self.tool.needs_approval, self.tool.shape
+        if isinstance(rule, bool):
+            return rule
+        arguments = rule.arguments(shape, self.values)
+        if arguments is None or rule.misses_some(shape):
+            return True
+
+        def read(answer: object) -> bool:
+            asks = rule.asks(answer)
+            if rule.subject is not shape:  # a wrapper stands between the rule and the call
+                seen = shape.instance | arguments
+                self._waived = None if asks else _Waiver(rule, seen, self.values)
+            return asks
+
+        answer = rule.apply(arguments, shape, self.values)
+        if type(answer) is bool or not inspect.isawaitable(answer):
+            return read(answer)
+
+        async def later() -> bool:
+            return read(await answer)
+
+        return later()
+
+    def preview(self) -> str | Awaitable[str] | None:
+        rule, shape = self.tool.preview, self.tool.shape
+        if not rule or (arguments := rule.arguments(shape, self.values)) is None:
+            return None
+        shown = rule.apply(arguments, shape, self.values)
+        if not inspect.isawaitable(shown):
+            return None if shown is None else _as_text(shown)
+
+        async def later() -> str:
+            return _as_text(await shown)
+
+        return later()
+
+
+def _as_text(shown: object) -> str:
+    if shown is None:
+        return ""
+    return shown if isinstance(shown, str) else to_text(shown)
+
+
+def hold_to_waiver(rule: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Stop a call that ran unasked, if a decorator has made it one that the rule asks about."""
+    waiver = _waiver.get()
+    if not (waiver and isinstance(rule, Rule) and rule == waiver.rule):
+        return
+    shape = rule.subject
+    if shape.body is not waiver.rule.subject.body:  # another tool that shares the rule
+        return
+    arguments = rule.arguments(shape, shape.by_name(args) | kwargs)
+    if arguments is not None:
+        if arguments.items() <= waiver.seen.items():
+            return
+        answer = rule.apply(arguments, shape, waiver.values)
+        if inspect.iscoroutine(answer):
+            answer.close()  # it cannot be awaited here, so it counts as a yes
+        if not rule.asks(answer):
+            return
+    raise ToolError(
+        "Not run: a decorator changed the arguments to ones that need approval. "
+        "The program must put @tool(needs_approval=…) outside that decorator."
+    )
