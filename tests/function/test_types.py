@@ -71,6 +71,18 @@ def test_recursive_types(make):
         one.check(json.dumps({"x": nested(True, lambda v: {"a": [v]})}))
 
 
+def test_a_broken_limit_deep_in_a_hand_written_union():
+    reference = {"$ref": "#/$defs/v"}
+    nodes = [
+        {"type": "object", "properties": {"of": reference, "op": {"const": op}}} for op in "+*"
+    ]
+    definitions = {"v": {"anyOf": [{"type": "integer", "minimum": 1}, *nodes]}}
+    schema = {"properties": {"x": reference}, "$defs": definitions}
+    one = Tool.from_schema({"name": "f", "parameters": schema}, lambda x=1: x)
+    with pytest.raises(InvalidArguments, match="breaks a limit"):
+        one.check(json.dumps({"x": nested(0, lambda term: {"of": term, "op": "*"}, 14)}))
+
+
 def test_a_deep_tree_of_tagged_classes():
     ops = iter("+*-" * 10)
     tree = nested(1, lambda term: {"of": [term], "op": next(ops)})

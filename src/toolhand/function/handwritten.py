@@ -12,6 +12,8 @@ from toolhand.function.schema import Schema, follow
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert
 
+_MAX_EXPLAINED = 10  # levels; listing the errors in a recursive union doubles in cost with each
+
 
 def read_spec(spec: Mapping[str, Any]) -> tuple[Schema, Any]:
     """The schema of its parameters, and the options that it sets."""
@@ -48,17 +50,26 @@ def enforce(schema: Schema, shape: Shape, written_for: Shape) -> tuple[Schema, M
 
     def convert(text: str) -> dict[str, Any]:
         values: dict[str, Any] = json.loads(text)
+        if validator.is_valid(values):
+            return values
+        if _is_deeper(values, _MAX_EXPLAINED):
+            raise InvalidArguments("a value breaks a limit that the schema sets")
         found = [
             f"{'.'.join(map(str, error.instance_path))}: {error.message[-200:]}"
             for error in validator.iter_errors(values)
         ]
-        if found:
-            raise InvalidArguments("; ".join(found[:8]))
-        return values
+        raise InvalidArguments("; ".join(found[:8]))
 
     # An invented argument is refused unless the schema leaves room for it.
     checked = schema if is_open else {**schema, "additionalProperties": False}
     return schema, Mender(checked, closed=False), convert
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
 
 
 def _validator(schema: Schema) -> Any:
