@@ -18,6 +18,21 @@ _LIMIT = re.compile(
     r"|input length should be \[1, |tokens allowed \()(\d{3,8})",
     re.I,
 )
+_ABOUT_CONTENT = re.compile(
+    r"moderat|flagged|guardrail|content[ _-]?(?:polic|filter|management|safety|exists risk)"
+    r"|(?:usage|safety) (?:polic|guideline|system|check|filter)|inappropriate|prohibited content"
+    r"|sensitive (?:content|word|information)|data_?inspection|firewall|request (?:was )?blocked"
+    r"|敏感|违规|审核|不安全",
+    re.I,
+)
+_ABOUT_MODEL_OR_KEY = re.compile(
+    r"(?:unknown|invalid|unsupported|no such|not a valid)[ _]model(?![ _](?:output|response))"
+    r"|\bmodel\b\S*(?: \S+){0,3} (?:not (?:exist|found)|(?:been )?decommissioned)"
+    r"|model_not_(?:found|supported)|model (?:name|identifier)|模型不存在"
+    r"|(?:invalid|incorrect)[ _]api[ _-]?key|api[ _-]?key(?: is)?[ _](?:not valid|invalid|expired)"
+    r"|location is not supported",
+    re.I,
+)
 
 
 def pause_before_retry(failure: Failure, retried: int, retries: int) -> float | None:
@@ -43,9 +58,19 @@ def _is_overflow(failure: Failure) -> bool:
 
 def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> EndpointError:
     error = _in_words(failure, endpoint, secrets)
-    is_shut_out = failure.status in (401, 402, 404, 429) or quirks.is_spent(failure.body)
-    error.affects_all = failure.unreachable or is_shut_out
+    error.affects_all = _affects_all(failure)
     return error
+
+
+def _affects_all(failure: Failure) -> bool:
+    """Whether any other request would fail too. A 400 or a 403 can mean either."""
+    if failure.unreachable or failure.status in (401, 402, 404, 405, 407, 410, 429):
+        return True
+    if _ABOUT_CONTENT.search(failure.body) or quirks.is_bad_sample(failure.body):
+        return False
+    if failure.status in (400, 422) and _ABOUT_MODEL_OR_KEY.search(failure.body):
+        return True
+    return failure.status == 403 or quirks.is_spent(failure.body)
 
 
 def _in_words(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> EndpointError:
