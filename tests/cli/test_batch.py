@@ -153,8 +153,9 @@ def test_results_of_other_rows_or_another_program_are_left_alone():
         before = RESULTS.read_bytes()
         Path("rows.txt").write_text("new\nn1\nn2")
         assert "has changed" in batch(endpoint).stderr and RESULTS.read_bytes() == before
-        assert "not a batch result" in batch(endpoint, "-o", "rows.txt").stderr
-    assert Path("rows.txt").read_text() == "new\nn1\nn2"
+        Path("other.jsonl").write_text('{"row": 1, "seat": 2}')
+        assert "not a batch result" in batch(endpoint, "-o", "other.jsonl").stderr
+    assert Path("other.jsonl").read_text() == '{"row": 1, "seat": 2}'
 
 
 def test_every_row_waits_out_a_429_and_none_fails():

@@ -3,28 +3,28 @@
 import asyncio
 import os
 import sys
-import zlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from toolhand import Agent, EndpointError, SessionError, ToolhandError, Usage, UsageError
-from toolhand.cli import home, terminal
+from toolhand import SessionError, ToolhandError, UsageError
+from toolhand.cli import home, results_format_1, terminal
 from toolhand.cli.conversation import PAUSED
 from toolhand.cli.options import Options
-from toolhand.cli.results import Line, Results
+from toolhand.cli.results import BEGINNING, Line, Results
+from toolhand.cli.row_runner import LocalRunner, Runner, failed
 from toolhand.cli.rows import Row, Rows
 from toolhand.model.pace import Paced
-from toolhand.session.deferred import DeferredSession
 
-if TYPE_CHECKING:
-    from toolhand.integrations.temporal import Workers
-
-Answer = Callable[[Row, str], Awaitable[Line]]  # given the name of the row's session
+_OTHER_FORMATS = {
+    *(".csv", ".tsv", ".tab", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".numbers"),
+    *(".parquet", ".feather", ".arrow", ".db", ".sqlite", ".gz", ".zip"),
+    *(".xml", ".html", ".htm", ".yaml", ".yml", ".toml", ".md", ".pdf", ".doc", ".docx"),
+}
 
 
 def batch(
@@ -38,123 +38,119 @@ def batch(
     **given: Any,
 ) -> None:
     rows = Rows(Path(file), template)
-    path = Path(output or f"{file}.results.jsonl").resolve()
-    if path.exists() and not path.is_file():
-        raise UsageError("--output must be a file, since it records which rows are done.")
-    workers = None
-    if temporal:
-        from toolhand.cli import remote
-
-        workers = remote.connect(temporal, queue, given)
-        answer: Answer = partial(_on_workers, workers)
-    else:
-        options = Options(**given)
-        agent = options.agent(set(options.allow))
-        agent.model.transport = Paced(agent.model.transport)
-        answer = partial(_here, agent)
+    path = _results_path(Path(output or f"{file}.results.jsonl"), rows.path)
     results = Results(path, rows)
     if not results.total:
         raise UsageError(f"{file} has no rows.")
+    for remark in rows.remarks:
+        terminal.note(remark)
+    runner = _runner(temporal, queue, given)
     try:
         with _alone(path):
-            name = _name(path)
+            if not path.exists():  # a new results file is a new batch
+                results_format_1.id_file(path).unlink(missing_ok=True)
             results.open(retry)
-            with closing(results), _progress(results) as show:
-                asyncio.run(_run(rows, results, answer, name, concurrency, show, workers))
+            with closing(results):
+                try:
+                    asyncio.run(_run(rows, results, runner, concurrency))
+                finally:
+                    if results.counts:
+                        terminal.note(f"{_summary(results)}. The results are in {path}.")
     except OSError as error:
         raise ToolhandError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if results.counts:
-            terminal.note(f"{_summary(results)}. The results are in {path}.")
+    if rows.has_changed():
+        terminal.note(
+            f"{file} changed while the batch ran. Its rows were answered as they were at the "
+            "start. The same command goes on with any that were added."
+        )
     if results.counts["failed"] or results.counts["paused"]:
         terminal.note("--retry goes on with the rows that failed or paused.")
         raise click.exceptions.Exit(1 if results.counts["failed"] else PAUSED)
 
 
-async def _run(
-    rows: Rows,
-    results: Results,
-    answer: Answer,
-    name: str,
-    concurrency: int,
-    show: Callable[[], None],
-    workers: Workers | None,
-) -> None:
+def _results_path(output: Path, source: Path) -> Path:
+    path = output.resolve()
+    if os.path.exists(path):
+        if not path.is_file():
+            raise UsageError("--output must be a file, since it records which rows are done.")
+        if path.samefile(source):
+            raise UsageError(f"--output names the input, {source}. Give the results another file.")
+    if output.suffix.lower() in _OTHER_FORMATS and not _holds_a_batch(path):
+        raise UsageError(
+            f"Results are written as JSON Lines, not as {output.suffix}. "
+            f"Give --output {output.with_suffix('.jsonl')}."
+        )
+    return path
+
+
+def _holds_a_batch(path: Path) -> bool:
+    """Whether a batch has begun in this file. It must be able to go on, whatever the name."""
+    try:
+        with open(path, "rb") as file:
+            beginning = file.read(len(BEGINNING))
+    except OSError:
+        return False
+    return beginning == BEGINNING if beginning else results_format_1.id_file(path).exists()
+
+
+def _runner(temporal: str | None, queue: str, given: dict[str, Any]) -> Runner:
+    if temporal:
+        from toolhand.cli import remote
+        from toolhand.cli.row_workflows import WorkflowRunner
+
+        return WorkflowRunner(remote.connect(temporal, queue, given))
+    options = Options(**given)
+    agent = options.agent(set(options.allow))
+    agent.model.transport = Paced(agent.model.transport)
+    return LocalRunner(agent)
+
+
+async def _run(rows: Rows, results: Results, runner: Runner, concurrency: int) -> None:
+    await runner.prepare()
+    await results_format_1.take_over(rows, results, runner)
     left = (row for row in rows if row.number not in results)
+    prefix = f"batch-{os.urandom(6).hex()}"
     stops: list[Exception] = []
 
-    async def lane() -> None:
+    async def lane(show: Callable[[], None]) -> None:
         try:
             while not stops and (row := next(left, None)):
-                session = f"{name}-{row.number}-{zlib.crc32(row.prompt.encode()):x}"
-                line = _failed(row, row.fault) if row.fault else await answer(row, session)
-                results.add(line)
+                results.add(await _answer(row, results, runner, prefix))
                 show()
         except (ToolhandError, OSError) as error:  # rows under way finish, so none is left in doubt
             stops.append(error)
 
-    if workers:
-        from toolhand.cli.remote import warn_if_idle
-
-        await warn_if_idle(workers, after=0)
-    await asyncio.gather(*(lane() for _ in range(concurrency)))
+    with _progress(results) as show:
+        await asyncio.gather(*(lane(show) for _ in range(concurrency)))
+    results.check_in_place()
     if stops:
         terminal.note("The batch stopped. The same command goes on with what is left.")
         raise stops[0]
 
 
-async def _here(agent: Agent, row: Row, name: str) -> Line:
-    tools = agent.setup.tools
-    session = DeferredSession(
-        home.store().path, name, lambda tool: tool not in tools or tools[tool].effect == "read"
+async def _answer(row: Row, results: Results, runner: Runner, prefix: str) -> Line:
+    """Run a row. One that already has a session goes on there, and never begins again."""
+    if row.fault:
+        return failed(row, row.fault)
+    if not (session := results.started.get(row.number)):
+        session = f"{prefix}-{row.number}"
+        return await runner.begin(row, session, partial(results.start, row, session))
+    if line := await runner.go_on(row, session):
+        return line
+    cause = (
+        f"Row {row.number} may have written, and its session {session} is not {runner.place}, so "
+        "it was not run again. Pass --retry with the TOOLHAND_HOME or --temporal that it began "
+        "with. If the session is gone, check what the row did; deleting its line from the results "
+        "runs it afresh."
     )
-    try:
-        result = await agent.arun(None if session.facts else row.prompt, session=session)
-        line = Line(row.number, result.status, row.prompt, result.text, cut=result.cut)
-        line.pending = result.pending
-    except ToolhandError as error:
-        line = _failed(row, error)
-    return _completed(line, row, name if session.is_stored else None, session.usage)
-
-
-async def _on_workers(workers: Workers, row: Row, name: str) -> Line:
-    try:
-        prompt = None if await workers.has(name) else row.prompt
-        outcome = await workers.attempt(prompt, session=name)
-    except (UsageError, SessionError) as error:
-        return _failed(row, str(error))
-    line = Line(row.number, outcome.status, row.prompt, outcome.text, cut=outcome.cut)
-    line.pending = outcome.pending
-    return _completed(
-        _failed(row, outcome.fault.error()) if outcome.fault else line, row, name, outcome.usage
-    )
-
-
-def _failed(row: Row, error: ToolhandError | str) -> Line:
-    """What would fail every row stops the batch instead."""
-    is_general = isinstance(error, EndpointError) and error.affects_all
-    if isinstance(error, ToolhandError) and (is_general or isinstance(error, SessionError)):
-        raise error
-    return Line(row.number, "failed", row.prompt, error=str(error), input=row.fields, cost=0.0)
-
-
-def _completed(line: Line, row: Row, session: str | None, usage: Usage) -> Line:
-    line.input, line.session, line.cost = row.fields, session, usage.cost
-    line.input_tokens, line.output_tokens = usage.input_tokens, usage.output_tokens
-    return line
-
-
-def _name(output: Path) -> str:
-    """The rows' sessions are found again under it. A new results file is a new batch."""
-    file = output.with_name(f".{output.name}.id")
-    if not (output.exists() and file.exists()):
-        file.write_text(os.urandom(6).hex())
-    return f"batch-{file.read_text().strip()}"
+    terminal.note(cause)
+    return failed(row, cause)
 
 
 @contextmanager
 def _alone(output: Path) -> Iterator[None]:
     lock = home.store(f"batch {output}")
+    lock.path.parent.mkdir(0o700, parents=True, exist_ok=True)
     try:
         lock.acquire()
     except SessionError as error:

@@ -2,14 +2,17 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
-from itertools import chain
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 import msgspec
 
 from toolhand import UsageError
+from toolhand.cli.table import Table
 from toolhand.lenient import dumps
 from toolhand.tools.decoding import detect
 
@@ -26,25 +29,39 @@ class Row(NamedTuple):
 
 
 class Rows:
-    """`template` names fields as {name}. A line of text, or a JSON string, is the field `line`."""
+    """The rows of a file as it was at the start, whatever happens to it later.
+
+    `template` names fields as {name}. A line of text, or a JSON string, is the field `line`.
+    """
 
     def __init__(self, path: Path, template: str | None) -> None:
         if not path.is_file():
-            raise UsageError(f"{path} is read twice, so it cannot be a pipe. Save it as a file.")
+            raise UsageError(
+                f"{path} is read again when a batch goes on, so it cannot be a pipe. "
+                "Save it as a file."
+            )
         if template is not None and not _FIELD.search(template):
             raise UsageError('--prompt names no field. Try --prompt "Translate: {line}".')
-        self.path, self._template, self._codec = path, template, _codec(path)
+        self.path, self._template = path, template
+        self.remarks: list[str] = []  # what the user should know about how it was read
+        try:
+            self._version = _version(path)
+            self._copy = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._copy.close)
+            with open(path, "rb") as file:
+                shutil.copyfileobj(file, self._copy)
+            self._copy.flush()
+        except OSError as error:
+            raise UsageError(
+                f"Cannot copy {path} to {tempfile.gettempdir()}: {error.strerror}. "
+                "Check its permissions and the free space."
+            ) from None
+        self._codec = _codec(path)
 
     def __iter__(self) -> Iterator[Row]:
-        suffix = self.path.suffix.lower()
-        with open(self.path, encoding=self._codec, newline=None) as file:
-            lines = self._lines(file)
-            records: Iterator[Any] = (
-                self._table(lines)
-                if suffix in (".csv", ".tsv")
-                else map(_json if suffix in _JSON else str.strip, filter(str.strip, lines))
-            )
-            for number, record in enumerate(records, 1):
+        with open(self._copy.fileno(), encoding=self._codec, closefd=False) as file:
+            file.seek(0)
+            for number, record in enumerate(self._records(self._lines(file)), 1):
                 try:
                     prompt = self._prompt(record)
                 except UsageError as error:
@@ -52,41 +69,44 @@ class Rows:
                 else:
                     yield Row(number, prompt, fields=None if record == prompt else record)
 
+    def has_changed(self) -> bool:
+        """Whether the file is no longer the one that these rows come from."""
+        try:
+            return _version(self.path) != self._version
+        except OSError:
+            return True
+
     def _lines(self, file: TextIO) -> Iterator[str]:
         try:
-            line = file.readline(MAX_ROW).removeprefix("\ufeff")
-            if self.path.suffix.lower() in _JSON and line.lstrip().startswith("["):
-                raise UsageError(f"{self.path} is a JSON array. Put one row on each line.")
-            while line:
+            while line := file.readline(MAX_ROW):
                 if len(line) >= MAX_ROW:
                     raise UsageError(f"A line of {self.path} is over {MAX_ROW:,} characters.")
-                yield line
-                line = file.readline(MAX_ROW)
+                yield line.removeprefix("\ufeff")  # joined files have a mark at each joint
         except UnicodeError:
             raise UsageError(f"{self.path} mixes encodings. Save it as UTF-8.") from None
 
-    def _table(self, lines: Iterator[str]) -> Iterator[Any]:
-        first = next(filter(str.strip, lines), "")
-        if hint := re.fullmatch(r'"?sep=(.)"?\n', first):  # Excel's
-            first = next(lines, "")
-        delimiter = hint[1] if hint else max(",;\t|", key=re.sub('".*?"', "", first).count)
-        csv.field_size_limit(MAX_ROW)
-        reader = csv.reader(
-            chain([first], lines), delimiter=delimiter, strict=True, skipinitialspace=True
-        )
-        try:
-            header = [name.strip() for name in next(reader, [])]
-            if header and (fault := self._header_fault(header)):
-                raise UsageError(f"The first line of {self.path} must be its header. {fault}")
-            for cells in reader:
-                if any(cell.strip() for cell in cells[len(header) :]):
-                    yield UsageError("It has more cells than the header. Put its text in quotes.")
-                elif any(map(str.strip, cells)):
-                    yield dict(zip(header, chain(cells, [""] * len(header)), strict=False))
-        except csv.Error as error:
-            raise UsageError(
-                f"{self.path}, line {reader.line_num}: {error}. Check its quotes."
-            ) from None
+    def _records(self, lines: Iterator[str]) -> Iterable[Any]:
+        suffix = self.path.suffix.lower()
+        if suffix in (".csv", ".tsv"):
+            csv.field_size_limit(MAX_ROW)
+            table = Table(self.path, lines, self._header_fault)
+            if table.remark and table.remark not in self.remarks:
+                self.remarks.append(table.remark)
+            return table
+        texts = filter(None, map(str.strip, lines))
+        return self._json_lines(texts) if suffix in (".jsonl", ".ndjson", ".json") else texts
+
+    def _json_lines(self, texts: Iterator[str]) -> Iterator[Any]:
+        for index, text in enumerate(texts):
+            # Read line by line, pieces of a larger value would pass for rows.
+            if index == 0 and text.startswith("["):
+                raise UsageError(f"{self.path} is a JSON array. Put one row on each line.")
+            if text in ("{", "[") or (index == 0 and text.endswith(("{", "[", ","))):
+                raise UsageError(
+                    f"{self.path} has JSON that goes on over several lines. "
+                    "Put one row on each line, with no comma after it."
+                )
+            yield _json(text)
 
     def _header_fault(self, header: list[str]) -> str | None:
         names = [name.lower() for name in header]
@@ -121,14 +141,19 @@ class Rows:
         return prompt
 
 
-_JSON = (".jsonl", ".ndjson", ".json")
+def _version(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def _json(line: str) -> Any:
     try:
-        return msgspec.json.decode(line)
+        value = msgspec.json.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
         return UsageError(f"It is not one JSON value: {error}.")
+    if not isinstance(value, dict | str):
+        return UsageError('It is not an object or a string. Write it as {"prompt": "…"}.')
+    return value
 
 
 def _codec(path: Path) -> str:

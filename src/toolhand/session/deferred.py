@@ -9,21 +9,24 @@ from toolhand.session.store import Store
 
 
 class DeferredSession(Session):
-    """It is stored before a question, or before any tool but a read starts."""
+    """A new session that is stored before a question, or before any tool but a read starts.
 
-    def __init__(self, path: Path, name: str, is_read: Callable[[str], bool]) -> None:
-        self._later, self._is_read = Store(path, name), is_read
-        super().__init__(path if Store(path, name).read(0) else None, name)
+    `on_stored` is called in between. If it raises, nothing is asked or started.
+    """
 
-    @property
-    def is_stored(self) -> bool:
-        return self._store is not None
+    def __init__(
+        self, path: Path, name: str, is_read: Callable[[str], bool], on_stored: Callable[[], None]
+    ) -> None:
+        super().__init__(None, name)
+        self._path, self._is_read, self._on_stored = path, is_read, on_stored
 
     def append(self, *facts: Fact) -> None:
         if not self._store and any(map(self._matters, facts)):
-            self._later.acquire()
-            self._store = self._later
-            self._store.append(0, self._facts)
+            store = Store(self._path, self.name)
+            store.acquire()
+            self._store = store
+            store.append(0, self._facts)
+            self._on_stored()
         super().append(*facts)
 
     def _matters(self, fact: Fact) -> bool:
