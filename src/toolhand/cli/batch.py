@@ -31,13 +31,14 @@ def batch(
     file: str,
     output: str | None,
     template: str | None,
+    encoding: str | None,
     concurrency: int,
     retry: bool,
     temporal: str | None,
     queue: str,
     **given: Any,
 ) -> None:
-    rows = Rows(Path(file), template)
+    rows = Rows(Path(file), template, encoding)
     path = _results_path(Path(output or f"{file}.results.jsonl"), rows.path)
     results = Results(path, rows)
     if not results.total:

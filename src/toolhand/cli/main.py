@@ -78,7 +78,8 @@ _TEMPORAL = [_option("--temporal", metavar="HOST:PORT", help="Run on the workers
 _BATCH = [
     click.Argument(["file"], type=_FILE),
     _option("--prompt", "template", metavar="TEXT", help="With a row's fields as {name}."),
-    _option("--output", "-o", metavar="FILE", help="Default: FILE.results.jsonl."),
+    _option("--encoding", metavar="NAME", help="FILE's encoding, such as gbk. Default: detected."),
+    _option("--output", "-o", metavar="FILE", help="JSON Lines. Default: FILE.results.jsonl."),
     _option("--retry", is_flag=True, help="Also go on with rows that failed or paused."),
 ]
 

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO
 
 import msgspec
 
@@ -34,7 +34,7 @@ class Rows:
     `template` names fields as {name}. A line of text, or a JSON string, is the field `line`.
     """
 
-    def __init__(self, path: Path, template: str | None) -> None:
+    def __init__(self, path: Path, template: str | None, encoding: str | None = None) -> None:
         if not path.is_file():
             raise UsageError(
                 f"{path} is read again when a batch goes on, so it cannot be a pipe. "
@@ -56,7 +56,15 @@ class Rows:
                 f"Cannot copy {path} to {tempfile.gettempdir()}: {error.strerror}. "
                 "Check its permissions and the free space."
             ) from None
-        self._codec = _codec(path)
+        found = detect(_sample(self._copy), encoding)
+        if found is None:
+            raise UsageError(f"{path} is not text. Save it as CSV, JSON Lines or text, in UTF-8.")
+        self._codec = found.codec
+        if found.is_guess:
+            self.remarks.append(
+                f"{path} is read as {found.codec}, which is a guess. "
+                "If the prompts in the results are garbled, give --encoding."
+            )
 
     def __iter__(self) -> Iterator[Row]:
         with open(self._copy.fileno(), encoding=self._codec, closefd=False) as file:
@@ -83,7 +91,10 @@ class Rows:
                     raise UsageError(f"A line of {self.path} is over {MAX_ROW:,} characters.")
                 yield line.removeprefix("\ufeff")  # joined files have a mark at each joint
         except UnicodeError:
-            raise UsageError(f"{self.path} mixes encodings. Save it as UTF-8.") from None
+            raise UsageError(
+                f"{self.path} is not all {self._codec}. "
+                "Name its encoding with --encoding, or save it as UTF-8."
+            ) from None
 
     def _records(self, lines: Iterator[str]) -> Iterable[Any]:
         suffix = self.path.suffix.lower()
@@ -128,6 +139,8 @@ class Rows:
 
         def fill(match: re.Match[str]) -> str:
             value = record.get(match[1], fields.get(match[1].strip().lower()))
+            if value is None and match[1].strip().lower() in fields:
+                raise UsageError(f"Its {match[1]!r} is null.")
             if value is None:
                 raise UsageError(
                     f"There is no {match[1]!r} among: {', '.join(record)[:300]}. "
@@ -151,18 +164,17 @@ def _json(line: str) -> Any:
         value = msgspec.json.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
         return UsageError(f"It is not one JSON value: {error}.")
-    if not isinstance(value, dict | str):
+    if value is None or isinstance(value, list):
         return UsageError('It is not an object or a string. Write it as {"prompt": "…"}.')
     return value
 
 
-def _codec(path: Path) -> str:
-    """From the first part that is not ASCII, since an ASCII beginning says nothing."""
-    with open(path, "rb") as file:
-        while (part := file.read(_SAMPLE) + file.readline(_SAMPLE)).isascii() and b"\0" not in part:
-            if not part:
-                return "utf-8"
-    lines = [line for line in part.splitlines(keepends=True) if not line.isascii()]
-    if codec := detect(part if b"\0" in part else b"".join(lines)):
-        return codec
-    raise UsageError(f"{path} is not text. Save it as CSV, JSON Lines or text, in UTF-8.")
+def _sample(file: IO[bytes]) -> bytes:
+    """The first part that is not ASCII, since an ASCII beginning says nothing of the encoding."""
+    file.seek(0)
+    while part := file.read(_SAMPLE) + file.readline(_SAMPLE):
+        if b"\0" in part:
+            return part
+        if not part.isascii():
+            return b"".join(line for line in part.splitlines(keepends=True) if not line.isascii())
+    return b""

@@ -9,6 +9,7 @@ from pathlib import Path
 from toolhand import UsageError
 
 _MAX_ABOVE_HEADER = 30  # lines that are not blank
+_FENCE = "```"  # around a table that was copied from a chat
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
 
 
@@ -22,6 +23,7 @@ class Table:
         top = _top(lines)
         start, self._delimiter = self._find_header(top, header_fault)
         self._lines, self._line_number = chain(top[start:], lines), start
+        self._is_fenced = any(line.startswith(_FENCE) for line in top[:start])
         self.remark = None
         if any(_has_words(line) and not _EXCEL_HINT.fullmatch(line) for line in top[:start]):
             self.remark = f"The header of {path} is line {start + 1}. What is above it is left out."
@@ -32,7 +34,8 @@ class Table:
         header = _names(next(records, []))
         for cells in records:
             is_header_again = len(header) > 1 and _names(cells) == header
-            if is_header_again or not any(map(str.strip, cells)):
+            is_fence = self._is_fenced and cells == [_FENCE]
+            if is_header_again or is_fence or not any(map(str.strip, cells)):
                 continue
             if any(map(str.strip, cells[len(header) :])):
                 yield UsageError("It has more cells than the header. Put its text in quotes.")

@@ -1,0 +1,177 @@
+"""A batch's input and output as people give them, and refusals that concern one row or all."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from command import at
+from endpoint import Raw, refusal, serve
+
+from toolhand import EndpointError, UsageError
+from toolhand.cli.main import toolhand
+from toolhand.cli.rows import Rows
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+def batch(endpoint, *flags, file="rows.txt"):
+    arguments = ["batch", file, *at(endpoint), "--concurrency", "1", *flags]
+    return CliRunner().invoke(toolhand, arguments, catch_exceptions=False)
+
+
+def column(name):
+    lines = Path("rows.txt.results.jsonl").read_bytes().splitlines()
+    return [json.loads(line)[name] for line in lines]
+
+
+def prompts(name, text):
+    Path(name).write_text(text, "utf-8")
+    return [row.fault or row.prompt for row in Rows(Path(name), None)]
+
+
+def test_a_batch_can_be_the_first_command_on_a_machine(monkeypatch):
+    monkeypatch.setenv("TOOLHAND_HOME", "not/there/yet")
+    Path("rows.txt").write_text("a")
+    with serve(then="Done.") as endpoint:
+        assert batch(endpoint).exit_code == 0
+
+
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_a_change_to_the_input_counts_from_the_next_run(mode):
+    rows = [letter * 100_000 for letter in "abc"]  # longer than a read's buffer
+    Path("rows.txt").write_text("\n".join(rows) + "\n")
+
+    def change(request):
+        with open("rows.txt", mode) as file:
+            file.write("new\n")
+        return "Done."
+
+    with serve(change, then="Done.") as endpoint:
+        assert "changed while the batch ran" in batch(endpoint).stderr
+        assert column("prompt") == rows
+        if mode == "a":
+            batch(endpoint)
+            assert column("prompt") == [*rows, "new"]
+
+
+@pytest.mark.parametrize("link", [None, os.link, os.symlink])
+def test_the_input_is_refused_as_the_output(link):
+    text = '{"row": 1, "prompt": "a"}'
+    Path("rows.jsonl").write_text(text)
+    if link:
+        link("rows.jsonl", "link.jsonl")
+    with serve() as endpoint, pytest.raises(UsageError, match="names the input"):
+        batch(endpoint, "-o", "link.jsonl" if link else "rows.jsonl", file="rows.jsonl")
+    assert Path("rows.jsonl").read_text() == text
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.XLSX", "out.tsv", "out.jsonl.gz"])
+def test_an_output_of_another_format_is_refused(name):
+    Path("rows.txt").write_text("a")
+    with serve() as endpoint, pytest.raises(UsageError, match="JSON Lines"):
+        batch(endpoint, "-o", name)
+    assert os.listdir() == ["rows.txt"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        refusal("Invalid API key", 403),
+        Raw("Forbidden", 403),
+        refusal("Country, region, or territory not supported", 403),
+        refusal("Model Not Exist"),
+        refusal("Unknown model: m"),
+        refusal("m is not a valid model ID"),
+        refusal("The model `m` does not exist."),
+        refusal("API key not valid. Please pass a valid API key."),
+    ],
+)
+def test_what_would_fail_every_row_stops_the_batch(reply):
+    Path("rows.txt").write_text("a\nb")
+    with serve(then=reply) as endpoint, pytest.raises(EndpointError):
+        batch(endpoint)
+    assert (len(endpoint.requests), column("status")) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        refusal("m requires moderation. Your input was flagged for: unknown model", 403),
+        refusal("Content violates usage guidelines.", 403),
+        refusal("The response was filtered due to the content management policy."),
+        refusal("Content Exists Risk"),
+        refusal("This model's input has an image that was not found."),
+    ],
+)
+def test_what_concerns_one_row_fails_it_alone(reply):
+    Path("rows.txt").write_text("a\nb")
+    with serve(reply, "Done.") as endpoint:
+        batch(endpoint)
+    assert column("status") == ["failed", "done"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Questions, for May\n,\n\nid;prompt\n1;a\n2;b"),
+        ("a.csv", '"An unclosed title\nid,prompt\n1,a\n2,b'),
+        ("a.tsv", "# Exported today\nid\tprompt\n1\ta\n2\tb"),
+        ("a.csv", "```csv\nprompt,id\na,1\nb,2\n```\n"),
+        ("a.csv", "\ufeffid,prompt\n1,a\n\ufeffid,prompt\n2,b"),
+        ("a.jsonl", '\ufeff"a"\n\ufeff"b"'),
+    ],
+)
+def test_what_surrounds_the_rows_is_left_out(name, text):
+    assert prompts(name, text) == ["a", "b"]
+
+
+def test_lines_above_the_header_are_not_left_out_in_silence():
+    Path("rows.csv").write_text("Title\nprompt\na")
+    with serve(then="Done.") as endpoint:
+        assert "header of rows.csv is line 2" in batch(endpoint, file="rows.csv").stderr
+
+
+def test_quotes_in_tsv_are_text_unless_they_enclose_a_cell():
+    text = 'id\tprompt\n1\t"Hi," she said\n2\t"two\nlines"\n3\ta 5" disk\n'
+    assert prompts("a.tsv", text) == ['"Hi," she said', "two\nlines", 'a 5" disk']
+    assert prompts("a.tsv", "prompt\nyes, and no") == ["yes, and no"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.tsv", 'id\tprompt\n1\t"a\n2\tb\n3\tc"\n', "line 2: .* one row or several"),
+        ("a.tsv", 'Title\nprompt\n"a\nb\nc"\n', "line 3: .* one row or several"),
+        ("a.json", '\n \n[\n"a",\n"b"\n]', "JSON array"),
+        ("a.json", '{\n"rows": [\n"a"\n]\n}', "several lines"),
+        ("a.jsonl", '{"rows": [\n"a"\n]}', "several lines"),
+    ],
+)
+def test_lines_that_may_not_be_rows_are_refused(name, text, cause):
+    with pytest.raises(UsageError, match=cause):
+        prompts(name, text)
+
+
+def test_a_null_or_a_list_is_no_prompt():
+    _, *faults = prompts("a.jsonl", '"a"\nnull\n["b"]\n{"prompt": null}')
+    assert ["not an object" in fault for fault in faults] == [True, True, False]
+    assert "is null" in faults[2]
+
+
+def test_a_guessed_encoding_is_named():
+    text = "오늘 서울의 날씨가 어떤지 알려 주세요. 내일은 비가 올까요?"
+    Path("rows.txt").write_text(text, "cp949")
+    with serve(then="Done.") as endpoint:
+        assert "read as cp949, which is a guess" in batch(endpoint).stderr
+    assert column("prompt") == [text]
+
+
+def test_an_encoding_can_be_given():
+    Path("rows.txt").write_text("1,José", "cp1252")
+    with serve(then="Done.") as endpoint:
+        with pytest.raises(UsageError, match="not all utf-8"):
+            batch(endpoint, "--encoding", "utf-8")
+        assert "guess" not in batch(endpoint, "--encoding", "cp1252").stderr
+    assert column("prompt") == ["1,José"]
