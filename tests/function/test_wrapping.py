@@ -16,7 +16,7 @@ from toolhand import Agent, Tool, UsageError, tool
 from toolhand.cli.toolfile import load_tools
 from toolhand.errors import InvalidArguments
 from toolhand.testing import ScriptedModel, call
-from toolhand.tools import Files
+from toolhand.tools import Files, Mail
 
 
 @tool(
@@ -368,3 +368,39 @@ def check_a_stack(dice):
     for key in bound:
         with pytest.raises(InvalidArguments, match=f"{key} is not a parameter"):
             one.check(json.dumps(given | {key: 0}))
+
+
+class PlainFiles(Files):
+    def read_file(self, path: str) -> str:
+        return "read"
+
+    def write_file(self, path: str, content: str, encoding: str = "") -> str:
+        return "written"
+
+
+@pytest.mark.parametrize(
+    "offered",
+    [
+        lambda root: [Files(root).write_file, Files(root).read_file],
+        lambda root: [tool(Files(root).write_file, timeout=5), partial(Files(root).read_file, offset=0)],
+        lambda root: [PlainFiles(root)],
+    ],
+)  # fmt: skip
+def test_a_built_in_method_asks_however_it_is_offered(tmp_path, offered):
+    calls = [call("write_file", path="a.txt", content="new"), call("read_file", path=".env")]
+    result = Agent(ScriptedModel(calls), offered(tmp_path)).run("Go")
+    assert [pending.name for pending in result.pending] == ["write_file", "read_file"]
+    assert "+new" in result.pending[0].preview
+
+
+def test_a_bare_send_email_asks():
+    mail = Mail("127.0.0.1", sender="a@example.com")
+    sending = call("send_email", to=["b@example.com"], subject="Hi", body="Text")
+    (pending,) = Agent(ScriptedModel(sending), [mail.send_email]).run("Go").pending
+    assert "To: b@example.com" in pending.preview
+
+
+def test_a_description_with_half_a_surrogate_pair_is_sent():
+    model = ScriptedModel("Done")
+    Agent(model, [tool(lambda: 1, name="one", description="a\udc80b")]).run("Go")
+    assert model.requests[0]["tools"][0]["function"]["description"] == "a?b"

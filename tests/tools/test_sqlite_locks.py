@@ -1,5 +1,6 @@
 """Closing a file drops the process's SQLite locks on it, which only another process can see."""
 
+import json
 import os
 import sqlite3
 import subprocess
@@ -8,13 +9,13 @@ from contextlib import closing, suppress
 
 import pytest
 
-from toolhand import Agent, Session, ToolError, UsageError
+from toolhand import Agent, Session, ToolError, UsageError, tool
 from toolhand.testing import ScriptedModel, call
 from toolhand.tools import Database, Files
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs POSIX locks and links")
 OTHER_RUN = """
-from toolhand import Agent, Session, SessionError
+from toolhand import Agent, Session, SessionError, tool
 from toolhand.testing import ScriptedModel
 Agent(ScriptedModel("Theirs")).run("Hi", session=Session("chats.db", "theirs"))
 try:
@@ -50,7 +51,10 @@ def not_refused(folder, names):
     files, accepted = Files(folder), []
     *_, write_file = files
     for name in names:
-        for use in (files.read_file, lambda name: write_file.preview(path=name, content="x")):
+        for use in (
+            files.read_file,
+            lambda name: write_file.check(json.dumps({"path": name, "content": "x"})).preview(),
+        ):
             try:
                 use(name)
                 accepted.append(name)
@@ -60,6 +64,7 @@ def not_refused(folder, names):
 
 
 def test_a_running_session_keeps_its_locks(tmp_path):
+    @tool(needs_approval=False)
     def look_around() -> list[object]:
         accepted = not_refused(tmp_path, every_name(tmp_path))
         return [accepted, in_another_process(tmp_path, OTHER_RUN)]

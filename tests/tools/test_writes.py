@@ -8,8 +8,9 @@ import re
 
 import pytest
 
-from toolhand import ToolError
+from toolhand import Pending, ToolError
 from toolhand.cli import terminal
+from toolhand.cli.approval import describe
 from toolhand.tools import Files
 
 ENDS = ["\n", "\r\n", "\r"]
@@ -23,7 +24,7 @@ def path(tmp_path):
 
 def preview(path, content, **more):
     *_, write_file = Files(path.parent)
-    return write_file.preview(path=path.name, content=content, **more)
+    return write_file.check(json.dumps({"path": path.name, "content": content, **more})).preview()
 
 
 def write(path, content, **more):
@@ -183,7 +184,7 @@ def test_whoever_approves_sees_invisible_characters(path, character):
     text, escaped = f"ad{character}min", ascii(f"ad{character}min")[1:-1]
     assert f"+{escaped}" in preview(path, text) and write(path, text) == text.encode()
     assert terminal.as_json(text) == json.dumps(text)
-    assert escaped in describe(Pending("c", "c", "write", {}, text, "approval"))[1]
+    assert escaped in describe(Pending("c", "write", {}, preview=text))[1]
 
 
 def test_answers_keep_their_joiners(capsys):

@@ -18,6 +18,7 @@ from toolhand.cli.options import Options
 from toolhand.cli.results import BEGINNING, Line, Results
 from toolhand.cli.row_runner import LocalRunner, Runner, failed
 from toolhand.cli.rows import Row, Rows
+from toolhand.errors import SessionBusy
 from toolhand.model.pace import Paced
 
 _OTHER_FORMATS = {
@@ -103,7 +104,7 @@ def _runner(temporal: str | None, queue: str, given: dict[str, Any]) -> Runner:
     options = Options(**given)
     agent = options.agent(set(options.allow))
     agent.model.transport = Paced(agent.model.transport)
-    return LocalRunner(agent)
+    return LocalRunner(agent, options.kept(agent.model))
 
 
 async def _run(rows: Rows, results: Results, runner: Runner, concurrency: int) -> None:
@@ -151,12 +152,10 @@ async def _answer(row: Row, results: Results, runner: Runner, prefix: str) -> Li
 @contextmanager
 def _alone(output: Path) -> Iterator[None]:
     lock = home.store(f"batch {output}")
-    lock.path.parent.mkdir(0o700, parents=True, exist_ok=True)
     try:
         lock.acquire()
-    except SessionError as error:
-        is_busy = "in use" in str(error)
-        raise SessionError(f"Another batch is writing {output}.") if is_busy else error from None
+    except SessionBusy:
+        raise SessionError(f"Another batch is writing {output}.") from None
     try:
         yield
     finally:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from toolhand import Agent, EndpointError, Session, SessionError, ToolhandError, Usage
 from toolhand.cli import home
+from toolhand.cli.kept import Kept
 from toolhand.cli.results import Line
 from toolhand.cli.rows import Row
 from toolhand.session.deferred import DeferredSession
@@ -29,8 +30,8 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, agent: Agent) -> None:
-        self._agent, self._path = agent, home.store().path
+    def __init__(self, agent: Agent, kept: Kept) -> None:
+        self._agent, self._path, self._options = agent, home.store().path, kept.as_fact()
         self.place = f"in {self._path}"
 
     async def prepare(self) -> None:
@@ -38,6 +39,7 @@ class LocalRunner:
 
     async def begin(self, row: Row, name: str, record: Callable[[], None]) -> Line:
         session = DeferredSession(self._path, name, self._is_read, on_stored=record)
+        session.append(self._options)
         return await self._run(row, session, row.prompt)
 
     async def go_on(self, row: Row, name: str) -> Line | None:
@@ -62,7 +64,7 @@ class LocalRunner:
 
 
 def stored_sessions(prefix: str) -> set[str]:
-    return {listed[0] for listed in home.store().sessions() if listed[0].startswith(prefix)}
+    return {name for name in home.store().names() if name.startswith(prefix)}
 
 
 def failed(row: Row, error: ToolhandError | str) -> Line:

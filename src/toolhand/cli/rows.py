@@ -173,8 +173,6 @@ def _sample(file: IO[bytes]) -> bytes:
     """The first part that is not ASCII, since an ASCII beginning says nothing of the encoding."""
     file.seek(0)
     while part := file.read(_SAMPLE) + file.readline(_SAMPLE):
-        if b"\0" in part:
+        if b"\0" in part or not part.isascii():
             return part
-        if not part.isascii():
-            return b"".join(line for line in part.splitlines(keepends=True) if not line.isascii())
     return b""

@@ -38,4 +38,7 @@ def collect(items: Iterable[Any]) -> dict[str, Tool[..., Any]]:
 
 
 def _behaviour(tool: Tool[..., Any]) -> tuple[object, ...]:
-    return tool.function, tool.spec, tool.effect, tool.needs_approval, tool.preview, tool.timeout
+    function = tool.function
+    while isinstance(function, Tool):  # each look at a method that is a tool makes a new one
+        function = function.function
+    return function, tool.spec, tool.effect, tool.needs_approval, tool.preview, tool.timeout

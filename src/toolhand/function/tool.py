@@ -17,6 +17,7 @@ from toolhand.function.layers import Layer, face_of, is_async, layers_of
 from toolhand.function.mending import Mender, not_a_parameter
 from toolhand.function.options import Declared, Effect, Options, approval_of, combined, stated
 from toolhand.function.reach import Reach
+from toolhand.function.results import clean
 from toolhand.function.rules import Rule
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert, describe
@@ -78,7 +79,7 @@ class Tool[**P, R](Declared):
         self.is_async = is_async(layers)
         docstring = inspect.getdoc(face) or inspect.cleandoc(self.__doc__ or "")
         described, self._notes = read_docstring(docstring)
-        self.description: str = settled.get("description", described)
+        self.description: str = clean(settled.get("description", described))
         self._settled = settled
 
     @functools.cached_property

@@ -25,11 +25,14 @@ _ABOUT_CONTENT = re.compile(
     r"|敏感|违规|审核|不安全",
     re.I,
 )
-_ABOUT_MODEL_OR_KEY = re.compile(
+_ABOUT_MODEL = re.compile(
     r"(?:unknown|invalid|unsupported|no such|not a valid)[ _]model(?![ _](?:output|response))"
     r"|\bmodel\b\S*(?: \S+){0,3} (?:not (?:exist|found)|(?:been )?decommissioned)"
-    r"|model_not_(?:found|supported)|model (?:name|identifier)|模型不存在"
-    r"|(?:invalid|incorrect)[ _]api[ _-]?key|api[ _-]?key(?: is)?[ _](?:not valid|invalid|expired)"
+    r"|model_not_(?:found|supported)|model (?:name|identifier)|模型不存在",
+    re.I,
+)
+_ABOUT_KEY = re.compile(
+    r"(?:invalid|incorrect)[ _]api[ _-]?key|api[ _-]?key(?: is)?[ _](?:not valid|invalid|expired)"
     r"|location is not supported",
     re.I,
 )
@@ -68,7 +71,9 @@ def _affects_all(failure: Failure) -> bool:
         return True
     if _ABOUT_CONTENT.search(failure.body) or quirks.is_bad_sample(failure.body):
         return False
-    if failure.status in (400, 422) and _ABOUT_MODEL_OR_KEY.search(failure.body):
+    if failure.status in (400, 422) and (
+        _ABOUT_MODEL.search(failure.body) or _ABOUT_KEY.search(failure.body)
+    ):
         return True
     return failure.status == 403 or quirks.is_spent(failure.body)
 
@@ -89,11 +94,11 @@ def _in_words(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpo
         return ContextOverflow(message, status, int(limit[1]) if limit else None)
     if status == 402 or quirks.is_spent(failure.body):
         message += " The account has no credit left; top it up."
+    elif _ABOUT_CONTENT.search(failure.body):
+        pass  # neither the key nor the model is at fault
     elif status in (401, 403):
         message += f" {endpoint.key_advice}"
-    elif status == 404 or (
-        status == 400 and re.search(r"model name|model.{0,60}not (?:exist|found)", said, re.I)
-    ):
+    elif status == 404 or (status in (400, 422) and _ABOUT_MODEL.search(failure.body)):
         message += f" Check the model's name ({endpoint.model}) and the base URL."
     elif failure.wait:
         message += f" Try again in {failure.wait:.0f} s."

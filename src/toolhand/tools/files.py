@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhand.errors import ToolError, UsageError
-from toolhand.function.tool import Tool
+from toolhand.function.tool import Tool, tool
 from toolhand.tools import edit, preview, textfile
 
 MAX_LISTED = 300
@@ -20,6 +20,12 @@ _SENSITIVE = re.compile(
     re.I | re.S,
 )
 
+_reads = tool(effect="read", needs_approval=lambda self, path: self._is_sensitive(path))
+_writes = tool(
+    effect="write",
+    preview=lambda self, path, content, encoding: self._diff(path, content, encoding),
+)
+
 
 class Files:
     def __init__(self, root: str | os.PathLike[str] = ".") -> None:
@@ -28,10 +34,12 @@ class Files:
             raise UsageError(f"There is no folder at {self.root}. Check the path.")
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
-        yield Tool(self.read_file, effect="read", needs_approval=self._is_sensitive)
-        yield Tool(self.list_files, effect="read")
-        yield Tool(self.write_file, effect="write", preview=self._diff)
+        # Marked again, since a subclass may have replaced a method with a plain one.
+        yield _reads(self.read_file)
+        yield tool(self.list_files, effect="read")
+        yield _writes(self.write_file)
 
+    @_reads
     def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str:
         """Use when asked what a file contains or says. Reads a text file."""
         with self._inside(path) as target:
@@ -45,6 +53,7 @@ class Files:
         cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
         return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
 
+    @_writes
     def write_file(self, path: str, content: str, encoding: str = "") -> str:
         """Use when asked to create or change a file. Replaces all of its content."""
         with self._inside(path) as target:
@@ -55,7 +64,7 @@ class Files:
         guess = f", as {planned.form}" if planned.form.is_guess else ""
         return f"Wrote {len(content)} characters to {path}{guess}."
 
-    def _is_sensitive(self, path: str, offset: int = 0, encoding: str = "") -> bool:
+    def _is_sensitive(self, path: str) -> bool:
         with self._inside(path) as target:
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
@@ -66,7 +75,7 @@ class Files:
             ]
             return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
 
-    def _diff(self, path: str, content: str, encoding: str = "") -> str:
+    def _diff(self, path: str, content: str, encoding: str) -> str:
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             return preview.describe(planned, target, self._is_sensitive(path))

@@ -13,11 +13,14 @@ from email.utils import formatdate, make_msgid
 from typing import Any
 
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError
-from toolhand.function.tool import Tool
+from toolhand.function.tool import Tool, tool
 
 MAX_RECIPIENTS = 100
 _ADDRESS = re.compile(r"""(?:"?([^<>"@]*?)"?\s*<)?([A-Za-z0-9.'+_=-]+)@([\w.-]+)(?(1)>)""")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_sends = tool(
+    effect="write", preview=lambda self, to, subject, body: self._preview(to, subject, body)
+)
 
 
 class Mail:
@@ -66,8 +69,9 @@ class Mail:
         self.allow = None if listed is None else {entry.lower().lstrip("*") for entry in listed}
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
-        yield Tool(self.send_email, effect="write", preview=self._preview)
+        yield _sends(self.send_email)  # again, since a subclass may have replaced the method
 
+    @_sends
     def send_email(self, to: list[str], subject: str, body: str) -> str:
         """Use when the user asks to send an email. `to` lists addresses; the body is plain text."""
         recipients = self._recipients(to, subject)
