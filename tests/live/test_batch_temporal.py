@@ -4,13 +4,12 @@ import asyncio
 import json
 import subprocess
 import zlib
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from command import COMMAND, at, toolhand
 from endpoint import serve
-from temporal_world import Fleet, look_then_pay, temporal_server, until
+from temporal_world import look_then_pay, until
 
 from toolhand.cli.row_workflows import WorkflowRunner
 from toolhand.cli.rows import Row
@@ -18,18 +17,6 @@ from toolhand.integrations.temporal import Workers
 
 pytestmark = [pytest.mark.live, pytest.mark.usefixtures("in_empty_folder")]
 RESULTS = Path("rows.txt.results.jsonl")
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with temporal_server(tmp_path_factory.mktemp("temporal")) as address:
-        yield address
-
-
-@pytest.fixture
-def fleet(address, tmp_path):
-    with closing(Fleet(address, tmp_path)) as fleet:
-        yield fleet
 
 
 def statuses():

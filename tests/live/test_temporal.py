@@ -6,14 +6,13 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 from command import COMMAND, toolhand
 from endpoint import HANG, Raw, refusal, serve
 from pydantic import BaseModel
-from temporal_world import Fleet, look_then_pay, temporal_server, until
+from temporal_world import look_then_pay, until
 
 from toolhand import Agent, EndpointError, LimitReached, SessionError, UsageError
 from toolhand.integrations import temporal
@@ -22,18 +21,6 @@ from toolhand.integrations.temporal.connection import connect
 from toolhand.testing import ScriptedModel, call
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(420)]
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with temporal_server(tmp_path_factory.mktemp("temporal")) as address:
-        yield address
-
-
-@pytest.fixture
-def fleet(address, tmp_path):
-    with closing(Fleet(address, tmp_path)) as fleet:
-        yield fleet
 
 
 @pytest.fixture
