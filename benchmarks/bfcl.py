@@ -17,9 +17,9 @@ from generations import Generations
 from huggingface_hub import hf_hub_download
 
 from toolhand import Agent, LimitReached, Model, Tool
-from toolhand.model.chat_reader import ChatReader
-from toolhand.model.messages import Transcript
-from toolhand.model.request import Offer, Request
+from toolhand.messages.messages import Transcript
+from toolhand.messages.request import Offer, Request
+from toolhand.wire.chat.reader import ChatReader
 
 PUBLISHER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 PROSE = 24  # tokens; only calls are scored, so an answer in words is cut short

@@ -13,10 +13,10 @@ from contextlib import closing
 from pathlib import Path
 
 from toolhand import Session
-from toolhand.model.dialects.scanner import Scanner
-from toolhand.model.messages import Call, Reply, User
+from toolhand.messages.messages import Call, Reply, User
 from toolhand.session.facts import Finished, Started
 from toolhand.tools import Database, Files
+from toolhand.wire.dialects.scanner import Scanner
 
 MARKERS = ["<tool_call>", "<think>", "<function=f><parameter=a>", '{"name":', "[", "<", "`"]
 

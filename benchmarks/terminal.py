@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from toolhand import Text
-from toolhand.cli.screen import Screen
+from toolhand.cli.display.screen import Screen
 
 ANSWERS = {
     "paragraphs": ["The ", "**sales** ", "华东", "rose ", "again. "] * 8 + ["\n\n"],

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from toolhand.model import failures
+from toolhand.model import retry
 from toolhand.model.endpoint import _VARIABLES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,7 +22,7 @@ def isolated(monkeypatch, tmp_path_factory):
         if name in _VARIABLES or name.startswith(("SMTP_", "SEARCH_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TOOLHAND_HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.setattr(failures, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(retry, "FIRST_PAUSE", 0.001)
 
 
 @pytest.fixture

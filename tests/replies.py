@@ -4,9 +4,9 @@ import json
 
 from endpoint import streamed
 
-from toolhand.model.chat_reader import ChatReader
-from toolhand.model.messages import Transcript, User
-from toolhand.model.request import Offer, Request
+from toolhand.messages.messages import Transcript, User
+from toolhand.messages.request import Offer, Request
+from toolhand.wire.chat.reader import ChatReader
 
 TEXT = {"type": "string"}
 OFFER = Offer(

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
         UsageError,
     )
     from toolhand.function.tool import Tool, tool
-    from toolhand.model.deltas import Discard, Reasoning, Text
+    from toolhand.messages.deltas import Discard, Reasoning, Text
+    from toolhand.messages.usage import Usage
     from toolhand.model.model import Model
-    from toolhand.model.usage import Usage
     from toolhand.session.session import Session
     from toolhand.session.state import Pending
 
@@ -30,8 +30,8 @@ __all__ = [
 ]  # fmt: skip
 
 _MODULES = (
-    "errors", "function.tool", "model.deltas", "model.usage", "session.state", "session.session",
-    "agent.events", "model.model", "agent.agent",
+    "errors", "function.tool", "messages.deltas", "messages.usage", "session.state",
+    "session.session", "agent.events", "model.model", "agent.agent",
 )  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -15,7 +15,7 @@ from contextlib import aclosing, suppress
 from unittest import mock
 
 from toolhand import Agent, OutcomeUnknown, Session, ToolStarted, UsageError, tool
-from toolhand.session.store import Store
+from toolhand.session.stores.sqlite import Store
 from toolhand.testing import ScriptedModel, call
 
 

@@ -20,7 +20,7 @@ from endpoint import serve
 from listening import listening
 
 from toolhand import Agent, Session, tool
-from toolhand.integrations.server import agent_server
+from toolhand.server.served import agent_server
 from toolhand.session.facts import Finished
 from toolhand.testing import ScriptedModel, call
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from temporal_world import TOOLS, look_then_pay, until
 
 from toolhand import UsageError
-from toolhand.cli.rows import Rows
+from toolhand.cli.batch.rows import Rows
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 RESULTS = Path("rows.txt.results.jsonl")

@@ -10,8 +10,8 @@ from command import at
 from endpoint import Raw, refusal, serve
 
 from toolhand import EndpointError, UsageError
+from toolhand.cli.batch.rows import Rows
 from toolhand.cli.main import toolhand
-from toolhand.cli.rows import Rows
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

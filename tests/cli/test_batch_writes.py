@@ -12,8 +12,8 @@ from command import COMMAND, at
 from endpoint import refusal, serve
 
 from toolhand import Session, ToolhandError, UsageError
-from toolhand.cli import home
 from toolhand.cli.main import toolhand
+from toolhand.cli.settings import home
 from toolhand.testing import call
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")

@@ -12,7 +12,7 @@ from endpoint import HANG, Raw, event, refusal, serve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolhand.cli.markdown import Blocks
+from toolhand.cli.display.markdown import Blocks
 from toolhand.testing import call
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")

@@ -13,7 +13,7 @@ from functools import Placeholder, partial, partialmethod
 import pytest
 
 from toolhand import Agent, Tool, UsageError, tool
-from toolhand.cli.toolfile import load_tools
+from toolhand.cli.settings.toolfile import load_tools
 from toolhand.errors import InvalidArguments
 from toolhand.testing import ScriptedModel, call
 from toolhand.tools import Files, Mail

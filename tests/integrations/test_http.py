@@ -16,10 +16,10 @@ from endpoint import DROP, HANG, Raw, event, refusal, serve
 from listening import listening
 
 from toolhand import Agent, Tool, tool
-from toolhand.integrations import recall, web
-from toolhand.integrations.proxy import Proxy
-from toolhand.integrations.server import agent_server
 from toolhand.model.endpoint import Endpoint
+from toolhand.server import guard, recall
+from toolhand.server.proxy import Proxy
+from toolhand.server.served import agent_server
 from toolhand.testing import call
 
 HI = [{"role": "user", "content": "Hi"}]
@@ -149,7 +149,7 @@ def test_500_streams_at_once_are_not_crossed(tmp_path):
     ids=range(7),
 )
 def test_bad_requests_get_openais_error_shape(headers, body, status, monkeypatch):
-    monkeypatch.setattr(web, "MAX_BODY", 1000)
+    monkeypatch.setattr(guard, "MAX_BODY", 1000)
     with serve() as endpoint, listening(proxy_to(endpoint)) as url:
         content = body or json.dumps({"model": "m", "messages": HI})
         reply = httpx2.post(
@@ -234,7 +234,7 @@ def test_a_retry_never_garbles_a_stream():
 
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_client_that_leaves_cancels_the_upstream_request(stream, monkeypatch):
-    monkeypatch.setattr(web, "MAX_AT_ONCE", 1)
+    monkeypatch.setattr(guard, "MAX_AT_ONCE", 1)
     with (
         serve(Raw([event({"content": "Once"}), HANG])) as endpoint,
         client_of(proxy_to(endpoint)) as client,

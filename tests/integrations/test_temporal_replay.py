@@ -11,8 +11,8 @@ from temporalio.converter import DataConverter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from toolhand import Agent, Session, tool
-from toolhand.integrations.temporal.conversation import Conversation
 from toolhand.integrations.temporal.payloads import Converter
+from toolhand.integrations.temporal.workflow import Conversation
 from toolhand.session.snapshot import Snapshot
 from toolhand.testing import ScriptedModel, call
 

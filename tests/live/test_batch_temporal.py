@@ -11,8 +11,8 @@ from command import COMMAND, at, toolhand
 from endpoint import serve
 from temporal_world import look_then_pay, until
 
-from toolhand.cli.row_workflows import WorkflowRunner
-from toolhand.cli.rows import Row
+from toolhand.cli.batch.rows import Row
+from toolhand.cli.batch.workflows import WorkflowRunner
 from toolhand.integrations.temporal import Workers
 
 pytestmark = [pytest.mark.live, pytest.mark.usefixtures("in_empty_folder")]

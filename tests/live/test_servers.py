@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from toolhand import Agent, ContextOverflow, LimitReached, Model, Session
-from toolhand.model.quirks import Quirk
-from toolhand.model.weights import fetch
+from toolhand.model.engine.weights import fetch
+from toolhand.wire.quirks import Quirk
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from replies import WRITERS, read_deltas, read_text, runnable
 
 from toolhand import Discard, Reasoning, Text
-from toolhand.model.dialects.scanner import Scanner
-from toolhand.model.messages import Call, Results, User
+from toolhand.messages.messages import Call, Results, User
 from toolhand.model.transport import Failure
+from toolhand.wire.dialects.scanner import Scanner
 
 ARGUMENTS = {"path": "a.txt", "text": "你好, {x}: 'y' \"z\"\n"}
 SAVE = [("save", ARGUMENTS)]

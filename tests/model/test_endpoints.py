@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 import pytest
 from endpoint import DROP, HANG, Raw, completion, event, refusal, serve
 
-from toolhand import Agent, Discard, EndpointError, Model, Session, Text, UsageError, http, tool
-from toolhand.model.usage import RequestUsage
+from toolhand import Agent, Discard, EndpointError, Model, Session, Text, UsageError, tool
+from toolhand.messages.usage import RequestUsage
+from toolhand.support import http
 from toolhand.testing import call
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from toolhand.model.embedded import calls_as_text, is_looping
+from toolhand.model.engine.embedded import calls_as_text, is_looping
 from toolhand.testing import call
 
 

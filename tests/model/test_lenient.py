@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolhand.lenient import Cursor, Unreadable, dumps, loads
+from toolhand.support.lenient import Cursor, Unreadable, dumps, loads
 
 values = st.recursive(
     st.none()

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from replies import WRITERS, read, read_deltas, runnable
 
-from toolhand.model import framing
 from toolhand.model.transport import Failure
 from toolhand.testing import as_message, call
+from toolhand.wire import sse
 
 A, B = '{"path": "a"}', '{"path": "b"}'
 SAVE_A, SAVE_B = ("save", {"path": "a"}), ("save", {"path": "b"})
@@ -153,6 +153,6 @@ def test_limits(monkeypatch):
         read_deltas(deltas_of(as_message([call("now")] * 129)))
     deep = '{"a":' * 100 + "1" + "}" * 100
     assert "nested" in read_deltas([fragment(0, "1", "save", deep)]).calls[0].problem
-    monkeypatch.setattr(framing, "MAX_REPLY_BYTES", 2**20)
+    monkeypatch.setattr(sse, "MAX_REPLY_BYTES", 2**20)
     with pytest.raises(Failure, match="larger than 1 MB"):
         read([b"data: " + b"x" * 2**19] * 3)

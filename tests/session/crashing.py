@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-import toolhand.session.store
+import toolhand.session.stores.sqlite
 from toolhand import Agent, Model, Session
 from toolhand.session.facts import Asked, Decided, Reply
 from toolhand.tools import Database, Mail

@@ -12,7 +12,7 @@ import pytest
 from endpoint import history_fault
 
 from toolhand import Agent, Session, SessionError, UsageError, tool
-from toolhand.session.store import Store
+from toolhand.session.stores.sqlite import Store
 from toolhand.testing import ScriptedModel, call
 
 

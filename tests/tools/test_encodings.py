@@ -5,8 +5,8 @@ import warnings
 import pytest
 
 from toolhand import ToolError, UsageError
+from toolhand.support.charset import decode
 from toolhand.tools import Files
-from toolhand.tools.decoding import decode
 
 LOG = "错误：数据库连接失败，正在重试\n" * 20
 MIXED = "naïve café line\n".encode() * 200 + b"caf\xe9\n"

@@ -9,8 +9,8 @@ import re
 import pytest
 
 from toolhand import Pending, ToolError
-from toolhand.cli import terminal
 from toolhand.cli.approval import describe
+from toolhand.cli.display import terminal
 from toolhand.tools import Files
 
 ENDS = ["\n", "\r\n", "\r"]
@@ -77,7 +77,7 @@ def test_a_small_edit_of_a_long_file_has_a_small_diff(path, kinds):
 
 @pytest.mark.parametrize(("size", "kinds"), [(1999, 100), (2001, 2), (3000, 10**9)])
 def test_a_diff_is_exact_however_hard_it_is_to_find(path, monkeypatch, size, kinds):
-    monkeypatch.setattr("toolhand.tools.alignment._SEARCH_STEPS", 50_000)
+    monkeypatch.setattr("toolhand.tools.files.alignment._SEARCH_STEPS", 50_000)
     chance = random.Random(size)
     old = [str(n % kinds) for n in range(size)]
     path.write_text("\n".join(old))

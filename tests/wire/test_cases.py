@@ -12,8 +12,8 @@ from endpoint import DROP, Raw, completion, refusal, serve, streamed
 from listening import listening
 
 from toolhand import Agent, Discard, Text, Tool, ToolFinished, ToolhandError, ToolStarted
-from toolhand.integrations.proxy import Proxy
 from toolhand.model.endpoint import Endpoint
+from toolhand.server.proxy import Proxy
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()))
 DEFAULTS = {"get_weather": {"unit": "celsius"}, "set_alarm": {"enabled": True, "label": None}}

@@ -5,21 +5,21 @@ import json
 from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
-from toolhand import tracing
-from toolhand.agent import hosts
+from toolhand.agent import callers
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.host import Host, run_apart
-from toolhand.agent.setup import Approve, Setup
-from toolhand.agent.turns import Turns
+from toolhand.agent.settings import Approve, Setup
+from toolhand.agent.turn import Turns
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.collect import collect
 from toolhand.function.finder import MAX_OFFERED, finder
+from toolhand.messages.names import safe_name
+from toolhand.messages.request import Offer
 from toolhand.model.model import Model
-from toolhand.model.names import safe_name
-from toolhand.model.request import Offer
 from toolhand.session.session import Session
+from toolhand.support import tracing
 
 
 class Agent:
@@ -67,7 +67,9 @@ class Agent:
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
     ) -> Result:
         """Go on until there is an answer or a pause. With no prompt, resume the session."""
-        (result,) = hosts.stream_blocking(*self._prepare(prompt, session, options), streaming=False)
+        (result,) = callers.stream_blocking(
+            *self._prepare(prompt, session, options), streaming=False
+        )
         assert isinstance(result, Result)
         return result
 
@@ -75,19 +77,19 @@ class Agent:
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
     ) -> Result:
         drive, session = self._prepare(prompt, session, options)
-        await hosts.take_over(session, asyncio.current_task())
+        await callers.take_over(session, asyncio.current_task())
         return await run_apart(drive)
 
     def stream(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
     ) -> Generator[Event]:
         """Like `run`, yielding events. The last one is the `Result`."""
-        return hosts.stream_blocking(*self._prepare(prompt, session, options), streaming=True)
+        return callers.stream_blocking(*self._prepare(prompt, session, options), streaming=True)
 
     def astream(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
     ) -> AsyncGenerator[Event]:
-        return hosts.stream_async(*self._prepare(prompt, session, options))
+        return callers.stream_async(*self._prepare(prompt, session, options))
 
     def next_request(self, session: Session) -> dict[str, Any]:
         """The body that the endpoint would be sent for the session as it stands."""
@@ -100,7 +102,7 @@ class Agent:
 
     def _prepare(
         self, prompt: str | None, session: Session | None, options: dict[str, Any]
-    ) -> tuple[hosts.Drive, Session]:
+    ) -> tuple[callers.Drive, Session]:
         check_prompt(prompt)
         setup, chosen = self.setup.override(options), session or Session()
 

@@ -12,10 +12,10 @@ from toolhand.agent.planner import Needs
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
 from toolhand.function.results import clean, to_text
 from toolhand.function.tool import Checked, Tool
-from toolhand.model.messages import Call
-from toolhand.model.names import safe_name
-from toolhand.pool import in_thread
+from toolhand.messages.messages import Call
+from toolhand.messages.names import safe_name
 from toolhand.redact import log_failure, redact
+from toolhand.support.threads import in_thread
 
 logging.getLogger("toolhand").addHandler(logging.NullHandler())
 _MAX_ERROR = 2000

@@ -11,14 +11,14 @@ from toolhand.agent import planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
 from toolhand.agent.host import Host
 from toolhand.agent.limits import Limits
-from toolhand.agent.setup import Rules
+from toolhand.agent.settings import Rules
 from toolhand.agent.work import Work, spelt_date
 from toolhand.errors import InvalidArguments, LimitReached, SessionError, ToolError, UsageError
 from toolhand.function import output
 from toolhand.function.results import clean
-from toolhand.model.deltas import Discard
-from toolhand.model.messages import Call, Reply, User
-from toolhand.model.usage import Usage
+from toolhand.messages.deltas import Discard
+from toolhand.messages.messages import Call, Reply, User
+from toolhand.messages.usage import Usage
 from toolhand.session.facts import Asked, Finished, Started
 from toolhand.session.session import Session
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from toolhand.model.deltas import Discard, Reasoning, Text
-from toolhand.model.usage import Usage
+from toolhand.messages.deltas import Discard, Reasoning, Text
+from toolhand.messages.usage import Usage
 from toolhand.session.session import Session
 from toolhand.session.state import Pending
 

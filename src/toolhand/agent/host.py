@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from toolhand.agent.events import Event
-from toolhand.pool import in_thread
+from toolhand.support.threads import in_thread
 
 notices = logging.getLogger("toolhand.notices")  # for a person who is waiting
 _writing: set[asyncio.Task[Any]] = set()  # a loop's own references to its tasks are weak

@@ -1,8 +1,8 @@
 """Stops a run before its next request: out of turns or budget, or going in circles."""
 
-from toolhand.agent.setup import Rules
+from toolhand.agent.settings import Rules
 from toolhand.errors import LimitReached, UsageError
-from toolhand.model.messages import Results
+from toolhand.messages.messages import Results
 from toolhand.session.state import State
 
 MAX_STALE_ROUNDS = 3

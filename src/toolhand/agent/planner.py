@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from toolhand.function.tool import Effect
-from toolhand.model.messages import Call, Reply
+from toolhand.messages.messages import Call, Reply
 from toolhand.session.facts import Reason
 from toolhand.session.state import Progress, State, identity
 

@@ -7,19 +7,19 @@ from datetime import date
 from functools import lru_cache, partial
 from typing import Any, Protocol
 
-from toolhand import tracing
-from toolhand.agent import calls, context
+from toolhand.agent import calls, compaction
 from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
-from toolhand.agent.setup import Setup
-from toolhand.agent.turns import Turns
+from toolhand.agent.settings import Setup
+from toolhand.agent.turn import Turns
 from toolhand.errors import OutcomeUnknown, UsageError
 from toolhand.function.results import clean
-from toolhand.model.messages import Call
-from toolhand.pool import in_thread
+from toolhand.messages.messages import Call
 from toolhand.session.facts import Asked, Decided, Finished, Reason
 from toolhand.session.session import Session
 from toolhand.session.state import Pending
+from toolhand.support import tracing
+from toolhand.support.threads import in_thread
 
 
 class Work(Protocol):
@@ -91,7 +91,7 @@ class LocalWork:
             )
             traced.update(result=text, error=error)
         vetted.error, seconds = error, time.perf_counter() - began
-        size = context.result_size(self._setup.model, text, len(self._state.open))
+        size = compaction.result_size(self._setup.model, text, len(self._state.open))
         shown, unknown = size if len(text) > size else None, isinstance(error, OutcomeUnknown)
         return Finished(call.id, text, error is not None, unknown, seconds, shown)
 

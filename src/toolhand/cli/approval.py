@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from toolhand import Pending, Session
-from toolhand.cli import terminal
-from toolhand.tools.invisible import reveal
+from toolhand.cli.display import terminal
+from toolhand.support.text import reveal
 
 if TYPE_CHECKING:
     from toolhand.cli.remote import Decisions

@@ -9,16 +9,17 @@ import click
 import msgspec
 
 from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
-from toolhand.cli import approval, terminal, words
-from toolhand.cli.choice import Choice
-from toolhand.cli.kept import Kept
-from toolhand.cli.options import Options
-from toolhand.cli.plain import Plain
+from toolhand.cli import approval
+from toolhand.cli.display import terminal, words
+from toolhand.cli.display.plain import Plain
+from toolhand.cli.settings.builder import Options
+from toolhand.cli.settings.choice import Choice
+from toolhand.cli.settings.kept import Kept
+from toolhand.messages.messages import Reply
 from toolhand.model.endpoint import names_its_provider
-from toolhand.model.messages import Reply
 
 if TYPE_CHECKING:
-    from toolhand.cli.screen import Screen
+    from toolhand.cli.display.screen import Screen
     from toolhand.integrations.temporal import Outcome
 
 PAUSED = 3
@@ -88,7 +89,7 @@ class Conversation:
     def _display(self) -> Screen | Plain:
         if not self._animated:
             return Plain()
-        from toolhand.cli.screen import Screen
+        from toolhand.cli.display.screen import Screen
 
         return Screen()
 

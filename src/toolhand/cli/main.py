@@ -10,7 +10,7 @@ lazy import logging
 
 import click
 
-from toolhand.cli.terminal import note
+from toolhand.cli.display.terminal import note
 from toolhand.errors import ToolhandError, UsageError
 
 _FILE = click.Path(exists=True, dir_okay=False)
@@ -143,7 +143,7 @@ def _show_notices() -> None:
 def _imported(name: str) -> Callable[..., None]:
     def run(**given: Any) -> None:
         _show_notices()
-        getattr(importlib.import_module(f"toolhand.cli.{name}"), name)(**given)
+        getattr(importlib.import_module(f"toolhand.cli.commands.{name}"), name)(**given)
 
     return run
 

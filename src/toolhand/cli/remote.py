@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from toolhand import ToolhandError, UsageError
-from toolhand.cli import approval, home, terminal
+from toolhand.cli import approval
 from toolhand.cli.conversation import conclude, report_failure
+from toolhand.cli.display import terminal
+from toolhand.cli.settings import home
 from toolhand.integrations.temporal import Outcome, Workers
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from toolhand.errors import InvalidArguments
 from toolhand.function.schema import Schema, follow
-from toolhand.lenient import Unreadable, dumps, loads
+from toolhand.support.lenient import Unreadable, dumps, loads
 
 _TYPES = {
     str: "string", bool: "boolean", int: "integer", float: "number", Decimal: "number",

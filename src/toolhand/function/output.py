@@ -5,9 +5,9 @@ import re
 from inspect import Parameter, Signature
 from typing import Any
 
-from toolhand import lenient
 from toolhand.errors import InvalidArguments
 from toolhand.function.tool import Tool
+from toolhand.support import lenient
 
 NAME = "final_answer"
 INSTRUCTION = f"When you have the answer, give it by calling {NAME}, not as text."

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Unpack, overload
 
-from toolhand import lenient
 from toolhand.errors import InvalidArguments, UsageError
 from toolhand.function import handwritten
 from toolhand.function import schema as schemas
@@ -21,6 +20,7 @@ from toolhand.function.results import clean
 from toolhand.function.rules import Rule
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert, describe
+from toolhand.support import lenient
 
 __all__ = ["Checked", "Effect", "Options", "Tool", "tool"]
 

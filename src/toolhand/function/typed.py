@@ -8,12 +8,12 @@ from typing import Annotated, Any, get_args, get_origin
 import pydantic
 from pydantic.fields import FieldInfo
 
-from toolhand import lenient
 from toolhand.errors import InvalidArguments
 from toolhand.function.hints import UnfitParameter
 from toolhand.function.schema import Schema, lean
 from toolhand.function.structs import for_pydantic
 from toolhand.function.unions import tagged
+from toolhand.support import lenient
 
 _REST = "**"  # the field that gathers what goes to **kwargs
 

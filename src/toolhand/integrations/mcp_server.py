@@ -11,9 +11,9 @@ from toolhand.agent.host import Host, run_apart
 from toolhand.agent.planner import Needs
 from toolhand.errors import MissingExtra
 from toolhand.function.tool import Checked, Tool
-from toolhand.lenient import dumps
-from toolhand.model.messages import Call
-from toolhand.model.names import safe_name
+from toolhand.messages.messages import Call
+from toolhand.messages.names import safe_name
+from toolhand.support.lenient import dumps
 
 try:
     from mcp import types

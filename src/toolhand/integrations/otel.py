@@ -7,11 +7,11 @@ from typing import Any
 
 from yarl import URL
 
-from toolhand import tracing
 from toolhand.errors import MissingExtra
-from toolhand.lenient import dumps
-from toolhand.model.messages import Message, Reply, Results
-from toolhand.model.usage import Usage
+from toolhand.messages.messages import Message, Reply, Results
+from toolhand.messages.usage import Usage
+from toolhand.support import tracing
+from toolhand.support.lenient import dumps
 
 try:
     from opentelemetry import trace

@@ -9,24 +9,26 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Literal
 
-from toolhand import tracing
 from toolhand.errors import ContextOverflow, UsageError
-from toolhand.model import chat, failures, responses, servers
-from toolhand.model.chat_reader import ChatReader
-from toolhand.model.deltas import Discard
+from toolhand.messages.deltas import Discard
+from toolhand.messages.messages import Reply, last_prompt
+from toolhand.messages.request import Request
+from toolhand.messages.usage import RequestUsage
+from toolhand.model import retry, servers
 from toolhand.model.endpoint import Endpoint, locate
 from toolhand.model.keywords import request_fields
-from toolhand.model.messages import Reply, last_prompt
 from toolhand.model.providers import NEEDS_RESPONSES, owner
-from toolhand.model.quirks import Quirk, Quirks, revealed_by
-from toolhand.model.reader import Emit, Reader
 from toolhand.model.remote import Remote, parse_base_url
-from toolhand.model.request import Request
-from toolhand.model.responses import ResponsesReader
 from toolhand.model.transport import Failure, Transport
-from toolhand.model.usage import RequestUsage
 from toolhand.model.window import Window
 from toolhand.redact import secrets_in
+from toolhand.support import tracing
+from toolhand.wire.chat import writer as chat
+from toolhand.wire.chat.reader import ChatReader
+from toolhand.wire.quirks import Quirk, Quirks, revealed_by
+from toolhand.wire.reader import Emit, Reader
+from toolhand.wire.responses import writer as responses
+from toolhand.wire.responses.writer import ResponsesReader
 
 _WEAKENED = {
     Quirk.NO_STRICT: "refuses strict tools; toolhand still checks every call",
@@ -98,7 +100,7 @@ class Model:
 
     def _connect(self) -> Transport:
         if not self.endpoint.url:
-            from toolhand.model.embedded import Embedded
+            from toolhand.model.engine.embedded import Embedded
 
             embedded = Embedded(self.name)
             self.name = embedded.name
@@ -127,7 +129,7 @@ class Model:
             failure = Failure(late)
         except Failure as last:
             failure = last
-        error = failures.to_error(failure, self.endpoint, self.secrets)
+        error = retry.to_error(failure, self.endpoint, self.secrets)
         if isinstance(error, ContextOverflow) and error.limit:
             self.window.learn(error.limit)
         raise error
@@ -179,7 +181,7 @@ class Model:
                 if adapted := self._adapt(failure, request, quirks, bool(emit), body):
                     quirks = adapted
                     continue
-                pause = failures.pause_before_retry(failure, retried, self.retries)
+                pause = retry.pause_before_retry(failure, retried, self.retries)
                 if pause is None:
                     raise
                 retried += 1

@@ -5,8 +5,9 @@ import math
 import time
 from typing import Any
 
-from toolhand.model import failures, quirks
+from toolhand.model import retry
 from toolhand.model.transport import Failure, Receive, Transport
+from toolhand.wire import quirks
 
 _LONGEST_PAUSE = 30  # seconds, unless the endpoint names one
 
@@ -55,12 +56,12 @@ class Paced:
         now = time.monotonic()
         if began >= self._refused_at:  # requests that left together count once
             self._refused_at, self._allowed = now, max(1, min(self._allowed, self._running) / 2)
-            self._pause = min(self._pause * 2 or failures.FIRST_PAUSE, _LONGEST_PAUSE)
+            self._pause = min(self._pause * 2 or retry.FIRST_PAUSE, _LONGEST_PAUSE)
         self._until = max(self._until, now + (wait or self._pause))
 
 
 def _will_pass(failure: Failure) -> bool:
-    is_soon = (failure.wait or 0) <= failures.MAX_PAUSE
+    is_soon = (failure.wait or 0) <= retry.MAX_PAUSE
     # Only a refusal of the request itself: after one inside a reply, the reader holds part of it.
     return (
         failure.status == 429

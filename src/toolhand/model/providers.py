@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from toolhand.model.quirks import Quirk
+from toolhand.wire.quirks import Quirk
 
 
 class Provider(NamedTuple):

@@ -11,9 +11,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from toolhand import http
 from toolhand.errors import UsageError
 from toolhand.model.transport import Failure, Receive
+from toolhand.support import http
 
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError)
 _GATHER = 0.005  # seconds

@@ -2,9 +2,9 @@
 
 import re
 
-from toolhand.model.encoding import Json
-from toolhand.model.reader import Reader
 from toolhand.model.transport import Transport
+from toolhand.wire.encoding import Json
+from toolhand.wire.reader import Reader
 
 SMALL = 4.5  # billions of parameters
 _SIZE = re.compile(r"(?<![a-zA-Z\d.])(\d+(?:\.\d+)?)([bBmM])(?![a-zA-Z\d])")

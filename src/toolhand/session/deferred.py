@@ -5,7 +5,7 @@ from pathlib import Path
 
 from toolhand.session.facts import Asked, Fact, Started
 from toolhand.session.session import Session
-from toolhand.session.store import Store
+from toolhand.session.stores.sqlite import Store
 
 
 class DeferredSession(Session):

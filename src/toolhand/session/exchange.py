@@ -5,13 +5,13 @@ from typing import Any
 
 from toolhand.errors import UsageError
 from toolhand.function.results import clean
-from toolhand.lenient import dumps
-from toolhand.model.encoding import tool_call
-from toolhand.model.fragments import Fragments
-from toolhand.model.messages import Call, Reply, User
-from toolhand.model.names import give_unique_ids
+from toolhand.messages.messages import Call, Reply, User
+from toolhand.messages.names import give_unique_ids
 from toolhand.model.transport import Failure
 from toolhand.session.facts import Fact, Finished, Instructed, Started
+from toolhand.support.lenient import dumps
+from toolhand.wire.encoding import tool_call
+from toolhand.wire.fragments import Fragments
 
 _NO_RESULT = "No result was recorded. This call may or may not have run."
 

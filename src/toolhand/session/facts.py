@@ -5,8 +5,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from toolhand.model.messages import Reply, User
-from toolhand.model.usage import RequestUsage
+from toolhand.messages.messages import Reply, User
+from toolhand.messages.usage import RequestUsage
 
 Reason = Literal["approval", "outcome unknown", "repeat"]
 

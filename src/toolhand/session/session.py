@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from toolhand.errors import SessionBusy, UsageError
 from toolhand.function.results import clean
-from toolhand.model.usage import Usage
+from toolhand.messages.usage import Usage
 from toolhand.session import exchange
 from toolhand.session.facts import UNREADABLE, Decided, Fact
 from toolhand.session.state import Pending, State
 
 if TYPE_CHECKING:
     from toolhand.agent.host import RunTask
-    from toolhand.session.store import Store
+    from toolhand.session.stores.sqlite import Store
 
 
 class Session:
@@ -29,9 +29,9 @@ class Session:
         self._store: Store | None = None
         self.streaming: tuple[object, RunTask[Any]] | None = None  # a stream's reader and driver
         if path is not None:
-            from toolhand.session import store
+            from toolhand.session.stores import sqlite
 
-            self._store = store.Store(path, name)
+            self._store = sqlite.Store(path, name)
             self._catch_up()
 
     def __repr__(self) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from toolhand.model.messages import Message, Reply, Transcript
-from toolhand.model.usage import RequestUsage
+from toolhand.messages.messages import Message, Reply, Transcript
+from toolhand.messages.usage import RequestUsage
 from toolhand.session.session import Session
 from toolhand.session.state import Progress, State
 

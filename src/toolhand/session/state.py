@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.model.messages import Call, Reply, Results, Transcript, User
-from toolhand.model.usage import RequestUsage
+from toolhand.messages.messages import Call, Reply, Results, Transcript, User
+from toolhand.messages.usage import RequestUsage
 from toolhand.session import view
 from toolhand.session.facts import (
     Asked,

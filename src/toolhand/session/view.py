@@ -1,6 +1,6 @@
 """Shortens what the model is sent. The log itself always stays whole."""
 
-from toolhand.model.messages import Message, Results, User, last_prompt
+from toolhand.messages.messages import Message, Results, User, last_prompt
 from toolhand.session.facts import Finished
 
 READ_RESULT, FIND_TOOLS = "read_result", "find_tools"

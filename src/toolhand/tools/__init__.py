@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from toolhand.integrations.mcp_client import MCP
     from toolhand.tools.database import Database
     from toolhand.tools.files import Files
-    from toolhand.tools.location import get_addr
     from toolhand.tools.mail import Mail
-    from toolhand.tools.search import Search
-    from toolhand.tools.weather import get_weather
+    from toolhand.tools.mcp import MCP
+    from toolhand.tools.web.location import get_addr
+    from toolhand.tools.web.search import Search
+    from toolhand.tools.web.weather import get_weather
 
 __all__ = ["MCP", "Database", "Files", "Mail", "Search", "get_addr", "get_weather"]
-_MODULES = {"get_addr": "tools.location", "get_weather": "tools.weather"}
-_MODULES["MCP"] = "integrations.mcp_client"
+_MODULES = {"get_addr": "tools.web.location", "get_weather": "tools.web.weather"}
+_MODULES["Search"] = "tools.web.search"
 
 
 def __getattr__(name: str) -> Any:

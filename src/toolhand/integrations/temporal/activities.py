@@ -16,7 +16,7 @@ from toolhand.agent.host import Host
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError
 from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Settings, Step, size
-from toolhand.model.messages import Reply
+from toolhand.messages.messages import Reply
 from toolhand.model.pace import Paced
 from toolhand.redact import log_failure
 from toolhand.session.facts import Compacted, Finished

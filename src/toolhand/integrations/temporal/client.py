@@ -18,13 +18,13 @@ from temporalio.client import (
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from toolhand.agent import hosts
+from toolhand.agent import callers
 from toolhand.agent.agent import check_prompt
 from toolhand.errors import EndpointError, SessionBusy, SessionError, UsageError
 from toolhand.function.results import clean
 from toolhand.integrations.temporal.connection import QUEUE, connect
-from toolhand.integrations.temporal.conversation import PREFIX, Conversation
 from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, Start
+from toolhand.integrations.temporal.workflow import PREFIX, Conversation
 from toolhand.session.facts import Decided
 from toolhand.session.snapshot import Snapshot
 
@@ -47,7 +47,7 @@ class Workers:
 
     def run(self, prompt: str | None = None, **options: Any) -> Outcome:
         """`arun`, for code that is not async."""
-        return hosts.blocking(self.arun(prompt, **options))
+        return callers.blocking(self.arun(prompt, **options))
 
     async def arun(self, prompt: str | None = None, **options: Any) -> Outcome:
         """Go on until there is an answer or a pause. With no prompt, resume or rejoin the session.

@@ -12,8 +12,8 @@ from temporalio.converter import PayloadConverter
 
 from toolhand import errors
 from toolhand.agent.planner import Needs
-from toolhand.model.messages import Call
-from toolhand.model.usage import RequestUsage, Usage
+from toolhand.messages.messages import Call
+from toolhand.messages.usage import RequestUsage, Usage
 from toolhand.session.facts import Decided, Fact, Reason
 from toolhand.session.snapshot import Snapshot
 from toolhand.session.state import Pending

@@ -12,7 +12,7 @@ from temporalio.exceptions import ActivityError, CancelledError
 from toolhand.agent.planner import Needs
 from toolhand.errors import ToolhandError
 from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Step, size
-from toolhand.model.messages import Call
+from toolhand.messages.messages import Call
 from toolhand.session import view
 from toolhand.session.facts import Asked, Decided, Fact, Finished, Reason
 from toolhand.session.session import Session

@@ -10,7 +10,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from toolhand.agent.agent import Agent
 from toolhand.integrations.temporal.activities import HEARTBEAT, Activities
 from toolhand.integrations.temporal.connection import QUEUE, connect
-from toolhand.integrations.temporal.conversation import Conversation
+from toolhand.integrations.temporal.workflow import Conversation
 
 GRACE = 30  # seconds that running tools get to finish when the worker is stopped
 

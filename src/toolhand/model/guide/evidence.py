@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from toolhand.messages.messages import Call, Results, User, last_prompt
+from toolhand.messages.request import Request
 from toolhand.model.guide.grounding import Source, is_address
-from toolhand.model.messages import Call, Results, User, last_prompt
-from toolhand.model.request import Request
 
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
 

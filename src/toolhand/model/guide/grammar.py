@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolhand.model.encoding import Json
+from toolhand.wire.encoding import Json
 
 _MOST_CALLS = 16  # a model that loops must come to an end
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from toolhand.lenient import dumps
-from toolhand.model.encoding import Json
+from toolhand.support.lenient import dumps
+from toolhand.wire.encoding import Json
 
 _WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]")  # a Chinese character is a word
 _ADDRESS = re.compile(

@@ -1,8 +1,8 @@
 """The words of each step. They were chosen by measurement: see docs/local-models.md."""
 
-from toolhand.model import prompted
-from toolhand.model.encoding import Json
-from toolhand.model.messages import Call, Message, Reply, Results, User
+from toolhand.messages.messages import Call, Message, Reply, Results, User
+from toolhand.wire import prompted
+from toolhand.wire.encoding import Json
 
 # Small models are trained to choose among tools, and not to decline. So each way to need no
 # tool is offered as one.

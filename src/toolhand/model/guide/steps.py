@@ -10,17 +10,17 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from toolhand.lenient import dumps
-from toolhand.model import prompted
-from toolhand.model.deltas import Text
-from toolhand.model.encoding import Json, user_text
+from toolhand.messages.deltas import Text
+from toolhand.messages.messages import Call, Message, Reply, Transcript, User
+from toolhand.messages.request import Offer, Request
+from toolhand.messages.usage import RequestUsage
 from toolhand.model.guide import grammar, prompts
 from toolhand.model.guide.evidence import Evidence
-from toolhand.model.messages import Call, Message, Reply, Transcript, User
-from toolhand.model.reader import Emit
-from toolhand.model.request import Offer, Request
 from toolhand.model.transport import Failure
-from toolhand.model.usage import RequestUsage
+from toolhand.support.lenient import dumps
+from toolhand.wire import prompted
+from toolhand.wire.encoding import Json, user_text
+from toolhand.wire.reader import Emit
 
 Ask = Callable[[Request, Emit | None], Awaitable[Reply]]
 

@@ -1,0 +1,40 @@
+"""toolhand resume"""
+
+from typing import Any
+
+from toolhand import UsageError
+from toolhand.cli.commands.chat import Chat
+from toolhand.cli.conversation import Conversation
+from toolhand.cli.display import terminal
+from toolhand.cli.settings import home
+
+
+def resume(
+    name: str,
+    approve: tuple[str, ...],
+    deny: tuple[str, ...],
+    reason: str,
+    as_json: bool,
+    temporal: str | None,
+    queue: str,
+    **given: Any,
+) -> None:
+    if temporal:
+        from toolhand.cli import remote
+
+        workers = remote.connect(temporal, queue, given)
+        remote.converse(workers, name, None, remote.Decisions(approve, deny, reason), as_json)
+        return
+    session = home.existing_session(name)
+    conversation = Conversation(given, session, as_json)
+    if session.state.answer and terminal.can_ask() and not (approve or deny or as_json):
+        Chat(conversation).run()
+        return
+    for pending in session.pending:
+        if pending.name not in conversation.agent.tools and pending.id not in deny:
+            raise UsageError(f"{pending.name} is waiting. Give the options that provide that tool.")
+    for id in deny:
+        session.deny(id, reason)
+    for id in approve:
+        session.approve(id)
+    conversation.turn(None)

@@ -1,0 +1,35 @@
+"""toolhand show"""
+
+import textwrap
+from pathlib import Path
+
+from toolhand import UsageError
+from toolhand.cli.display.terminal import brief, note, say
+from toolhand.cli.display.timeline import steps_of
+from toolhand.cli.display.words import duration, usage_line
+from toolhand.cli.settings import home
+
+_SIGNS = {"request": "●", "call": "✓", "failed": "✗", "note": "·"}
+
+
+def show(name: str, html: str | None) -> None:
+    total = usage_line(home.existing_session(name).usage)
+    steps = steps_of(home.store(name).read_timed())
+    if html:
+        from toolhand.cli.display.page import page
+
+        try:
+            Path(html).write_text(page(name, total, steps), "utf-8")
+        except OSError as error:
+            raise UsageError(f"{html} cannot be written: {error.strerror}.") from None
+        note(f"Wrote {html}.")
+        return
+    say(f"{name} · {total}")
+    for step in steps:
+        if step.kind == "question":
+            say(f"\n> {step.title}")
+            continue
+        facts = filter(None, [step.title, step.seconds and duration(step.seconds), step.detail])
+        say(f"{step.start:6.1f} s {_SIGNS[step.kind]} {' · '.join(map(str, facts))}")
+        for label, text in step.parts.items():
+            say(textwrap.indent(f"{label}: {text if label == 'answer' else brief(text)}", " " * 11))

@@ -1,0 +1,93 @@
+"""A session's facts as steps in time, for `show` to print or to draw."""
+
+from dataclasses import dataclass, field
+
+from toolhand import Usage
+from toolhand.cli.display.words import usage_line
+from toolhand.messages.messages import Call, Reply, User
+from toolhand.session.facts import Asked, Compacted, Configured, Decided, Fact, Finished, Started
+from toolhand.support.lenient import dumps, loads
+from toolhand.support.text import reveal
+
+_LONGEST_GAP = 0.2  # seconds; a day spent waiting for a person would flatten every bar
+
+
+@dataclass
+class Step:
+    kind: str  # question, request, call, failed or note
+    title: str
+    parts: dict[str, str] = field(default_factory=dict)
+    detail: str = ""
+    start: float = 0
+    seconds: float = 0
+
+
+def steps_of(facts: list[tuple[float, Fact]]) -> list[Step]:
+    steps: list[Step] = []
+    calls: dict[str, Call] = {}
+    for when, fact in facts:
+        if isinstance(fact, Reply):
+            calls |= {call.id: call for call in fact.calls}
+            steps += _requests(fact, when)
+        elif isinstance(fact, Finished):
+            call = calls[fact.id]
+            parts = {
+                "written": call.written or "",
+                "arguments": _readable(call),
+                "result": fact.text,
+            }
+            kind = "failed" if fact.failed else "call"
+            steps.append(Step(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
+        elif isinstance(fact, User) and not fact.automatic:
+            steps.append(Step("question", fact.text, start=when))
+        elif not isinstance(fact, Started | Configured):
+            steps.append(_note(fact, calls))
+            steps[-1].start = when
+    for step in steps:
+        step.parts = {name: text for name, text in step.parts.items() if text}
+    _close_gaps(steps)
+    return steps
+
+
+def _readable(call: Call) -> str:
+    """Some endpoints escape every Chinese character."""
+    return dumps(loads(call.arguments))
+
+
+def _requests(reply: Reply, when: float) -> list[Step]:
+    steps = [
+        Step("failed", f"{u.model} (discarded)", {}, usage_line(Usage([u])), u.started, u.seconds)
+        for u in reply.usage
+    ] or [Step("request", "", start=when)]
+    steps[-1].kind, steps[-1].title = "request", reply.model or "imported reply"
+    steps[-1].parts = {
+        "reasoning": reply.reasoning or "",
+        "says" if reply.calls else "answer": reply.text,
+        "asks for": ", ".join(call.name for call in reply.calls),
+    }
+    return steps
+
+
+def _note(fact: Fact, calls: dict[str, Call]) -> Step:
+    if isinstance(fact, Asked):
+        arguments, preview = reveal(_readable(calls[fact.id])), reveal(fact.preview or "")
+        parts = {"arguments": arguments, "preview": preview}
+        return Step("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
+    if isinstance(fact, Decided):
+        verdict = "approved" if fact.approved else "denied"
+        return Step("note", f"{calls[fact.id].name} {verdict}", {"reason": fact.reason})
+    if isinstance(fact, Compacted):
+        spent = usage_line(Usage(fact.usage)) if fact.usage else ""
+        return Step("note", "context shortened", {"summary": fact.summary or ""}, spent)
+    return Step("note", "instruction", {"text": getattr(fact, "text", "")})
+
+
+def _close_gaps(steps: list[Step]) -> None:
+    """Make each start count from its question."""
+    skipped = busy_until = 0.0
+    for step in sorted(steps, key=lambda step: step.start):
+        if step.kind == "question" or not busy_until:
+            skipped = busy_until = step.start
+        skipped += max(0, step.start - busy_until - _LONGEST_GAP)
+        busy_until = max(busy_until, step.start + step.seconds)
+        step.start -= skipped

@@ -1,0 +1,101 @@
+"""Chooses the model and its endpoint, and decides where config.toml's secrets may go."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from toolhand import Model, UsageError
+from toolhand.cli.settings.config import Config
+from toolhand.cli.settings.kept import Kept, whole_url
+from toolhand.model.endpoint import (
+    ANY_KEY,
+    LOCAL,
+    Endpoint,
+    MissingKey,
+    locate,
+    names_its_provider,
+)
+from toolhand.model.providers import PROVIDERS, split
+from toolhand.redact import redact_url
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model's name and base URL, before any key is looked for."""
+
+    name: str | None
+    url: str | None
+    config: Config
+    dotenv: dict[str, str]
+    is_untrusted: bool = False  # `url` was once named by a .env file
+
+    @classmethod
+    def of(
+        cls, name: str | None, url: str | None, config: Config, dotenv: dict[str, str]
+    ) -> Choice:
+        """For a new conversation: flags, then the environment, then config.toml."""
+        variables = {**dotenv, **os.environ}
+        name = name or variables.get("MODEL")
+        has_url = names_its_provider(name or "") or any(
+            variables.get(f"{provider.prefix}_BASE_URL") for provider in PROVIDERS.values()
+        )
+        if not name and not variables.get("OPENAI_MODEL_NAME"):
+            name = config.model
+        return cls(name, url or (None if has_url else config.base_url), config, dotenv)
+
+    @classmethod
+    def continued(
+        cls, kept: Kept, name: str | None, url: str | None, config: Config, dotenv: dict[str, str]
+    ) -> Choice:
+        """For a conversation that goes on. A bare name is another model at the same endpoint."""
+        if name and (url or names_its_provider(name) or not kept.url):
+            return cls.of(name, url, config, dotenv)
+        provider, _ = split(kept.model)
+        name = f"{provider.name}:{name}" if name and provider else name or kept.model
+        by_name = cls(name, None, config, dotenv)
+        if url or not kept.url:
+            return replace(by_name, name=name.removeprefix(LOCAL) if url else name, url=url)
+        usual = by_name.without_key().url if provider else ""
+        if not kept.is_url_given and redact_url(usual) == kept.url:
+            return by_name
+        url = whole_url(kept.url, "--base-url", config.base_url)
+        return replace(by_name, url=url, is_untrusted=kept.is_url_from_dotenv)
+
+    def without_key(self) -> Endpoint:
+        endpoint = locate(self.name, self.url, "any", os.environ, self.dotenv)
+        return replace(endpoint, key="", url_from_file=endpoint.url_from_file or self.is_untrusted)
+
+    def endpoint(self) -> Endpoint:
+        shell = {k: v for k, v in os.environ.items() if k != ANY_KEY or not self.is_untrusted}
+        key = self.config.request.get("api_key") if self._is_configured() else None
+        try:
+            endpoint = locate(self.name, self.url, None, shell, self.dotenv)
+        except MissingKey:
+            if not key:
+                raise
+            endpoint = self.without_key()
+        if key and not endpoint.key:
+            return replace(endpoint, key=key, key_advice="Check api_key in config.toml.")
+        if "api_key" in self.config.request and not key:
+            advice = f"The api_key in config.toml is not for this address. {endpoint.key_advice}"
+            endpoint = replace(endpoint, key_advice=advice)
+        return replace(endpoint, url_from_file=endpoint.url_from_file or self.is_untrusted)
+
+    def model(self, **options: Any) -> Model:
+        withheld = {"api_key"} if self._is_configured() else {"api_key", "headers"}
+        request = {
+            name: value for name, value in self.config.request.items() if name not in withheld
+        }
+        return Model(self.endpoint(), **request | options)
+
+    def _is_configured(self) -> bool:
+        """Whether this is the endpoint that config.toml's key and headers were written for."""
+        chosen, config = self.without_key(), self.config
+        if chosen.url_from_file:
+            return False
+        if config.model or config.base_url:
+            with suppress(UsageError):  # a bare name says nothing of the place
+                own = locate(config.model or "any", config.base_url, "any", os.environ)
+                return own.url.rstrip("/") == chosen.url.rstrip("/")
+        return True

@@ -1,0 +1,90 @@
+"""The conversation in our own terms, apart from any endpoint's format."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from toolhand.messages.usage import RequestUsage
+
+MAX_CALLS = 128
+
+
+class Call(Struct, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str = "{}"  # always a valid JSON object; the model's own bytes where those were
+    problem: str | None = None  # why this call must not run
+    dialect: str | None = None  # set when it was written as text
+    written: str | None = None  # what the model wrote, if that is not `arguments`
+    extra: Any = None  # Gemini's thought signature
+
+
+class User(Struct, tag="user", omit_defaults=True):
+    text: str
+    date: str | None = None  # set when the day has changed
+    automatic: bool = False  # written by toolhand, to correct the model
+    parts: list[dict[str, Any]] | None = None  # imported content with more than text, as it was
+
+
+class Reply(Struct, tag="reply", omit_defaults=True):
+    text: str = ""
+    calls: list[Call] = []
+    reasoning: str | None = None
+    echo: dict[str, Any] = {}  # fields that the endpoint wants back, untouched
+    model: str = ""
+    cut: bool = False  # ended by the token limit
+    usage: list[RequestUsage] = []  # attempts that were thrown away are paid for too
+
+    @property
+    def finish_reason(self) -> str:
+        return "length" if self.cut else "tool_calls" if self.calls else "stop"
+
+
+class Results(Struct, tag="results"):
+    """Every call of one reply, in order, with its result."""
+
+    pairs: list[tuple[Call, str]]
+
+
+Message = User | Reply | Results
+
+
+def last_prompt(messages: list[Message]) -> tuple[int, User] | None:
+    """The latest message that the user wrote, with its position."""
+    for position in reversed(range(len(messages))):
+        if isinstance(message := messages[position], User) and not message.automatic:
+            return position, message
+    return None
+
+
+class Transcript:
+    """Messages that only grow, so each is encoded once for each format."""
+
+    def __init__(self, messages: list[Message] | None = None) -> None:
+        self.messages = messages or []
+        self.encoded: dict[object, list[bytes]] = {}
+        self.translations: dict[str, str] = {}  # of prompts, made for a small model
+        self._outside_text: list[str] = []
+        self._searched, self._prompt = 0, ""
+
+    def prompt_before(self, position: int) -> str:
+        if position < self._searched:
+            self._searched, self._prompt = 0, ""
+        for message in self.messages[self._searched : position]:
+            if isinstance(message, User) and not message.automatic:
+                self._prompt = message.text
+        self._searched = position
+        return self._prompt
+
+    def quotes(self, text: str) -> bool:
+        """Whether a user or a tool wrote this text, apart from spacing and JSON's escapes."""
+        for message in self.messages[len(self._outside_text) :]:
+            texts = [message.text] if isinstance(message, User) else []
+            texts += [result for _, result in message.pairs] if isinstance(message, Results) else []
+            self._outside_text.append(_squeeze("\0".join(texts)))
+        text = _squeeze(text)
+        return bool(text) and any(text in outside for outside in self._outside_text)
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.replace("\\n", "").replace("\\", "").split())

@@ -1,0 +1,51 @@
+"""Tool names and call ids that every endpoint accepts."""
+
+import hashlib
+import os
+import re
+from collections.abc import Collection
+
+from toolhand.messages.messages import Call
+
+_USABLE_ID = re.compile(r"[!-~]{1,64}")
+_VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# A namespace, the name sent twice, Kimi's counter, or a harmony token. Never arguments.
+_DECORATED = re.compile(
+    r"\s*(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]{1,128}?)\1?(?::\d+|\(\)|\s*<\|.*)?\s*"
+)
+
+
+def safe_name(name: str) -> str:
+    """The name as it is sent. The digest keeps 查天气 and 查邮编 apart."""
+    if _VALID.fullmatch(name):
+        return name
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:54] or "tool"
+    return f"{stem}_{digest(name)}"
+
+
+def digest(text: str) -> str:
+    """Nine letters and digits, the only form of call id that Mistral accepts."""
+    return hashlib.sha256(text.encode()).hexdigest()[:9]
+
+
+def give_unique_ids(calls: list[Call], taken: Collection[str]) -> None:
+    """Endpoints omit ids and reuse them, then refuse a history that does either."""
+    fresh: set[str] = set()
+    for call in calls:
+        while call.id in taken or call.id in fresh or not _USABLE_ID.fullmatch(call.id):
+            call.id = os.urandom(5).hex()[:9]
+        fresh.add(call.id)
+
+
+def resolve(written: str, known: Collection[str]) -> str | None:
+    """The tool that a written name can only mean. A near miss is never guessed."""
+    if written in known:
+        return written
+    bare = match[1] if (match := _DECORATED.fullmatch(written)) else written
+    spellings = {_spelling(written), _spelling(bare)} - {""}
+    meant = [n for n in known if _spelling(n) in spellings or safe_name(n) in (written, bare)]
+    return bare if bare in meant else meant[0] if len(meant) == 1 else None
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).lower()

@@ -1,0 +1,127 @@
+"""Mends tool calls between any OpenAI client and any endpoint.
+
+The client's tools become tools that need approval. The driver then sends bad calls back to the
+model as usual, and pauses on good ones, which are handed to the client to run.
+"""
+
+import functools
+import hashlib
+import os
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from toolhand import Agent, EndpointError, Model, Result, Session, Tool, UsageError
+from toolhand.messages.messages import Reply
+from toolhand.model.endpoint import Endpoint
+from toolhand.model.remote import parse_base_url
+from toolhand.model.transport import Failure
+from toolhand.redact import redact, secrets_in
+from toolhand.server.completion import Json, assistant, respond
+from toolhand.server.guard import TOKEN_HEADER, application, bearer, json_response, read_chat
+from toolhand.server.recall import Recall
+from toolhand.session import exchange
+from toolhand.session.facts import Asked, Fact
+from toolhand.support import http
+
+_OURS = ("model", "messages", "tools", "tool_choice", "stream", "stream_options")
+_MAX_TURNS = 6
+
+
+class Proxy:
+    """An endpoint with no model or no key takes each client's own."""
+
+    def __init__(self, endpoint: Endpoint, token: str | None = None) -> None:
+        self._endpoint, self._token, self._recall = endpoint, token, Recall()
+        self._model = functools.lru_cache(256)(self._new_model)
+        self._agent = functools.lru_cache(64)(self._new_agent)
+        self.app = application(token)
+        for prefix in ("/v1", ""):
+            self.app.router.add_post(f"{prefix}/chat/completions", self._chat)
+            self.app.router.add_get(prefix + "/{path:models}", self._forward)
+            self.app.router.add_post(prefix + "/{path:embeddings|completions}", self._forward)
+
+    def _key(self, request: web.Request) -> str:
+        is_token = self._token and not request.headers.get(TOKEN_HEADER)
+        return self._endpoint.key or (
+            "" if is_token or bearer(request) == self._token else bearer(request)
+        )
+
+    def _new_model(self, name: str, key: str) -> Model:
+        return Model(replace(self._endpoint, model=name, key=key))
+
+    def _new_agent(self, name: str, key: str, specs: bytes) -> Agent:
+        tools = [
+            Tool.from_schema(spec, lambda **_: None, needs_approval=True)
+            for spec in msgspec.json.decode(specs, type=list[dict[str, Any]])
+        ]
+        model = self._model(name, key)
+        return Agent(model, tools, max_turns=_MAX_TURNS, compact=False, find_tools=False)
+
+    async def _chat(self, request: web.Request) -> web.StreamResponse:
+        body = await read_chat(request)
+        if not body.get("tools") and (
+            body.get("n") not in (None, 1) or body.get("logprobs") or body.get("functions")
+        ):
+            return await self._forward(request)  # replies that only the endpoint can shape
+        name = self._endpoint.model or body.get("model")
+        if not name or not isinstance(name, str):
+            raise UsageError("model is missing.")
+        agent = self._agent(name, self._key(request), msgspec.json.encode(body.get("tools") or []))
+        client = hashlib.sha256(f"{request.remote} {bearer(request)!a}".encode()).digest()
+        session = Session()
+        session.append(
+            *self._recall.restore(client, exchange.from_messages(body["messages"], name))
+        )
+        # The client decides when to ask, and its tool_choice holds for each request.
+        session.state.answer, session.state.has_had_a_valid_call = None, False
+        fields = {k: v for k, v in body.items() if k not in _OURS and v is not None}
+        options = {"tool_choice": body.get("tool_choice"), "extra_body": fields}
+        conclude = functools.partial(self._conclude, client, len(session.facts))
+        return await respond(request, body, agent, session, options, conclude)
+
+    def _conclude(self, client: bytes, imported: int, result: Result) -> tuple[Json, Json]:
+        facts: list[Fact] = [f for f in result.session.facts[imported:] if not isinstance(f, Asked)]
+        reply = next(fact for fact in reversed(facts) if isinstance(fact, Reply))
+        message = assistant(reply.text, reply.reasoning)
+        if ids := {f"call_{os.urandom(12).hex()}": pending.id for pending in result.pending}:
+            self._recall.keep(client, facts, ids)
+            calls = {
+                call.id: {"name": call.name, "arguments": call.arguments} for call in reply.calls
+            }
+            message["tool_calls"] = [
+                {"id": theirs, "type": "function", "function": calls[ours]}
+                for theirs, ours in ids.items()
+            ]
+        return message, {}
+
+    async def _forward(self, request: web.Request) -> web.StreamResponse:
+        path = request.match_info.get("path", "chat/completions")
+        if path == "models" and self._endpoint.model:
+            return json_response(
+                {"object": "list", "data": [{"id": self._endpoint.model, "object": "model"}]}
+            )
+        if not self._endpoint.url:
+            raise UsageError("The embedded model cannot do that.")
+        base, key = parse_base_url(self._endpoint.url), self._key(request)
+        headers = {"Content-Type": "application/json"}
+        if key and not base.user:
+            headers["Authorization"] = f"Bearer {key}"
+        data = http.payload(await request.read()) or None
+        try:
+            url = (base / path).with_query(base.query)
+            upstream = await http.request(request.method, url, data=data, headers=headers)
+        except http.ERRORS as error:
+            raise EndpointError(f"Cannot reach {base.host}: {http.explain(error)}.") from None
+        async with upstream:
+            if upstream.status >= 300:  # it may quote the key
+                said = str(Failure.from_body(await http.read(upstream)))
+                secrets = [key, *secrets_in(self._endpoint.url)]
+                raise EndpointError(redact(said, secrets), upstream.status)
+            response = web.StreamResponse(headers={"Content-Type": upstream.content_type})
+            await response.prepare(request)
+            async for chunk in upstream.content.iter_any():
+                await response.write(chunk)
+            return response

@@ -1,0 +1,92 @@
+"""An agent as a chat-completions endpoint. Its tools run here."""
+
+import os
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+
+from toolhand import Agent, Result, Session, UsageError
+from toolhand.agent.work import spelt_date
+from toolhand.server.completion import Json, assistant, respond
+from toolhand.server.guard import Refusal, application, json_response, read_chat
+from toolhand.support.lenient import dumps
+from toolhand.support.text import reveal
+from toolhand.wire.prompted import fenced
+
+# A client tunes the sampling, and nothing else.
+_SETTINGS = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed"}
+_SETTINGS |= {"presence_penalty", "frequency_penalty", "reasoning_effort", "response_format"}
+_PREFIX = "served-"
+
+
+class _Decision(msgspec.Struct):
+    id: str
+    approve: bool
+    reason: str = ""
+    stream: bool = False
+
+
+def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Application:
+    """Paused conversations are kept in the session file at `path`; others are not stored."""
+
+    async def models(_: web.Request) -> web.Response:
+        entry = {"id": agent.model.name, "object": "model", "created": 0, "owned_by": "toolhand"}
+        return json_response({"object": "list", "data": [entry]})
+
+    async def chat(request: web.Request) -> web.StreamResponse:
+        body = await read_chat(request)
+        if body.get("tools"):
+            raise UsageError("This server runs its own tools. For yours, use `toolhand proxy`.")
+        session = Session.from_messages(body["messages"])
+        if session.state.answer:
+            raise UsageError("The last message must be the user's.")
+        settings = {name: body[name] for name in _SETTINGS & body.keys() if body[name] is not None}
+        options = instructions(session) | settings
+        return await respond(request, body, agent, session, options, partial(_conclude, path))
+
+    async def decide(request: web.Request) -> web.StreamResponse:
+        decision = msgspec.json.decode(await request.read(), type=_Decision)
+        name = request.match_info["name"]
+        if not name.startswith(_PREFIX) or not (session := Session(path, name)).facts:
+            raise Refusal(404, "There is no such session.")
+        if decision.approve:
+            session.approve(decision.id)
+        else:
+            session.deny(decision.id, decision.reason)
+        body = {"stream": decision.stream}
+        return await respond(
+            request, body, agent, session, instructions(session), partial(_conclude, path)
+        )
+
+    def instructions(session: Session) -> Json:
+        today = f"Today is {spelt_date(date.today())}." if agent.setup.today else ""
+        parts = agent.instructions, session.state.instructions, today
+        return {"instructions": "\n\n".join(filter(None, parts))}
+
+    app = application(token)
+    app.router.add_get("/v1/models", models)
+    app.router.add_post("/v1/chat/completions", chat)
+    app.router.add_post("/v1/sessions/{name}/decisions", decide)
+    return app
+
+
+def _conclude(path: Path, result: Result) -> tuple[Json, Json]:
+    if result.status == "done":
+        return assistant(result.text, result.reasoning), {}
+    name = result.session.name
+    if not name.startswith(_PREFIX):
+        stored = Session(path, name := _PREFIX + os.urandom(16).hex())
+        with stored.held():
+            stored.append(*result.session.facts)
+    waiting = "\n".join(
+        f"{p.id} {p.name} ({p.reason}): {dumps(p.arguments)}" for p in result.pending
+    )
+    text = (
+        f"Paused. These calls wait for a decision:\n\n{fenced(reveal(waiting))}\n\n"
+        f'POST {{"id": "…", "approve": true}} to /v1/sessions/{name}/decisions to go on.'
+    )
+    pause = {"status": "paused", "session": name, "pending": result.pending}
+    return assistant(text, None), {"toolhand": pause}

@@ -1,0 +1,98 @@
+"""Reads, lists and writes the text files under one folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from toolhand.errors import ToolError, UsageError
+from toolhand.function.tool import Tool, tool
+from toolhand.tools.files import edit, preview, textfile
+
+MAX_LISTED = 300
+_SENSITIVE = re.compile(
+    r"\..*|.*\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars)(?:\.(?:bak|old))?"
+    r"|id_(?:rsa|dsa|ecdsa|ed25519).*|_netrc|kubeconfig"
+    r"|(?:.*[_.-])?(?:credentials?|secrets?|service[_-]?account|api[_-]?keys?)"
+    r"(?:(?:[_.-].*)?\.(?:json|ya?ml|toml|ini|cfg|txt|csv))?",
+    re.I | re.S,
+)
+
+_reads = tool(effect="read", needs_approval=lambda self, path: self._is_sensitive(path))
+_writes = tool(
+    effect="write",
+    preview=lambda self, path, content, encoding: self._diff(path, content, encoding),
+)
+
+
+class Files:
+    def __init__(self, root: str | os.PathLike[str] = ".") -> None:
+        self.root = Path(root).expanduser().resolve()
+        if not self.root.is_dir():
+            raise UsageError(f"There is no folder at {self.root}. Check the path.")
+
+    def __iter__(self) -> Iterator[Tool[..., Any]]:
+        # Marked again, since a subclass may have replaced a method with a plain one.
+        yield _reads(self.read_file)
+        yield tool(self.list_files, effect="read")
+        yield _writes(self.write_file)
+
+    @_reads
+    def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str:
+        """Use when asked what a file contains or says. Reads a text file."""
+        with self._inside(path) as target:
+            return textfile.read_page(target, offset, encoding)
+
+    def list_files(self, path: str = ".", offset: int = 0) -> str:
+        """Use when asked which files are in a folder."""
+        with self._inside(path) as target, os.scandir(target) as entries:
+            names = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries)
+        end = max(0, offset) + MAX_LISTED
+        cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
+        return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
+
+    @_writes
+    def write_file(self, path: str, content: str, encoding: str = "") -> str:
+        """Use when asked to create or change a file. Replaces all of its content."""
+        with self._inside(path) as target:
+            planned = edit.plan(textfile.read_whole(target), content, encoding)
+            if planned.new_data == planned.old_data:
+                return f"No change to {path}: it has that content already."
+            textfile.replace(target, planned.new_data)
+        guess = f", as {planned.form}" if planned.form.is_guess else ""
+        return f"Wrote {len(content)} characters to {path}{guess}."
+
+    def _is_sensitive(self, path: str) -> bool:
+        with self._inside(path) as target:
+            # Both the name that was asked for and the one that a link leads to.
+            asked = Path(os.path.normpath(self.root / path))
+            names = [
+                p.relative_to(self.root).parts
+                for p in (asked, target)
+                if p.is_relative_to(self.root)
+            ]
+            return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
+
+    def _diff(self, path: str, content: str, encoding: str) -> str:
+        with self._inside(path) as target:
+            planned = edit.plan(textfile.read_whole(target), content, encoding)
+            return preview.describe(planned, target, self._is_sensitive(path))
+
+    @contextmanager
+    def _inside(self, path: str) -> Iterator[Path]:
+        try:
+            # realpath gives up at a loop of links, so its answer must be final to count.
+            target = Path(os.path.realpath(self.root / path))
+            if not target.is_relative_to(self.root) or Path(os.path.realpath(target)) != target:
+                raise ToolError(f"{path} is outside the allowed folder. Give a relative path.")
+            yield target
+        except FileNotFoundError:
+            raise ToolError(f"{path} does not exist. list_files shows what does.") from None
+        except UsageError as error:
+            raise ToolError(str(error)) from None
+        except (OSError, ValueError) as error:
+            raise ToolError(
+                f"{path[:200]!r}: {getattr(error, 'strerror', None) or error}."
+            ) from None

@@ -1,0 +1,142 @@
+"""Describes a write to the person who approves it.
+
+An approval holds only while its preview stays the same, so any change to the file must show here.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
+from pathlib import Path
+
+from toolhand.support.text import reveal
+from toolhand.tools.files.alignment import Pair
+from toolhand.tools.files.edit import Edit
+from toolhand.tools.files.form import Form
+
+_SHORT = 2000  # lines
+_DIFFLIB_STEPS = 2_000_000
+_MAX_DIFF = 500_000  # characters; a longer one is mostly lines to be removed, which are counted
+
+
+def describe(edit: Edit, path: Path, is_sensitive: bool) -> str:
+    """A diff, or the new text and a count of what is lost. Then notes on what neither shows."""
+    name = str(path).replace("\n", "\\n")  # in full, so no approval carries over to another root
+    added = [f"+{line}" for line in edit.new_lines]
+    is_summary = is_sensitive  # the preview is stored, so it must not copy a file's keys
+    if edit.old_data is None:
+        lines = [f"New file {name}:", *added]
+    elif edit.old_data == edit.new_data:
+        lines = [f"No change to {name}."]
+    else:
+        lines = [] if is_sensitive else [f"--- {name}", f"+++ {name}", *_hunks(edit)]
+        is_summary |= sum(map(len, lines)) > _MAX_DIFF + sum(map(len, added))
+        if is_summary:
+            lines = [f"Replaces all of {name} with:", *added]
+        if is_summary or len(edit.old_lines) > _SHORT:
+            lines.append(_loss(edit))
+    text = "\n".join(lines)
+    shown = reveal(text)
+    notes = _form_notes(edit)
+    if shown != text:
+        notes.append("Invisible characters are shown as escapes.")
+    if edit.old_data is not None and (notes or is_summary):
+        notes.append(f"Present version: {_fingerprint(edit.old_data, path, is_sensitive)}.")
+    return f"{shown}\n[{' '.join(notes)}]" if notes else shown
+
+
+def _loss(edit: Edit) -> str:
+    total = len(edit.old_lines) - (edit.old_lines[-1] == "")  # nothing follows the last line end
+    kept = sum(i < total for i, _ in edit.shared)
+    return (
+        f"[Removes or changes {total - kept} of its {total} lines. "
+        f"Its size goes from {len(edit.old_data or b'')} to {len(edit.new_data)} bytes.]"
+    )
+
+
+def _form_notes(edit: Edit) -> list[str]:
+    """How the file differs, before or after, from valid UTF-8 with Unix line ends."""
+    notes = [] if edit.form == Form() else [f"Saved as {edit.form}."]
+    old, new = (
+        data.decode(edit.form.codec, "replace") for data in (edit.old_data or b"", edit.new_data)
+    )
+    if "\r" in old or "\r" in new:
+        notes.append(f"Line ends: {_line_ends(old)} before, {_line_ends(new)} after.")
+    if "\ufffd" in old:
+        notes.append("\ufffd may stand for unreadable bytes, which a changed line loses.")
+    return notes
+
+
+def _line_ends(text: str) -> str:
+    crlf = text.count("\r\n")
+    counts = {"CRLF": crlf, "LF": text.count("\n") - crlf, "CR": text.count("\r") - crlf}
+    return " and ".join(f"{count} {name}" for name, count in counts.items() if count) or "none"
+
+
+def _fingerprint(data: bytes, path: Path, is_sensitive: bool) -> str:
+    status = path.stat()
+    # A plain hash would let a reader of the session try passwords against it.
+    key = f"{status.st_ino} {status.st_mtime_ns}" if is_sensitive else ""
+    return hashlib.blake2b(data, key=key.encode(), digest_size=8).hexdigest()
+
+
+def _hunks(edit: Edit) -> Iterator[str]:
+    for group in _matcher(edit).get_grouped_opcodes():
+        first, last = group[0], group[-1]
+        yield f"@@ -{_span(first[1], last[2])} +{_span(first[3], last[4])} @@"
+        for kind, old_start, old_end, new_start, new_end in group:
+            sign = " " if kind == "equal" else "-"
+            yield from (sign + line for line in edit.old_lines[old_start:old_end])
+            if kind != "equal":
+                yield from (f"+{line}" for line in edit.new_lines[new_start:new_end])
+
+
+def _span(start: int, end: int) -> str:
+    if end - start == 1:
+        return str(end)
+    return f"{start + 1 if end > start else start},{end - start}"
+
+
+def _matcher(edit: Edit) -> SequenceMatcher[str]:
+    """difflib's own where that is quick, since approvals that are stored hold its diffs."""
+    if max(len(edit.old_lines), len(edit.new_lines)) <= _SHORT:
+        matcher = _Bounded(edit.old_lines, edit.new_lines)
+        matcher.get_opcodes()
+        if matcher.steps_left >= 0:
+            return matcher
+    return _Aligned(edit.shared, len(edit.old_lines), len(edit.new_lines))
+
+
+class _Bounded(SequenceMatcher[str]):
+    """difflib's matcher, which can take cubic time, made to give up."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new)
+        self.steps_left = _DIFFLIB_STEPS
+        places: dict[str, list[int]] = vars(self)["b2j"]
+        self._costs = [0, *accumulate(1 + len(places.get(line, ())) for line in old)]
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        self.steps_left -= self._costs[-1 if ahi is None else ahi] - self._costs[alo]
+        if self.steps_left < 0:
+            return Match(alo, blo, 0)
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+class _Aligned(SequenceMatcher[str]):
+    """Lets difflib group into hunks an alignment that is already known."""
+
+    def __init__(self, shared: list[Pair], old_length: int, new_length: int) -> None:
+        super().__init__()
+        self._blocks = []
+        start = 0
+        for end, (i, j) in enumerate(shared, 1):
+            if end == len(shared) or shared[end] != (i + 1, j + 1):
+                self._blocks.append(Match(*shared[start], end - start))
+                start = end
+        self._blocks.append(Match(old_length, new_length, 0))
+
+    def get_matching_blocks(self) -> list[Match]:
+        return self._blocks

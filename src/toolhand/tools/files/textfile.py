@@ -1,0 +1,142 @@
+"""Reads a page of a text file, reads a whole one, and replaces one."""
+
+import codecs
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from toolhand.errors import ToolError
+from toolhand.support.charset import unix_lines
+from toolhand.tools.files.form import SAMPLE, Form, form_of
+from toolhand.tools.files.sqlite_files import belongs_to_sqlite
+
+PAGE = 16_000  # characters
+MAX_REPLACED = 2**23  # bytes
+_WINDOW = PAGE * 4 + 8
+_LOOK_BACK = 2**20  # bytes, for the start of a line
+_STEP = 1000  # bytes
+
+
+def read_page(path: Path, offset: int, encoding: str | None) -> str:
+    """A page, then notices. `offset` counts bytes, so any page of any file costs the same."""
+    with _open(path) as file:
+        size = os.fstat(file.fileno()).st_size
+        if not 0 <= offset <= size:
+            raise ToolError(f"offset must be between 0 and {size}.")
+        form = form_of(_evidence(file, offset), encoding)
+        file.seek(0)
+        mark_length = len(form.mark) if file.read(len(form.mark)) == form.mark else 0
+        offset = max(offset - offset % form.width, mark_length)
+        lead = _lead(file, offset, form)
+        data = file.read(_WINDOW)
+    used = _page_length(lead, data, form)
+    end = offset + used
+    decoder = codecs.getincrementaldecoder(form.codec)("replace")
+    before = decoder.decode(lead)  # so that a character which began there comes whole
+    text = decoder.decode(data[:used], final=end >= size)
+    parts = [unix_lines(text.removeprefix("\n") if before.endswith("\r") else text)]
+    if "\ufffd" in text and text.count("\ufffd") > _written_replacements(data[:used], form):
+        parts.append(
+            f"[Read as {form}. \ufffd stands for bytes that do not fit it. "
+            "If the text is garbled, call again with encoding.]"
+        )
+    elif form.is_guess and not (text.isascii() and data[:used].isascii()):
+        parts.append(f"[Read as {form}. If the text is garbled, call again with encoding.]")
+    if end < size:
+        parts.append(f"[Cut at byte {end} of {size}. For more, call again with offset={end}.]")
+    return "\n".join(parts)
+
+
+def read_whole(path: Path) -> bytes | None:
+    """The bytes of a file that is to be replaced, or None if there is none yet."""
+    if not path.exists():
+        _refuse_sqlite(path)
+        return None
+    with _open(path) as file:
+        data = file.read(MAX_REPLACED + 1)
+    if len(data) > MAX_REPLACED:
+        raise ToolError(f"A file over {MAX_REPLACED >> 20} MB cannot be replaced.")
+    return data
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Readers see the old file or the new one, and a failure leaves the old."""
+    _refuse_sqlite(path)
+    old = path.stat() if path.exists() else None
+    if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise ToolError("The file is read-only.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft, mode = path.with_name(f".toolhand-{os.urandom(6).hex()}"), 0o600 if old else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            with suppress(PermissionError, AttributeError):
+                os.chown(draft, old.st_uid, old.st_gid)
+            draft.chmod(stat.S_IMODE(old.st_mode))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _open(path: Path) -> BinaryIO:
+    _refuse_sqlite(path)
+    if not stat.S_ISREG(mode := path.stat().st_mode):
+        kind = "a folder; use list_files" if stat.S_ISDIR(mode) else "a pipe, socket or device"
+        raise ToolError(f"That is {kind}.")
+    # In case it has become a link or a pipe since it was checked.
+    guards = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | guards))
+
+
+def _refuse_sqlite(path: Path) -> None:
+    if belongs_to_sqlite(path):
+        raise ToolError(
+            "That is a SQLite database or one of its working files, which the file tools leave "
+            "alone. Read a database with query_database."
+        )
+
+
+def _evidence(file: BinaryIO, offset: int) -> bytes:
+    """As much as a write would judge the encoding by and, if that is all ASCII, the page too."""
+    data = file.read(MAX_REPLACED)
+    if data.isascii() and b"\0" not in data[:SAMPLE]:
+        lead = _lead(file, offset, Form())
+        return data + lead + file.read(_WINDOW)
+    return data
+
+
+def _lead(file: BinaryIO, offset: int, form: Form) -> bytes:
+    """The bytes up to `offset`, from a place where decoding can begin."""
+    start = max(0, offset - (form.width if form.width > 1 else _LOOK_BACK))
+    file.seek(start)
+    lead = file.read(offset - start)
+    if form.width > 1:
+        return lead
+    _, newline, rest = lead.rpartition(form.encode("\n"))
+    # Only UTF-8 finds its step again from any byte.
+    return rest if newline or start == 0 or form.codec == "utf-8" else b""
+
+
+def _page_length(lead: bytes, data: bytes, form: Form) -> int:
+    """How much of `data` makes a page, which ends with a line where one is near."""
+    decoder = codecs.getincrementaldecoder(form.codec)("replace")
+    decoder.decode(lead)
+    characters = used = 0
+    while used < len(data) and characters < PAGE:
+        characters += len(decoder.decode(data[used : used + _STEP]))
+        used += _STEP
+    if used >= len(data) and len(data) < _WINDOW:
+        return len(data)
+    used = min(used, len(data)) - len(decoder.getstate()[0])
+    newline = data.rfind(form.encode("\n"), used // 2, used)
+    return newline + form.width if newline >= 0 and newline % form.width == 0 else used
+
+
+def _written_replacements(data: bytes, form: Form) -> int:
+    """How often the file itself holds U+FFFD, which is then no sign of a misreading."""
+    return data.decode(form.codec, "ignore").count("\ufffd")

@@ -1,0 +1,164 @@
+"""Reads chat completions, whole or in chunks."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from toolhand.messages.request import Request
+from toolhand.model.transport import Failure
+from toolhand.wire.reader import Emit, Reader
+
+
+class _Function(Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None
+
+
+class _Fragment(Struct, gc=False):
+    index: int | None = None
+    id: str | int | None = None
+    function: _Function | None = None
+    name: str | None = None
+    arguments: Any = None
+    extra_content: Any = None
+
+
+class _Message(Struct, gc=False):
+    content: Any = None
+    refusal: str | None = None
+    reasoning_content: str | None = None
+    reasoning: Any = None
+    reasoning_details: list[dict[str, Any]] | None = None
+    tool_calls: list[_Fragment | None] | _Fragment | None = None
+    function_call: _Function | None = None
+    extra_content: Any = None
+
+
+class _Choice(Struct, gc=False):
+    delta: _Message | None = None
+    message: _Message | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _Chunk(Struct, gc=False):
+    choices: list[_Choice] | None = None
+    id: Any = None
+    model: Any = None
+    usage: dict[str, Any] | None = None
+    system_fingerprint: Any = None
+    error: Any = None
+    message: Any = None
+
+
+_decode = msgspec.json.Decoder(_Chunk, strict=False).decode
+_HALF_PAIR = re.compile(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
+
+
+class ChatReader(Reader):
+    def __init__(self, request: Request, emit: Emit | None) -> None:
+        super().__init__(request, emit)
+        self._field = ""  # where this endpoint puts reasoning
+        self._details: list[dict[str, Any]] = []
+        self._streamed = False
+        self._half = b""
+
+    def take(self, document: bytes) -> None:
+        try:
+            chunk = _decode(document)
+        except msgspec.DecodeError:
+            chunk = _decode(_HALF_PAIR.sub(self._join_pair, document))
+        if chunk.error or (chunk.message and chunk.choices is None):
+            raise Failure.from_body(document)
+        if not self.usage.id and chunk.id:
+            self.usage.id, self.fingerprint = str(chunk.id), str(chunk.system_fingerprint or "")
+        if not self.usage.model and chunk.model:
+            self.usage.model = str(chunk.model)
+        if chunk.usage:
+            self.usage.count(chunk.usage)
+        for choice in chunk.choices or ():
+            if choice.error:
+                raise Failure.from_body(msgspec.json.encode(choice.error))
+            if choice.message and not self._streamed:
+                self._take_message(choice.message, whole=True)
+            elif choice.delta:
+                self._take_message(choice.delta, whole=False)
+                self._streamed = self._streamed or bool(self.text or choice.delta.tool_calls)
+            if choice.finish_reason and self.finish in ("", "stop", "tool_calls"):
+                self.finish = choice.finish_reason.lower()
+
+    def _join_pair(self, half: re.Match[bytes]) -> bytes:
+        """Servers written in JavaScript can split an emoji between two chunks."""
+        if half[1]:
+            self._half = half[1]
+            return b'"'
+        return b'"' + self._half + half[2]
+
+    def _take_message(self, message: _Message, whole: bool) -> None:
+        if content := message.content or message.refusal:
+            if type(content) is str:
+                self.text.append(content)
+            else:
+                self._take_parts(content, self.text)
+        if message.reasoning_content is not None:
+            self._field = "reasoning_content"
+            self.reasoning.append(message.reasoning_content)
+        if message.reasoning and not message.reasoning_content and type(message.reasoning) is str:
+            self._field = self._field or "reasoning"
+            self.reasoning.append(message.reasoning)
+        if message.reasoning_details:
+            self._take_details(message.reasoning_details, whole)
+        if message.extra_content:
+            self.echo["extra_content"] = message.extra_content
+        if calls := message.tool_calls or (
+            message.function_call and _Fragment(function=message.function_call)
+        ):
+            for call in filter(None, calls if isinstance(calls, list) else [calls]):
+                function = call.function or call
+                self.fragments.add(
+                    object() if whole else call.index,
+                    "" if call.id is None else str(call.id),
+                    function.name or "",
+                    function.arguments,
+                    call.extra_content,
+                )
+
+    def _take_parts(self, parts: Any, into: list[str]) -> None:
+        for part in parts if isinstance(parts, list) else [parts]:
+            if isinstance(part, str):
+                into.append(part)
+            elif isinstance(part, dict) and "thinking" in part:  # Mistral
+                self._take_parts(part["thinking"], self.reasoning)
+            elif isinstance(part, dict):
+                self._take_parts(part.get("text"), into)
+
+    def _take_details(self, pieces: list[dict[str, Any]], whole: bool) -> None:
+        """OpenRouter streams each signed block in pieces, and wants it back as one."""
+        for piece in pieces:
+            key = piece.get("index"), piece.get("type")
+            blocks = (b for b in self._details[:-9:-1] if (b.get("index"), b.get("type")) == key)
+            block = None if whole or "data" in piece else next(blocks, None)
+            if block is None:
+                self._details.append(block := {})
+            for name, value in piece.items():
+                if name in ("text", "summary") and isinstance(value, str):
+                    if not isinstance(block.get(name), _Pieces):
+                        block[name] = _Pieces()
+                    block[name].append(value)
+                elif value or name not in block:
+                    block[name] = value
+
+    def settle(self) -> None:
+        if self._field:
+            self.echo[self._field] = None  # stands for Reply.reasoning, which is stored once
+        if self._details:
+            self.echo["reasoning_details"] = [
+                {k: "".join(v) if isinstance(v, _Pieces) else v for k, v in block.items()}
+                for block in self._details
+            ]
+
+
+class _Pieces(list[str]):
+    pass

@@ -1,0 +1,69 @@
+"""A JSON object with a name and arguments: bare, fenced, or in tags as Hermes and Qwen write it."""
+
+import re
+from typing import Any
+
+from toolhand.support.lenient import Unreadable, loads
+
+from .dialect import NAME, Dialect, Source, Written, as_arguments
+
+_NAMES = ("name", "tool", "tool_name", "function", "function_name", "action")
+_ARGUMENTS = ("arguments", "parameters", "args", "params", "input", "tool_input", "action_input")
+_ENVELOPES = ("tool_calls", "tool_call", "function_call", "function")
+_LABELS = ("id", "type", "index")
+_KEY = "|".join((*_NAMES, *_ARGUMENTS[:2], *_ENVELOPES, *_LABELS))
+_NAMED = re.compile(rf"""["']name["']\s*:\s*["']({NAME})["']\s*,\s*["'](?:argu|para)""")
+_TAGS = "tool_calls?|function_calls?|tools|tool_use|TOOLCALL"
+
+
+def read(source: Source) -> list[Written]:
+    if named := _NAMED.search(source.text, source.position, source.position + 300):
+        source.name = named[1]
+    start = source.position
+    try:
+        value = source.value()
+    except Unreadable:
+        written = source.text[start : source.position].rstrip()
+        if not (written.endswith("}") and source.text.startswith("</tool_call>", source.position)):
+            raise
+        value = loads(
+            written + "}"
+        )  # the tag shows that nothing was cut; the last brace is missing
+    calls = _calls(value, source.wrapped)
+    if source.wrapped and not calls:
+        raise Unreadable('a call needs "name" and "arguments"')
+    return calls
+
+
+def _calls(value: Any, wrapped: bool) -> list[Written]:
+    if isinstance(value, list):
+        groups = [_calls(item, wrapped) for item in value]
+        return [call for group in groups for call in group] if all(groups) else []
+    if not isinstance(value, dict):
+        return []
+    keys = [key for key in value if key not in _LABELS]
+    if len(keys) == 1 and keys[0] in _ENVELOPES and not isinstance(value[keys[0]], str):
+        return _calls(value[keys[0]], wrapped)
+    name = next((key for key in _NAMES if isinstance(value.get(key), str)), None)
+    if name is None:
+        return []
+    rest = [key for key in keys if key != name]
+    if len(rest) == 1 and rest[0] in _ARGUMENTS:
+        arguments = as_arguments(value[rest[0]])
+        is_definition = arguments.get("type") == "object" and "properties" in arguments
+        return [] if is_definition else [(value[name], arguments)]
+    # Inside a wrapper the arguments may stand beside the name.
+    return [(value[name], {k: v for k, v in value.items() if k != name})] if wrapped else []
+
+
+DIALECT = Dialect(
+    "json",
+    body=r"(?=(?:\[\s*)?\{)",
+    read=read,
+    bare=rf"""(?:\[\s{{0,40}})?\{{\s{{0,40}}["'](?:{_KEY})["']""",
+    opener=rf"<(?:{_TAGS})>|<\|tool_call\|>|```tool_call\b",
+    closer=rf"</(?:{_TAGS})>",
+    noise=r"<\|im_end\|>\s*\Z",
+    thought=(r"<(?:seed:)?think(?:ing)?>", r"</(?:seed:)?think(?:ing)?>"),
+    unfinished=r"""(?:\[\s{0,40})?\{\s{0,40}(?:["']\w{0,16})?|\[\s{0,40}""",
+)
