@@ -278,3 +278,16 @@ def test_after_an_unknown_outcome_a_new_prompt_cannot_repeat_it_in_other_words(r
     assert (question.reason, ran) == ("repeat", ["Hi"])
     session.approve(question.id)
     assert (agent.run(session=session).text, ran) == ("Done", ["Hi", "Hello", "Bye"])
+
+
+@pytest.mark.parametrize(
+    "again", [{"amount": 5}, {"amount": 5, "note": None}, {"amount": "5.0", "times": 1}]
+)
+def test_a_write_in_other_words_is_still_a_repeat(again):
+    @tool(effect="write")
+    def refund(amount: float, times: int = 1, note: str | None = None):
+        return "refunded"
+
+    model = ScriptedModel(call("refund", amount=5.0), call("refund", **again))
+    result = Agent(model, [refund], approve=lambda _: True).run("Go")
+    assert (len(result.calls), result.pending[0].reason) == (1, "repeat")

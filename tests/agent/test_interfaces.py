@@ -143,4 +143,6 @@ def test_a_process_exits_without_warnings():
         done = subprocess.run(
             [sys.executable, "-X", "dev", "-c", PROGRAM, endpoint.url], capture_output=True
         )
-    assert (done.returncode, done.stderr.decode()) == (0, "")
+    # On a busy machine, asyncio also reports slow steps.
+    said = [line for line in done.stderr.splitlines() if not line.startswith(b"Executing <")]
+    assert (done.returncode, said) == (0, [])

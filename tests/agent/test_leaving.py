@@ -180,7 +180,7 @@ session = Session("sessions.db", "s")
 """
 
 
-def interrupt(command, presses, folder):
+def interrupt(command, presses, folder, first="SIGINT"):
     """Press Ctrl-C during the write, and give the results that were stored."""
     environment = os.environ | {"TOOLHAND_HOME": str(folder)}
     with subprocess.Popen(
@@ -194,7 +194,7 @@ def interrupt(command, presses, folder):
     ) as process:
         try:
             assert any("began" in line for line in process.stderr)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(signal.Signals[first])
             assert any("Another Ctrl-C" in line for line in process.stderr)
             if presses == 2:
                 process.send_signal(signal.SIGINT)
@@ -224,8 +224,21 @@ def test_only_a_second_ctrl_c_abandons_a_write(name, line, presses, tmp_path):
 
 
 @needs_signals
-def test_the_command_line_says_that_it_is_finishing_a_write(tmp_path):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_the_command_line_says_that_it_is_finishing_a_write(name, tmp_path):
     (tmp_path / "tools.py").write_text(TOOLS)
     with serve(call("pay")) as endpoint:
         flags = ["--session", "s", "--tools", "tools.py", "--allow", "pay", *at(endpoint)]
-        assert interrupt([*COMMAND, "ask", "Go", *flags], 1, tmp_path) == ["paid"]
+        assert interrupt([*COMMAND, "ask", "Go", *flags], 1, tmp_path, name) == ["paid"]
+
+
+@needs_signals
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_batch_finishes_its_writes(name, tmp_path):
+    (tmp_path / "tools.py").write_text(TOOLS)
+    (tmp_path / "rows.txt").write_text("Go")
+    with serve(call("pay")) as endpoint:
+        flags = ["--tools", "tools.py", "--allow", "pay", *at(endpoint)]
+        interrupt([*COMMAND, "batch", "rows.txt", *flags], 1, tmp_path, name)
+    line = json.loads((tmp_path / "rows.txt.results.jsonl").read_text())
+    assert results(Session(tmp_path / "sessions.db", line["session"])) == ["paid"]

@@ -175,3 +175,9 @@ def test_an_encoding_can_be_given():
             batch(endpoint, "--encoding", "utf-8")
         assert "guess" not in batch(endpoint, "--encoding", "cp1252").stderr
     assert column("prompt") == ["1,José"]
+
+
+def test_a_row_with_two_values_for_one_key_fails():
+    Path("a.jsonl").write_text('{"prompt": "a", "prompt": "b"}\n{"prompt": "c"}')
+    first, second = Rows(Path("a.jsonl"), None)
+    assert "given twice" in first.fault and second.prompt == "c"

@@ -223,3 +223,13 @@ def test_format_1_goes_on_under_a_name_that_is_now_refused(format_1, endpoint):
     Path(f".{RESULTS}.id").rename(".out.csv.id")
     batch(endpoint, "-o", "out.csv")
     assert (paid(), len(lines(Path("out.csv")))) == (["cy"], 4)
+
+
+def test_a_row_that_goes_on_keeps_its_root_and_instructions():
+    Path("rows.txt").write_text("Write")
+    Path("out").mkdir()
+    with serve(call("write_file", path="a", content="b"), "Done") as endpoint:
+        batch(endpoint, "--root", "out", "--instructions", "Be brief.")
+        batch(endpoint, "--retry", "--allow", "write_file")
+    assert statuses() == ["done"] and Path("out/a").read_text() == "b"
+    assert endpoint.requests[-1]["messages"][0]["content"].startswith("Be brief.")

@@ -207,3 +207,18 @@ def test_piped_input_in_an_unclear_encoding_can_be_named():
         assert "--encoding" in ask(endpoint, piped=data).stderr
         assert ask(endpoint, "--encoding", "cp1252", piped=data).stderr == ""
     assert endpoint.requests[-1]["messages"][-1]["content"] == "1,José\n\nGo"
+
+
+def test_a_tools_file_keeps_the_folder_that_it_began_in():
+    Path("mine.py").write_text("import os\ndef where(): return os.getcwd()")
+    began = os.getcwd()
+    with serve("Hi", call("where"), lambda r: r["messages"][-1]["content"]) as endpoint:
+        ask(endpoint, "--tools", "mine.py")
+        move_away()
+        assert toolhand("ask", "-c", "Where?").stdout == f"{began}\n"
+
+
+def test_reading_the_config_asks_wherever_it_is():
+    Path("config.toml").write_text("max_turns = 5")
+    with serve(call("read_file", path="config.toml")) as endpoint:
+        assert ask(endpoint, TOOLHAND_HOME=os.getcwd()).returncode == 3

@@ -3,6 +3,8 @@
 import asyncio
 import functools
 import re
+import threading
+from collections.abc import Iterable
 from functools import partial
 
 import pytest
@@ -145,3 +147,22 @@ def test_a_decorator_cannot_slip_other_values_past_a_rule(is_async):
     with pytest.raises(ToolError, match="changed the arguments"):
         run(60)
     assert (run(10), run(200), inner("bob", 900)) == (20, 400, 900)
+
+
+def test_a_rule_or_preview_cannot_use_up_an_iterable():
+    def prune(keep: Iterable[str], groups: list[Iterable[int]]):
+        return [list(keep), *map(list, groups)]
+
+    shown = tool(prune, needs_approval=lambda keep: not list(keep), preview=prune)
+    checked = shown.check('{"keep": ["a"], "groups": [[1]]}')
+    assert not checked.needs_approval() and checked.preview() == '[["a"],[1]]'
+    assert checked.call() == [["a"], [1]]
+
+
+def test_a_rule_runs_on_the_thread_that_parallel_false_promises():
+    def where():
+        return threading.get_ident()
+
+    here = tool(where, needs_approval=lambda ours=threading.get_ident(): where() != ours)  # noqa: B008
+    result = Agent(ScriptedModel(call("where"), "Done"), [here], parallel=False).run("Go")
+    assert (result.status, result.calls[0].text) == ("done", str(where()))

@@ -1,6 +1,7 @@
 """A tool's options and bound values, through wrappers."""
 
 import asyncio
+import collections
 import functools
 import inspect
 import json
@@ -404,3 +405,18 @@ def test_a_description_with_half_a_surrogate_pair_is_sent():
     model = ScriptedModel("Done")
     Agent(model, [tool(lambda: 1, name="one", description="a\udc80b")]).run("Go")
     assert model.requests[0]["tools"][0]["function"]["description"] == "a?b"
+
+
+@pytest.mark.parametrize("hold", [collections.namedtuple("Held", "pay"), collections.OrderedDict])
+def test_a_write_is_seen_in_a_subclass_of_a_collection(hold):
+    held = hold(pay=tool(lambda: None, effect="write"))
+    assert tool(lambda: held).needs_approval is True
+
+
+def test_a_sentinel_may_be_a_default():
+    missing = sentinel("missing")
+
+    def update(size: int | missing = missing):
+        return size
+
+    assert [Tool(update).check(text).call() for text in ("{}", '{"size": "2"}')] == [missing, 2]

@@ -93,7 +93,7 @@ class Agent:
 
     def next_request(self, session: Session) -> dict[str, Any]:
         """The body that the endpoint would be sent for the session as it stands."""
-        turns = Turns(self.setup, session)
+        turns = Turns(self.setup, session, Host())
         turns.update_offer()
         body: dict[str, Any] = json.loads(
             self.model.encode(turns.request(), self.model.quirks, False)

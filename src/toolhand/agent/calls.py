@@ -29,8 +29,12 @@ class Vetted:
 
 
 async def vet(
-    call: Call, tools: Mapping[str, Tool[..., Any]], secrets: Sequence[str] = ()
+    call: Call,
+    tools: Mapping[str, Tool[..., Any]],
+    secrets: Sequence[str] = (),
+    host: Host | None = None,
 ) -> Vetted:
+    """Find out what a call needs. With `host`, an approval rule runs on its caller's thread."""
     try:
         if call.problem:
             raise ToolError(f"Not run: {call.problem}.")
@@ -38,7 +42,10 @@ async def vet(
             names = ", ".join(map(safe_name, tools)) or "none"
             raise ToolError(f"There is no tool named {call.name!r}. The tools are: {names}.")
         checked = tools[call.name].check(call.arguments)
-        needs_approval = await awaited(checked.needs_approval())
+        if host and callable(checked.tool.needs_approval):
+            needs_approval = await awaited(await host.on_callers_thread(checked.needs_approval))
+        else:
+            needs_approval = await awaited(checked.needs_approval())
         return Vetted(Needs(checked.tool.effect, needs_approval), checked)
     except Exception as error:  # validators and approval rules are the user's code too
         return refused(call, error, secrets)

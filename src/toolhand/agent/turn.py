@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from toolhand.agent import compaction
 from toolhand.agent.calls import Vetted, vet
+from toolhand.agent.host import Host
 from toolhand.agent.settings import Setup
 from toolhand.errors import ContextOverflow
 from toolhand.function import output
@@ -24,7 +25,8 @@ _MAX_COMPACTIONS = 4  # for one request
 
 
 class Turns:
-    def __init__(self, setup: Setup, session: Session) -> None:
+    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
+        self._rules_host = None if setup.parallel else host
         self.setup, self.session, self.state = setup, session, session.state
         self.tools, self.offer = setup.tools, setup.offer
 
@@ -108,15 +110,20 @@ class Turns:
         vetted = {}
         for call in reply.calls:
             call.problem = self._objection(call, choice)
-            vetted[call.id] = await vet(call, self.tools, self.setup.model.secrets)
+            vetted[call.id] = await self.vet(call)
             if not (checked := vetted[call.id].checked):
                 continue
             if checked.text != call.arguments:
                 call.written, call.arguments = call.written or call.arguments, checked.text
+            if checked.tool.effect == "write":
+                call.normalised = checked.normalised()
             if call.dialect and checked.tool.effect != "read" and self._echoes(call):
                 call.problem = "this call was just made, and its result is above. Answer from it"
-                vetted[call.id] = await vet(call, self.tools, self.setup.model.secrets)
+                vetted[call.id] = await self.vet(call)
         return vetted
+
+    async def vet(self, call: Call) -> Vetted:
+        return await vet(call, self.tools, self.setup.model.secrets, self._rules_host)
 
     def _objection(self, call: Call, choice: str) -> str | None:
         if call.problem:

@@ -60,7 +60,7 @@ class LocalWork:
 
     def __init__(self, setup: Setup, session: Session, host: Host) -> None:
         self._setup, self._state, self._host = setup, session.state, host
-        self._turns, self._secrets = Turns(setup, session), setup.model.secrets
+        self._turns, self._secrets = Turns(setup, session, host), setup.model.secrets
         self._vetted: dict[str, calls.Vetted] = {}
 
     async def take_turn(self) -> None:
@@ -76,7 +76,7 @@ class LocalWork:
     async def vet(self, call: Call) -> calls.Vetted:
         if call.id not in self._vetted:
             self._turns.update_offer()
-            self._vetted[call.id] = await calls.vet(call, self._turns.tools, self._secrets)
+            self._vetted[call.id] = await self._turns.vet(call)
         return self._vetted[call.id]
 
     def error(self, call: Call) -> BaseException | None:

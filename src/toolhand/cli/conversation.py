@@ -1,5 +1,6 @@
 """Takes a session to its answer, asking for decisions where there is someone to ask."""
 
+import os
 import shlex
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -9,7 +10,7 @@ import click
 import msgspec
 
 from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
-from toolhand.cli import approval
+from toolhand.cli import approval, signals
 from toolhand.cli.display import terminal, words
 from toolhand.cli.display.plain import Plain
 from toolhand.cli.settings.builder import Options
@@ -29,6 +30,7 @@ class Conversation:
     def __init__(self, flags: dict[str, Any], session: Session, as_json: bool = False) -> None:
         kept = Kept.of(session)
         self.options, self.session, self.as_json = Options(**flags, kept=kept), session, as_json
+        os.chdir(self.options.folder)  # for the relative paths in a --tools file
         self.allowed = set(self.options.allow)
         self.agent = self.options.agent(self.allowed)
         self._animated = terminal.can_animate() and not as_json
@@ -72,7 +74,7 @@ class Conversation:
     def _run(self, prompt: str | None) -> Result:
         told = len(self.session.facts)
         events = self.agent.stream(prompt, session=self.session)
-        with closing(self._display()) as display, closing(events):
+        with signals.put_off(), closing(self._display()) as display, closing(events):
             for event in events:
                 if self.options.verbose and not isinstance(event, Text | Reasoning):
                     facts = self.session.facts[told:]

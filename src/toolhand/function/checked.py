@@ -6,9 +6,12 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from toolhand.errors import ToolError
 from toolhand.function.results import to_text
 from toolhand.function.rules import Rule
+from toolhand.support.lenient import dumps
 
 if TYPE_CHECKING:
     from toolhand.function.tool import Tool
@@ -44,6 +47,16 @@ class Checked:
         with _waiver.set(self._waived):
             result = shape.call(function, self.values)
         return self._waived.cover(result) if inspect.isawaitable(result) else result
+
+    def normalised(self) -> str | None:
+        """The arguments with no default spelt out and 5 as 5.0 for a float, if that differs."""
+        defaults, given = self.tool.shape.defaults, msgspec.json.decode(self.text)
+        kept = {}
+        for name, written in given.items():
+            value = self.values.get(name, written)
+            if name not in defaults or (value == defaults[name]) is not True:
+                kept[name] = value if type(value) is float else written
+        return None if dumps(kept) == dumps(given) else dumps(kept)
 
     def needs_approval(self) -> bool | Awaitable[bool]:
         rule, shape = self.tool.needs_approval, self.tool.shape

@@ -36,6 +36,8 @@ def _resolved(parameter: Parameter, body: Any) -> Parameter:
     elif not _is_resolved(hint):
         holder = types.SimpleNamespace(__annotations__={"hint": hint})
         hint = _hints(parameter.name, holder, *_scopes(body))["hint"]
+    if type(parameter.default) is sentinel and typing.get_origin(hint) is Union:
+        hint = Union[*(one for one in typing.get_args(hint) if one is not parameter.default)]
     if parameter.default is None and hint is not Any:
         hint = Union[hint, None]  # noqa: UP007
     return parameter if hint is parameter.annotation else parameter.replace(annotation=hint)

@@ -13,6 +13,7 @@ from toolhand.function.options import Declared, Effect, approval_of, combined
 
 _MAX_CALLS = 3  # functions in a row, after the tool's own
 _MAX_ITEMS = 256  # a larger collection holds data, not tools
+_COLLECTIONS: tuple[Any, ...] = (dict, frozendict, list, tuple, set, frozenset)
 _INERT = {str, bytes, int, float, bool, type(None), type(len)}
 _LIBRARIES = tuple(
     os.path.join(folder, "")
@@ -125,10 +126,10 @@ def _names(code: CodeType) -> frozenset[str]:
 def _parts(value: Any, names: frozenset[str]) -> Iterator[Any]:
     """The callables in a collection, or the named attributes of an object, class or module."""
     kind = type(value)
-    if kind in (dict, frozendict, list, tuple, set, frozenset):
-        if len(value) <= _MAX_ITEMS:
-            yield from filter(callable, list(value.values() if hasattr(kind, "values") else value))
-        return
+    for base in _COLLECTIONS:
+        if issubclass(kind, base) and base.__len__(value) <= _MAX_ITEMS:
+            items = getattr(base, "values", base.__iter__)(value)  # a subclass's code must not run
+            yield from filter(callable, list(items))
     classes = (value if issubclass(kind, type) else kind).__mro__
     spaces = [vars(one) for one in classes if one.__module__ != "builtins"]
     with suppress(AttributeError, TypeError):

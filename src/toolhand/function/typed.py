@@ -12,7 +12,7 @@ from toolhand.errors import InvalidArguments
 from toolhand.function.hints import UnfitParameter
 from toolhand.function.schema import Schema, lean
 from toolhand.function.structs import for_pydantic
-from toolhand.function.unions import tagged
+from toolhand.function.validator import validator_for
 from toolhand.support import lenient
 
 _REST = "**"  # the field that gathers what goes to **kwargs
@@ -39,7 +39,7 @@ def describe_with_pydantic(
     if rest := schema["properties"].pop(_REST, None):
         schema["additionalProperties"] = rest.get("additionalProperties") or True
     names = set(schema["properties"])
-    validate = tagged(model) if "$defs" in schema else model.model_validate_json
+    validate = validator_for(model)
 
     def convert(text: str) -> dict[str, Any]:
         if rest:

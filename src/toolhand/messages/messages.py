@@ -17,6 +17,7 @@ class Call(Struct, omit_defaults=True):
     dialect: str | None = None  # set when it was written as text
     written: str | None = None  # what the model wrote, if that is not `arguments`
     extra: Any = None  # Gemini's thought signature
+    normalised: str | None = None  # a write's arguments less its defaults, to notice a repeat
 
 
 class User(Struct, tag="user", omit_defaults=True):

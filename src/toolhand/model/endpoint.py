@@ -61,7 +61,7 @@ def locate(
         example = f"{provider.name}:NAME" if provider else "NAME"
         raise UsageError(f"No model is named. Set MODEL={example}, or pass --model {example}.")
     if provider is None:
-        key = key or shell.get(ANY_KEY, "")
+        key = key or variables.get(ANY_KEY, "")
         return Endpoint(model, url or "", key, key_advice=f"Check api_key, or {ANY_KEY}.")
 
     url_name, key_name = f"{provider.prefix}_BASE_URL", f"{provider.prefix}_API_KEY"
@@ -72,7 +72,7 @@ def locate(
     if not key and is_own:
         key = variables.get(key_name)
     elif not key and url:
-        key, advice = shell.get(ANY_KEY), f"{key_name} is not sent to this URL; set {ANY_KEY}."
+        key, advice = variables.get(ANY_KEY), f"{key_name} is not sent to this URL; set {ANY_KEY}."
     elif not key and from_file:
         key, advice = file.get(key_name), f"The URL is from .env, so {key_name} must be set there."
     elif not key:

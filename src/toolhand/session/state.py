@@ -52,7 +52,8 @@ class Progress:
 
 def identity(call: Call) -> tuple[str, bytes]:
     """The same for two calls that differ only in spelling."""
-    arguments = msgspec.json.encode(msgspec.json.decode(call.arguments), order="sorted")
+    values = msgspec.json.decode(call.normalised or call.arguments)
+    arguments = msgspec.json.encode(values, order="sorted")
     return call.name, hashlib.blake2b(arguments, digest_size=16).digest()
 
 

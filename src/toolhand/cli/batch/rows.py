@@ -1,6 +1,7 @@
 """The prompts of a batch file, one at a time."""
 
 import csv
+import json
 import re
 import shutil
 import tempfile
@@ -14,7 +15,7 @@ import msgspec
 from toolhand import UsageError
 from toolhand.cli.batch.table import Table
 from toolhand.support.charset import detect
-from toolhand.support.lenient import dumps
+from toolhand.support.lenient import dumps, unique
 
 MAX_ROW = 2**24  # characters
 _FIELD = re.compile(r"\{([^{}\n\"]+)\}")
@@ -162,7 +163,8 @@ def _version(path: Path) -> tuple[int, int]:
 def _json(line: str) -> Any:
     try:
         value = msgspec.json.decode(line)
-    except (msgspec.DecodeError, RecursionError) as error:
+        json.loads(line, object_pairs_hook=unique)  # msgspec keeps a repeated key's last value
+    except (ValueError, RecursionError) as error:
         return UsageError(f"It is not one JSON value: {error}.")
     if value is None or isinstance(value, list):
         return UsageError('It is not an object or a string. Write it as {"prompt": "…"}.')

@@ -1,13 +1,15 @@
 """Runs a batch's rows in this process, and puts how each ended into its line."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from toolhand import Agent, EndpointError, Session, SessionError, ToolhandError, Usage
 from toolhand.cli.batch.results import Line
 from toolhand.cli.batch.rows import Row
 from toolhand.cli.settings import home
+from toolhand.cli.settings.builder import Options
 from toolhand.cli.settings.kept import Kept
+from toolhand.model.pace import Paced
 from toolhand.session.deferred import DeferredSession
 
 
@@ -30,8 +32,11 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, agent: Agent, kept: Kept) -> None:
-        self._agent, self._path, self._options = agent, home.store().path, kept.as_fact()
+    def __init__(self, flags: dict[str, Any]) -> None:
+        self._flags, self._path = flags, home.store().path
+        self._agents: dict[Kept, tuple[Agent, Kept]] = {}  # by what a row's session has kept
+        self._agent, self._kept = self._build(None)
+        self._agents[self._kept] = self._agent, self._kept
         self.place = f"in {self._path}"
 
     async def prepare(self) -> None:
@@ -39,28 +44,41 @@ class LocalRunner:
 
     async def begin(self, row: Row, name: str, record: Callable[[], None]) -> Line:
         session = DeferredSession(self._path, name, self._is_read, on_stored=record)
-        session.append(self._options)
-        return await self._run(row, session, row.prompt)
+        session.append(self._kept.as_fact())
+        return await _run(self._agent, row, session, row.prompt)
 
     async def go_on(self, row: Row, name: str) -> Line | None:
-        session = Session(self._path, name)
-        return await self._run(row, session, None) if session.facts else None
+        if not (session := Session(self._path, name)).facts:
+            return None
+        kept = Kept.of(session) or self._kept
+        if kept not in self._agents:
+            self._agents[kept] = self._build(kept)
+        agent, kept = self._agents[kept]
+        kept.record(session)
+        return await _run(agent, row, session, None)
 
     async def sessions(self, prefix: str) -> set[str]:
         return stored_sessions(prefix)
 
-    async def _run(self, row: Row, session: Session, prompt: str | None) -> Line:
-        try:
-            result = await self._agent.arun(prompt, session=session)
-            line = Line(row.number, result.status, row.prompt, result.text, cut=result.cut)
-            line.pending = result.pending
-        except ToolhandError as error:
-            line = failed(row, error)
-        return completed(line, row, session.usage)
+    def _build(self, kept: Kept | None) -> tuple[Agent, Kept]:
+        options = Options(**self._flags, kept=kept)
+        agent = options.agent(set(options.allow))
+        agent.model.transport = Paced(agent.model.transport)
+        return agent, options.kept(agent.model)
 
     def _is_read(self, tool: str) -> bool:
         tools = self._agent.setup.tools
         return tool not in tools or tools[tool].effect == "read"
+
+
+async def _run(agent: Agent, row: Row, session: Session, prompt: str | None) -> Line:
+    try:
+        result = await agent.arun(prompt, session=session)
+        line = Line(row.number, result.status, row.prompt, result.text, cut=result.cut)
+        line.pending = result.pending
+    except ToolhandError as error:
+        line = failed(row, error)
+    return completed(line, row, session.usage)
 
 
 def stored_sessions(prefix: str) -> set[str]:

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from toolhand import SessionError, ToolhandError, UsageError
+from toolhand.cli import signals
 from toolhand.cli.batch import results_format_1
 from toolhand.cli.batch.results import BEGINNING, Line, Results
 from toolhand.cli.batch.rows import Row, Rows
@@ -19,9 +20,7 @@ from toolhand.cli.batch.runner import LocalRunner, Runner, failed
 from toolhand.cli.conversation import PAUSED
 from toolhand.cli.display import terminal
 from toolhand.cli.settings import home
-from toolhand.cli.settings.builder import Options
 from toolhand.errors import SessionBusy
-from toolhand.model.pace import Paced
 
 _OTHER_FORMATS = {
     *(".csv", ".tsv", ".tab", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".numbers"),
@@ -56,7 +55,7 @@ def batch(
             results.open(retry)
             with closing(results):
                 try:
-                    asyncio.run(_run(rows, results, runner, concurrency))
+                    signals.run(_run(rows, results, runner, concurrency))
                 finally:
                     if results.counts:
                         terminal.note(f"{_summary(results)}. The results are in {path}.")
@@ -103,10 +102,7 @@ def _runner(temporal: str | None, queue: str, given: dict[str, Any]) -> Runner:
         from toolhand.cli.batch.workflows import WorkflowRunner
 
         return WorkflowRunner(remote.connect(temporal, queue, given))
-    options = Options(**given)
-    agent = options.agent(set(options.allow))
-    agent.model.transport = Paced(agent.model.transport)
-    return LocalRunner(agent, options.kept(agent.model))
+    return LocalRunner(given)
 
 
 async def _run(rows: Rows, results: Results, runner: Runner, concurrency: int) -> None:

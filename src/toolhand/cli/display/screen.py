@@ -64,6 +64,10 @@ class Screen:
         return _Prose(tail, self._dim, room) if tail.strip() else self._waiting
 
     def show(self, event: Event) -> None:
+        with self._live._lock:  # a refresh in the middle of a print would leave lines behind
+            self._show(event)
+
+    def _show(self, event: Event) -> None:
         if isinstance(event, Text | Reasoning):
             if self._dim != isinstance(event, Reasoning):
                 self._print(self._blocks.finish())

@@ -11,6 +11,7 @@ from typing import Any
 
 from toolhand import Agent, Model, Tool, UsageError
 from toolhand.cli.display.terminal import note
+from toolhand.cli.settings import home
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.config import read_config, read_dotenv
 from toolhand.cli.settings.kept import Kept, check_paths, whole_url
@@ -109,7 +110,8 @@ class Options:
     @cached_property
     def toolset(self) -> dict[str, Tool[..., Any]]:
         search = Search(settings=self._settings("SEARCH_URL"))
-        built_in: list[Any] = [Files(self.root), get_weather, get_addr, search]
+        files = Files(self.root, secrets=[home.config_file(), home.data_file("history"), *self.mcp])
+        built_in: list[Any] = [files, get_weather, get_addr, search]
         if self.db:
             from toolhand.tools import Database
 

@@ -10,7 +10,7 @@ from toolhand.redact import MASK, redact_url
 from toolhand.session.facts import Configured
 
 
-class Kept(msgspec.Struct, kw_only=True, omit_defaults=True):
+class Kept(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Paths are absolute and URLs are redacted. This is a stored format: only add fields."""
 
     model: str  # with its provider, if it has one

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool, tool
 from toolhand.tools.files import edit, preview, textfile
+
+type StrPath = str | os.PathLike[str]
 
 MAX_LISTED = 300
 _SENSITIVE = re.compile(
@@ -28,7 +30,10 @@ _writes = tool(
 
 
 class Files:
-    def __init__(self, root: str | os.PathLike[str] = ".") -> None:
+    """The file tools for one folder. Reading a file in `secrets` asks, whatever its name."""
+
+    def __init__(self, root: StrPath = ".", *, secrets: Iterable[StrPath] = ()) -> None:
+        self._secrets = {Path(path).expanduser().resolve() for path in secrets}
         self.root = Path(root).expanduser().resolve()
         if not self.root.is_dir():
             raise UsageError(f"There is no folder at {self.root}. Check the path.")
@@ -66,6 +71,8 @@ class Files:
 
     def _is_sensitive(self, path: str) -> bool:
         with self._inside(path) as target:
+            if target in self._secrets:
+                return True
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
             names = [

@@ -1,4 +1,8 @@
-"""Makes pydantic pick a union's branch by its tag. Trying each is exponential in a tree's depth."""
+"""Builds pydantic's validator for a tool's arguments, with two changes.
+
+A union's branch is picked by its tag, since trying each is exponential in a tree's depth. An
+`Iterable` becomes a list, since a rule or a preview would use up an iterator.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +13,7 @@ from pydantic_core import SchemaValidator
 _WRAPPERS = ("model", "dataclass", "default", "function-after")
 
 
-def tagged(model: type[pydantic.BaseModel]) -> Callable[[str], Any]:
+def validator_for(model: type[pydantic.BaseModel]) -> Callable[[str], Any]:
     """Validates JSON as the model does."""
     root: Any = model.__pydantic_core_schema__
     definitions = {one["ref"]: one for one in root.get("definitions", ())}
@@ -36,6 +40,8 @@ def tagged(model: type[pydantic.BaseModel]) -> Callable[[str], Any]:
         if type(node) is not dict:
             return node
         node = {key: item if key == "default" else rewrite(item) for key, item in node.items()}
+        if node.get("type") == "generator":
+            return node | {"type": "list"}
         if node.get("type") != "union":
             return node
         choices = [one[0] if isinstance(one, tuple) else one for one in node["choices"]]
