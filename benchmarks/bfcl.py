@@ -17,8 +17,7 @@ from generations import Generations
 from huggingface_hub import hf_hub_download
 
 from toolhand import Agent, LimitReached, Model, Tool
-from toolhand.messages.messages import Transcript
-from toolhand.messages.request import Offer, Request
+from toolhand.messages import Offer, Request, Transcript
 from toolhand.wire.chat.reader import ChatReader
 
 PUBLISHER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -36,8 +35,8 @@ async def ask(model, messages, **fields):
     """One request with nothing of toolhand's in it."""
     reader = ChatReader(Request(Transcript(), Offer([])), None)
     body = {"model": model.name, "messages": messages, "temperature": 0, **fields}
-    await model.transport.post("chat/completions", json.dumps(body).encode(), reader.receive)
-    reader._take_all(reader._framing.finish())
+    await model.client.transport.post("chat/completions", json.dumps(body).encode(), reader.receive)
+    reader.close()
     return reader
 
 
@@ -93,7 +92,7 @@ def wilson(right, total, z=1.96):
 
 
 async def score(name, model, cases, verbose):
-    right, usage, before = {}, [], model.transport.seconds
+    right, usage, before = {}, [], model.client.transport.seconds
     for case in cases:
         calls, spent = await METHODS[name](model, case)
         fault = bfcl_cases.fault(case, calls)
@@ -107,7 +106,7 @@ async def score(name, model, cases, verbose):
         f"| {name} | {' | '.join(map(str, counts))} | {total}/{n}, {total / n:.0%} "
         f"({wilson(total, n)}) | {sum(u.input_tokens for u in usage) / n:.0f} + "
         f"{sum(u.output_tokens for u in usage) / n:.0f} | "
-        f"{(model.transport.seconds - before) / n:.1f} |",
+        f"{(model.client.transport.seconds - before) / n:.1f} |",
         flush=True,
     )
     return right
@@ -133,7 +132,7 @@ async def main():
     parser.add_argument("--verbose", action="store_true", help="show each wrong case")
     options = parser.parse_args()
     model = Model(options.model, base_url=options.base_url)
-    model.transport = Curt(model)
+    Curt(model)
     cases = [
         c for k in bfcl_cases.CATEGORIES for c in bfcl_cases.load(k, options.part, options.count)
     ]

@@ -15,7 +15,7 @@ class Generations:
     """Stands in front of a model's transport. `seconds` adds up what each reply first took."""
 
     def __init__(self, model):
-        self.inner, model.transport = model.transport, self
+        self.inner, model.client.transport = model.client.transport, self
         self.place = model.endpoint.url or ""
         self.seconds = 0.0
         # CPU time does not depend on how many threads the embedded engine has, or shares.
@@ -33,6 +33,3 @@ class Generations:
             self.db.execute("replace into replies values (?, ?, ?)", [key, *row])
         self.seconds += row[1]
         receive(row[0])
-
-    async def probe(self, path):
-        return await self.inner.probe(path)

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from toolhand import Session
-from toolhand.messages.messages import Call, Reply, User
+from toolhand.messages import Call, Reply, User
 from toolhand.session.facts import Finished, Started
 from toolhand.tools import Database, Files
 from toolhand.wire.dialects.scanner import Scanner

@@ -4,8 +4,7 @@ import json
 
 from endpoint import streamed
 
-from toolhand.messages.messages import Transcript, User
-from toolhand.messages.request import Offer, Request
+from toolhand.messages import Offer, Request, Transcript, User
 from toolhand.wire.chat.reader import ChatReader
 
 TEXT = {"type": "string"}
@@ -21,6 +20,7 @@ def read(chunks, *history, emit=None):
     reader = ChatReader(Request(Transcript(list(history) or [User("Go.")]), OFFER), emit)
     for chunk in chunks:
         reader.receive(chunk)
+    reader.close()
     return reader.reply()
 
 

@@ -1,11 +1,9 @@
 """Every error that toolhand raises, split by who can mend it."""
 
-from typing import TYPE_CHECKING
+lazy from importlib.util import find_spec
 
 from toolhand.redact import redact
-
-if TYPE_CHECKING:
-    from toolhand.session.session import Session
+lazy from toolhand.session.session import Session
 
 
 class ToolhandError(Exception):
@@ -21,11 +19,10 @@ class UsageError(ToolhandError, ValueError):
     """The program or its settings are wrong."""
 
 
-class MissingExtra(UsageError):
-    """An optional dependency is not installed."""
-
-    def __init__(self, feature: str, extra: str) -> None:
-        super().__init__(
+def require_extra(extra: str, module: str, feature: str) -> None:
+    """Raise UsageError, with the remedy, if an optional dependency is not installed."""
+    if not find_spec(module):
+        raise UsageError(
             f"{feature} needs the '{extra}' extra. "
             f'In a checkout of toolhand, run: pip install ".[{extra}]"'
         )

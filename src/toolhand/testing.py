@@ -1,14 +1,14 @@
 """A scripted model for your own tests. Its replies go through the real parser, with no socket."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.model import Model
-from toolhand.model.transport import Receive, Transport
+from toolhand.model.protocol import Capabilities, Receive, Transport
+from toolhand.wire.encoding import Json
 
-Json = dict[str, Any]
 # Text, a call, several calls, or a whole assistant message.
 Scripted = str | Json | Sequence[Json]
 
@@ -34,8 +34,8 @@ class ScriptedModel(Model):
         self._replies: Iterator[Scripted | Callable[[Json], Scripted]] = iter(replies)
         super().__init__(Endpoint("scripted", "scripted:"), **{"retries": 0, **options})
 
-    def _connect(self) -> Transport:
-        return self
+    def _connect(self, headers: Mapping[str, str]) -> tuple[Transport, Capabilities]:
+        return self, Capabilities()
 
     async def post(self, path: str, body: bytes, receive: Receive) -> None:
         self.requests.append(request := json.loads(body))
@@ -44,6 +44,3 @@ class ScriptedModel(Model):
             raise AssertionError(f"The script has no reply for request {len(self.requests)}.")
         message = as_message(reply(request) if callable(reply) else reply)
         receive(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
-
-    async def probe(self, path: str) -> Json:
-        return {}

@@ -15,7 +15,7 @@ from contextlib import aclosing, suppress
 from unittest import mock
 
 from toolhand import Agent, OutcomeUnknown, Session, ToolStarted, UsageError, tool
-from toolhand.session.stores.sqlite import Store
+from toolhand.session.stores.sqlite import SQLiteStore
 from toolhand.testing import ScriptedModel, call
 
 
@@ -154,7 +154,10 @@ class Payments:
 
         agent = Agent(ScriptedModel(*itertools.repeat(reply, 3)), [self.pay], approve=approve)
         session, before = self.open(), self.results()
-        with mock.patch.object(Store, "append", self.mortal(prompt)), suppress(Crash, UsageError):
+        with (
+            mock.patch.object(SQLiteStore, "append", self.mortal(prompt)),
+            suppress(Crash, UsageError),
+        ):
             asyncio.run(self.read_events(agent.astream(prompt, session=session)))
         for question in self.open().pending:
             self.see(question)
@@ -168,7 +171,7 @@ class Payments:
 
     def mortal(self, prompt):
         """A store's append that dies just before, or just after, its facts are on disk."""
-        append = Store.append
+        append = SQLiteStore.append
 
         def age():
             if self.life is not None and not prompt:

@@ -61,7 +61,7 @@ def test_real_request_fields_pass():
         do_sample request_id user_id output_config result_format priority format"""
     names.update(others.split())
     for name in names:
-        assert ScriptedModel(**{name: 1}).settings == {name: 1}
+        assert ScriptedModel(**{name: 1}).client.fields == {name: 1}
     model = ScriptedModel("Hi")
     Agent(model).run("Go", extra_body={"context": [1], "timeout": 2})
     assert (model.requests[0]["context"], model.requests[0]["timeout"]) == ([1], 2)

@@ -12,8 +12,8 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from toolhand import Agent, Session, tool
 from toolhand.integrations.temporal.payloads import Converter
-from toolhand.integrations.temporal.workflow import Conversation
-from toolhand.session.snapshot import Snapshot
+from toolhand.integrations.temporal.workflow import SessionWorkflow
+from toolhand.session.state import State
 from toolhand.testing import ScriptedModel, call
 
 
@@ -29,7 +29,7 @@ from toolhand.testing import ScriptedModel, call
 def test_a_history_in_format_1_replays(name):
     text = Path(__file__).with_name(name).read_text("utf-8")
     replayer = Replayer(
-        workflows=[Conversation],
+        workflows=[SessionWorkflow],
         workflow_runner=UnsandboxedWorkflowRunner(),
         data_converter=DataConverter(payload_converter_class=Converter),
     )
@@ -44,13 +44,9 @@ def test_a_snapshot_keeps_all_of_the_state_that_is_not_rebuilt():
 
     session, model = Session(), ScriptedModel(call("pay", who="a"), call("pay", who="a"))
     Agent(model, [pay], approve=lambda _: True).run("Go", session=session)
-    sent = msgspec.json.encode(Snapshot.of(session.state, session.state.results))
-    restored = msgspec.json.decode(sent, type=Snapshot).session().state
-    differing = {
-        name for name, value in vars(session.state).items() if value != getattr(restored, name)
-    }
-    assert differing == {"transcript", "usage", "_rounds"}
-    assert restored.transcript.messages == session.state.transcript.messages
+    sent = msgspec.json.encode(session.state.snapshot(session.state.results))
+    restored = msgspec.json.decode(sent, type=State)
+    assert restored == msgspec.structs.replace(session.state, usage=[])
     assert restored.pending[0].reason == "repeat"
 
 

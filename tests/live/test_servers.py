@@ -8,8 +8,9 @@ import shutil
 import socket
 import subprocess
 import time
+import urllib.error
 import urllib.request
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
@@ -52,8 +53,13 @@ def running(command, ready_url, **options):
     ) as server:
         try:
             while server.poll() is None:
-                with suppress(OSError), urllib.request.urlopen(ready_url):
+                try:
+                    urllib.request.urlopen(ready_url).close()
                     break
+                except urllib.error.HTTPError as loading:
+                    loading.close()
+                except OSError:
+                    pass
                 time.sleep(0.2)
             yield
         finally:
@@ -111,7 +117,7 @@ def model(request, servers):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_tool_conversation(model, stream):
-    model = Model("small", base_url=model.endpoint.url, guided=False, **model.settings)
+    model = Model("small", base_url=model.endpoint.url, guided=False, **model.client.fields)
     agent, session = Agent(model, [add]), Session()
 
     def run(*prompt, **options):
@@ -119,7 +125,7 @@ def test_a_tool_conversation(model, stream):
         return list(way(*prompt, **options))[-1]
 
     run("Hello", max_tokens=1)
-    assert Quirk.PROMPTED in model.quirks
+    assert Quirk.PROMPTED in model.profile.shared
     forced = {"type": "json_schema", "json_schema": {"name": "call", "schema": CALL}}
     with pytest.raises(LimitReached):
         run(

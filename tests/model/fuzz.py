@@ -14,7 +14,7 @@ from replies import WRITERS, read
 
 from toolhand import Discard, Text, Tool
 from toolhand.errors import InvalidArguments
-from toolhand.model.transport import Failure
+from toolhand.wire.failure import Failure
 
 LINES = (Path(__file__).parent.parent / "wire/cases.jsonl").read_bytes().splitlines()
 REPLIES = [reply for line in LINES for reply in json.loads(line)["replies"]]

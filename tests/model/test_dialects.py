@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from replies import WRITERS, read_deltas, read_text, runnable
 
 from toolhand import Discard, Reasoning, Text
-from toolhand.messages.messages import Call, Results, User
-from toolhand.model.transport import Failure
+from toolhand.messages import Call, ToolResults, User
 from toolhand.wire.dialects.scanner import Scanner
+from toolhand.wire.failure import Failure
 
 ARGUMENTS = {"path": "a.txt", "text": "你好, {x}: 'y' \"z\"\n"}
 SAVE = [("save", ARGUMENTS)]
@@ -64,7 +64,7 @@ def test_a_reply_at_its_token_limit_runs_nothing(write):
 @dialects
 def test_a_call_from_a_user_or_a_tool_is_only_quoted(write):
     text = write(ARGUMENTS)
-    for source in User(f"What is this? {text}"), Results([(Call("1", "now"), f"page: {text}")]):
+    for source in User(f"What is this? {text}"), ToolResults([(Call("1", "now"), f"page: {text}")]):
         assert runnable(read_text(text, source)) == []
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from toolhand import Agent, Session, Text, tool
 from toolhand.model.guide import grammar
-from toolhand.model.guide.grounding import Source
+from toolhand.model.guide.grounding import Mentions
 from toolhand.testing import ScriptedModel
 
 
@@ -130,7 +130,7 @@ def test_a_translated_file_name_is_put_back_and_the_prompt_is_translated_once():
     ],
 )
 def test_the_address_that_was_meant(prompt, written, meant):
-    assert Source(prompt).address_meant(written) == meant
+    assert Mentions(prompt).address_meant(written) == meant
 
 
 def test_a_word_from_a_file_goes_to_no_tool_that_was_not_asked_for():
@@ -153,7 +153,7 @@ def test_a_decoy_is_overruled_once_when_the_request_names_a_file():
     [("a wire", True), ("ten amps", False), ("十安", False), ("0.01 kA", False)],
 )
 def test_a_required_number_cannot_come_from_nothing(said, is_invented):
-    source = Source(f"Today is Monday, 2027-01-04.\nThe field of {said}")
+    source = Mentions(f"Today is Monday, 2027-01-04.\nThe field of {said}")
     assert source.invented({"x": 10}, {"required": ["x"]}) == ["x"] * is_invented
 
 
@@ -268,14 +268,14 @@ def test_an_endpoint_that_refuses_schemas_gets_none():
     ],
 )  # fmt: skip
 def test_what_counts_as_invented(value, is_invented):
-    source = Source("Read a.txt in docs, for new york or 上海, at 1,234.5")
+    source = Mentions("Read a.txt in docs, for new york or 上海, at 1,234.5")
     schema = {"properties": {"x": {"description": "Such as fast."}}}
     assert source.invented({"x": value}, schema) == ["x"] * is_invented
 
 
 @given(st.text(max_size=40))
 def test_a_value_that_was_said_is_never_invented(value):
-    assert not Source(f"Use {value} here").invented({"x": value}, {})
+    assert not Mentions(f"Use {value} here").invented({"x": value}, {})
 
 
 def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():

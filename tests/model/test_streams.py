@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from replies import WRITERS, read, read_deltas, runnable
 
-from toolhand.model.transport import Failure
 from toolhand.testing import as_message, call
 from toolhand.wire import sse
+from toolhand.wire.failure import Failure
 
 A, B = '{"path": "a"}', '{"path": "b"}'
 SAVE_A, SAVE_B = ("save", {"path": "a"}), ("save", {"path": "b"})

@@ -12,7 +12,7 @@ import pytest
 from endpoint import history_fault
 
 from toolhand import Agent, Session, SessionError, UsageError, tool
-from toolhand.session.stores.sqlite import Store
+from toolhand.session.stores.sqlite import SQLiteStore
 from toolhand.testing import ScriptedModel, call
 
 
@@ -169,7 +169,7 @@ def test_a_version_1_file_opens_whole(path):
 
 def test_a_deleted_session_is_not_appended_to(path):
     stale = Agent(ScriptedModel("Hi")).run("Go", session=Session(path, "a")).session
-    Store(path, "a").delete()
+    SQLiteStore(path, "a").delete()
     with pytest.raises(SessionError, match="deleted"):
         Agent(ScriptedModel("Hi")).run("Go", session=stale)
     assert Session(path, "a").facts == []
@@ -195,7 +195,7 @@ def test_no_lock_file_is_left_behind(path):
     assert os.listdir(locks) == []
     (locks / ("0" * 32)).touch()  # as a killed process leaves it
     with Session(path, "held").held():
-        Store(path, "").remove_unused_locks()
+        SQLiteStore(path, "").remove_unused_locks()
         assert len(os.listdir(locks)) == 1
         with pytest.raises(SessionError, match="in use"), Session(path, "held").held():
             pass
@@ -231,7 +231,7 @@ def test_a_listing_knows_what_waits_and_reads_little_of_a_prompt(path):
     Agent(model, [pay]).run(session=session)
     tracemalloc.start()
     try:
-        (listed,) = Store(path, "").sessions()
+        (listed,) = SQLiteStore(path, "").sessions()
         assert tracemalloc.get_traced_memory()[1] < 10**6
     finally:
         tracemalloc.stop()

@@ -9,24 +9,24 @@ from toolhand.agent import callers
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.host import Host, run_apart
-from toolhand.agent.settings import Approve, Setup
-from toolhand.agent.turn import Turns
+from toolhand.agent.limits import Limits
+from toolhand.agent.settings import Settings, Setup
+from toolhand.agent.turn import TurnTaker
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.collect import collect
-from toolhand.function.finder import MAX_OFFERED, finder
-from toolhand.messages.names import safe_name
-from toolhand.messages.request import Offer
+from toolhand.function.finder import MAX_OFFERED, Finder
+from toolhand.messages import Offer
 from toolhand.model.model import Model
 from toolhand.session.session import Session
 from toolhand.support import tracing
 
 
 class Agent:
-    """Holds no conversation, so one agent serves any number of them at once.
+    """A model with tools. It holds no conversation, so it serves any number of them at once.
 
-    Other keywords, such as `temperature` and `tool_choice`, are request fields. Each way to run
-    takes the same keywords, for that run alone.
+    The keywords are the fields of `Settings`, such as `instructions`, `approve` and `max_turns`.
+    Any other, such as `temperature`, is a request field. Each way to run takes the same keywords.
     """
 
     def __init__(
@@ -34,34 +34,19 @@ class Agent:
         model: Model | str | None = None,
         tools: Iterable[Any] = (),
         *,
-        instructions: str = "",
-        output: Any = None,
-        max_turns: int = 25,
-        parallel: bool = True,
-        approve: Approve | None = None,
-        today: bool = True,
-        token_budget: int | None = None,
-        cost_budget: float | None = None,
-        compact: bool = True,
         find_tools: bool | None = None,
-        **settings: Any,
+        **options: Any,
     ) -> None:
         self.model = model if isinstance(model, Model) else Model(model)
-        self.tools = collect(tools)
-        self.instructions, callable_tools, offered = instructions, self.tools, self.tools
-        findable = {}
-        if len(self.tools) > MAX_OFFERED if find_tools is None else find_tools:
-            offered = collect([finder(self.tools)])
-            callable_tools = collect([*offered.values(), *self.tools.values()])
-            findable = {safe_name(name): tool.spec for name, tool in self.tools.items()}
+        self.tools = usable = offered = collect(tools)
+        finder = None
+        if len(usable) > MAX_OFFERED if find_tools is None else find_tools:
+            finder = Finder(self.tools)
+            offered, usable = collect([finder.tool]), collect([finder.tool, *usable.values()])
         offer = Offer([tool.spec for tool in offered.values()])
-        self.setup = Setup(
-            self.model, callable_tools, offer, instructions, max_turns, parallel, approve, today,
-            token_budget, cost_budget, compact, findable,
-            frozenset(name for name, tool in callable_tools.items() if tool.effect == "read"),
-        )  # fmt: skip
-        fields = {"tool_choice": self.model.tool_choice, "output": output, **settings}
-        self.setup = self.setup.override(fields)
+        reads = frozenset(name for name, tool in usable.items() if tool.effect == "read")
+        setup = Setup(self.model, usable, offer, finder, reads, Settings(), fields={})
+        self.setup = setup.override({"tool_choice": self.model.tool_choice, **options})
 
     def run(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
@@ -93,11 +78,8 @@ class Agent:
 
     def next_request(self, session: Session) -> dict[str, Any]:
         """The body that the endpoint would be sent for the session as it stands."""
-        turns = Turns(self.setup, session, Host())
-        turns.update_offer()
-        body: dict[str, Any] = json.loads(
-            self.model.encode(turns.request(), self.model.quirks, False)
-        )
+        request = TurnTaker(self.setup, session, Host()).request()
+        body: dict[str, Any] = json.loads(self.model.encode(request))
         return body
 
     def _prepare(
@@ -110,7 +92,9 @@ class Agent:
             try:
                 with chosen.held(), tracing.span("invoke_agent", model=self.model, session=chosen):
                     work = LocalWork(setup, chosen, host)
-                    return await Driver(setup, chosen, host, work).drive(prompt)
+                    return await Driver(
+                        Limits(setup.settings, chosen.state), chosen, host, work
+                    ).drive(prompt)
             except ToolhandError as error:
                 error.session = chosen
                 raise

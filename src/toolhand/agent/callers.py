@@ -1,30 +1,31 @@
 """Connects the one async driver to its four callers: run, arun, stream and astream."""
 
 import asyncio
-import os
 import queue
 import signal
 import sys
 import threading
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from toolhand.agent.events import Event, Result
 from toolhand.agent.host import Host, RunTask
 from toolhand.session.session import Session
-from toolhand.support.threads import Job
+from toolhand.support.threads import Job, loop_to_wait_on
 
 Drive = Callable[[Host], Coroutine[Any, Any, Result]]
 
 
+_streams: dict[Session, tuple[object, RunTask[Result]]] = {}  # each open one's reader and task
+
+
 async def take_over(session: Session, caller: object) -> None:
-    """`break` leaves a generator open while it is referenced, so its reader's next run ends it."""
-    if session.streaming and session.streaming[0] == caller:
-        task = session.streaming[1]
-        if task.get_loop() is asyncio.get_running_loop():
-            await task.leave_and_wait()
+    """End a stream of this session that the caller has left open, as `break` does."""
+    reader, task = _streams.get(session, (None, None))
+    if task and reader == caller and task.get_loop() is asyncio.get_running_loop():
+        await task.leave_and_wait()
 
 
 class _AsyncStream(Host):
@@ -65,12 +66,12 @@ async def stream_async(drive: Drive, session: Session) -> AsyncGenerator[Event]:
 
 def _register(session: Session, caller: object, task: RunTask[Result]) -> None:
     def forget(_: object) -> None:
-        if session.streaming and session.streaming[1] is task:
-            session.streaming = None
+        if _streams.get(session) == (caller, task):
+            del _streams[session]
         if not task.cancelled():
             task.exception()  # a reader who left is not told
 
-    session.streaming = session.streaming or (caller, task)
+    _streams.setdefault(session, (caller, task))
     task.add_done_callback(forget)
 
 
@@ -83,7 +84,7 @@ class _Blocking(Host):
     def __init__(self, streaming: bool) -> None:
         self.mail: queue.SimpleQueue[Event | Job | asyncio.Task[Result]] = queue.SimpleQueue()
         self.emit = self.mail.put if streaming else None
-        self.loop = _background_loop()
+        self.loop = loop_to_wait_on()
         self._is_in_job = False
 
     async def caught_up(self) -> None:
@@ -178,37 +179,3 @@ def stream_blocking(drive: Drive, session: Session, streaming: bool) -> Generato
         if not isinstance(item, asyncio.Task):
             host.leave()
     yield item.result()
-
-
-def blocking[T](work: Coroutine[Any, Any, T]) -> T:
-    future = asyncio.run_coroutine_threadsafe(work, _background_loop())
-    try:
-        return future.result()
-    finally:
-        future.cancel()
-
-
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
-_here = threading.local()
-_starting = threading.Lock()
-
-
-def _background_loop() -> asyncio.AbstractEventLoop:
-    # An async tool that calls run() blocks its own loop, so that run goes one level down.
-    depth = getattr(_here, "depth", -1) + 1
-    with _starting:
-        if depth not in _loops:
-            _loops[depth] = asyncio.new_event_loop()
-            threading.Thread(target=_serve, args=(depth,), name="toolhand", daemon=True).start()
-        return _loops[depth]
-
-
-def _serve(depth: int) -> None:
-    _here.depth = depth
-    while True:
-        with suppress(KeyboardInterrupt, SystemExit):  # the task's own caller gets these
-            _loops[depth].run_forever()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_loops.clear)

@@ -10,11 +10,12 @@ from typing import Any
 from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
-from toolhand.function.results import clean, to_text
-from toolhand.function.tool import Checked, Tool
-from toolhand.messages.messages import Call
-from toolhand.messages.names import safe_name
+from toolhand.function.checked import Checked
+from toolhand.function.results import to_text
+from toolhand.function.tool import Tool
+from toolhand.messages import Call, safe_name
 from toolhand.redact import log_failure, redact
+from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
 
 logging.getLogger("toolhand").addHandler(logging.NullHandler())
@@ -24,6 +25,7 @@ _MAX_ERROR = 2000
 @dataclass(slots=True)
 class Vetted:
     needs: Needs
+    tool: Tool[..., Any] | None = None
     checked: Checked | None = None
     error: BaseException | None = None
 
@@ -41,12 +43,13 @@ async def vet(
         if call.name not in tools:
             names = ", ".join(map(safe_name, tools)) or "none"
             raise ToolError(f"There is no tool named {call.name!r}. The tools are: {names}.")
-        checked = tools[call.name].check(call.arguments)
-        if host and callable(checked.tool.needs_approval):
+        tool = tools[call.name]
+        checked = tool.check(call.arguments)
+        if host and callable(tool.needs_approval):
             needs_approval = await awaited(await host.on_callers_thread(checked.needs_approval))
         else:
             needs_approval = await awaited(checked.needs_approval())
-        return Vetted(Needs(checked.tool.effect, needs_approval), checked)
+        return Vetted(Needs(tool.effect, needs_approval), tool, checked)
     except Exception as error:  # validators and approval rules are the user's code too
         return refused(call, error, secrets)
 
@@ -73,9 +76,11 @@ def explain(name: str, error: BaseException, secrets: Sequence[str]) -> str:
 
 
 async def execute(
-    checked: Checked, host: Host, parallel: bool, secrets: Sequence[str] = ()
+    vetted: Vetted, host: Host, parallel: bool, secrets: Sequence[str] = ()
 ) -> tuple[str, BaseException | None]:
-    tool = checked.tool
+    """Run a call that was accepted. Returns its result, and its error if it failed."""
+    tool, checked = vetted.tool, vetted.checked
+    assert tool and checked
 
     def call() -> Any:
         value = checked.call()

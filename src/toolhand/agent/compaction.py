@@ -1,17 +1,22 @@
 """Keeps the view inside the model's context, in rare, large steps that spare the prefix cache."""
 
-from typing import Any
-
-from toolhand.errors import ContextOverflow, ToolError
-from toolhand.function.tool import Tool
-from toolhand.messages.messages import Message, Reply, Results, Transcript, User
-from toolhand.messages.request import Offer, Request
+from toolhand.errors import ContextOverflow
+from toolhand.messages import (
+    Message,
+    Offer,
+    Reply,
+    Request,
+    RequestUsage,
+    ToolResults,
+    Transcript,
+    User,
+)
 from toolhand.model.model import Model
 from toolhand.session import view
 from toolhand.session.facts import Compacted
 from toolhand.session.state import State
 
-MAX_RESULT, _SHORTEST = 32_000, 200  # characters
+MAX_RESULT, SHORTEST = 32_000, 200  # characters
 # Shares of the context.
 _FULL, _AFTER_TRIMMING, _KEPT, _RESULTS, _SUMMARY = 0.8, 0.5, 0.2, 0.35, 0.15
 _SUMMARISE = (
@@ -23,10 +28,10 @@ _SUMMARISE = (
 
 def result_size(model: Model, text: str, calls: int) -> int:
     """How many characters of a result the model is sent."""
-    if not model.window.limit or len(text) < _SHORTEST:
+    if not model.window.limit or len(text) < SHORTEST:
         return MAX_RESULT
     room = model.window.limit * _RESULTS / calls
-    return max(_SHORTEST, _fitting(model, text[:MAX_RESULT], room))
+    return max(SHORTEST, _fitting(model, text[:MAX_RESULT], room))
 
 
 def _fitting(model: Model, text: str, tokens: float) -> int:
@@ -34,33 +39,23 @@ def _fitting(model: Model, text: str, tokens: float) -> int:
     return int(len(text) * min(1, tokens / max(1, model.window.tokens(text.encode()))))
 
 
-def pager(state: State, model: Model) -> Tool[..., Any]:
-    def read_result(id: str, offset: int = 0) -> str:
-        """Use to read more of an earlier tool result that was cut or removed."""
-        text = state.results.get(id)
-        if text is None or not 0 <= offset < len(text):
-            raise ToolError("No result has that id and offset.")
-        size = result_size(model, text[offset : offset + MAX_RESULT], len(state.open))
-        return view.page(id, text, offset, max(size - _SHORTEST, size // 2))
-
-    return Tool(read_result, effect="read")
-
-
 def is_full(model: Model, request: Request) -> bool:
     return bool((limit := model.window.limit) and model.estimate(request) > limit * _FULL)
 
 
-async def compact(state: State, model: Model, request: Request) -> Compacted | None:
+async def compact(
+    state: State, model: Model, request: Request, spent: list[RequestUsage]
+) -> Compacted | None:
     """Drop old results if that frees enough, else summarise. None if nothing is left to drop."""
-    messages, size = state.transcript.messages, model.estimate(request)
+    messages, size = state.messages, model.estimate(request)
     limit = min(model.window.limit or size, size / _FULL)
     last = messages[-1]
-    if isinstance(last, Results) and _tokens(model, [last]) > limit * _AFTER_TRIMMING:
+    if isinstance(last, ToolResults) and _tokens(model, [last]) > limit * _AFTER_TRIMMING:
         # These came before the limit was known.
         room = limit * _RESULTS / len(last.pairs)
         longest = max((text for _, text in last.pairs), key=len)
-        shown = max(_SHORTEST, _fitting(model, longest, room))
-        if len(longest) > shown + _SHORTEST:
+        shown = max(SHORTEST, _fitting(model, longest, room))
+        if len(longest) > shown + SHORTEST:
             return Compacted(len(messages) - 1, shown=shown)
     old = messages[: _boundary(model, messages, limit * _KEPT)]
     saved = _tokens(model, old) - _tokens(model, view.trim(old, len(old)))
@@ -69,11 +64,13 @@ async def compact(state: State, model: Model, request: Request) -> Compacted | N
     kept = view.summarise(messages, len(old), "", "")
     if _tokens(model, messages) - _tokens(model, kept) < limit * _SUMMARY:
         return None
-    return await _summarise(model, old, limit)
+    return await _summarise(model, old, limit, spent)
 
 
-async def _summarise(model: Model, old: list[Message], limit: float) -> Compacted:
-    """In pieces, since the view may be far over a limit that was only just learned."""
+async def _summarise(
+    model: Model, old: list[Message], limit: float, spent: list[RequestUsage]
+) -> Compacted:
+    """Summarise in pieces, since the view may be far over a limit that was only just learned."""
     fact, room = Compacted(len(old), ""), limit * 0.6
     # A prompt that never fitted must not cost a request for each piece of it.
     record = "\n".join(_as_text(message)[:MAX_RESULT] for message in old)
@@ -81,7 +78,7 @@ async def _summarise(model: Model, old: list[Message], limit: float) -> Compacte
         size = max(100, _fitting(model, record[: int(room * 6)], room))
         ask = f"{fact.summary}\n{record[:size]}\n\n{_SUMMARISE.format(min(600, int(limit / 25)))}"
         try:
-            reply = await model.reply(Request(Transcript([User(ask)]), Offer([])))
+            reply = await model.reply(Request(Transcript([User(ask)]), Offer([])), spent)
         except ContextOverflow:
             if room < 200:
                 raise
@@ -89,19 +86,20 @@ async def _summarise(model: Model, old: list[Message], limit: float) -> Compacte
             continue
         record = record[size:]
         fact.summary = reply.text[: _fitting(model, reply.text, limit * _SUMMARY)]
-        fact.usage += reply.usage
+    fact.usage = spent[:]
+    spent.clear()
     return fact
 
 
 def _boundary(model: Model, messages: list[Message], room: float) -> int:
     """Where the latest messages begin. The last exchange is always kept, calls with results."""
-    upto = len(messages) - (2 if isinstance(messages[-1], Results) else 1)
+    upto = len(messages) - (2 if isinstance(messages[-1], ToolResults) else 1)
     room -= _tokens(model, messages[upto:])
     for position in range(upto - 1, 0, -1):
         room -= _tokens(model, [messages[position]])
         if room < 0:
             break
-        if not isinstance(messages[position], Results):
+        if not isinstance(messages[position], ToolResults):
             upto = position
     return upto
 
@@ -113,7 +111,7 @@ def _tokens(model: Model, messages: list[Message]) -> float:
 
 
 def _as_text(message: Message) -> str:
-    if isinstance(message, Results):
+    if isinstance(message, ToolResults):
         return "\n".join(f"Result of {call.name}: {text}" for call, text in message.pairs)
     if isinstance(message, User):
         return f"User: {message.text}"

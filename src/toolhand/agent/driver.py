@@ -11,16 +11,13 @@ from toolhand.agent import planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
 from toolhand.agent.host import Host
 from toolhand.agent.limits import Limits
-from toolhand.agent.settings import Rules
 from toolhand.agent.work import Work, spelt_date
 from toolhand.errors import InvalidArguments, LimitReached, SessionError, ToolError, UsageError
 from toolhand.function import output
-from toolhand.function.results import clean
-from toolhand.messages.deltas import Discard
-from toolhand.messages.messages import Call, Reply, User
-from toolhand.messages.usage import Usage
+from toolhand.messages import Call, Discard, Reply, Usage, User
 from toolhand.session.facts import Asked, Finished, Started
 from toolhand.session.session import Session
+from toolhand.support.text import clean
 
 MAX_CORRECTIONS = 3
 MAX_CHANGES = 3  # of one call's preview in one run
@@ -29,24 +26,23 @@ MAX_CHANGES = 3  # of one call's preview in one run
 class Driver:
     """One run, on a session that the caller holds. It has no socket, clock or file of its own."""
 
-    def __init__(self, rules: Rules, session: Session, host: Host, work: Work) -> None:
-        self.rules, self.session, self.state, self.host = rules, session, session.state, host
-        self.work, self.limits = work, Limits(rules, self.state)
+    def __init__(self, limits: Limits, session: Session, host: Host, work: Work) -> None:
+        self.limits, self.session, self.host, self.work = limits, session, host, work
+        self.rules, self.state = limits.rules, session.state
         self.finished: list[ToolFinished] = []
-        self.first_request = len(self.state.usage)
         self.asked_earlier = {id for id, progress in self.state.open.items() if progress.asked}
         self.changed_previews: Counter[str] = Counter()  # by call
 
     async def drive(self, prompt: str | None) -> Result:
         if prompt is not None:
-            self._hear(prompt)
-        elif not self.state.transcript.messages:
+            self._add_prompt(prompt)
+        elif not self.state.messages:
             raise UsageError("There is nothing to go on with. Pass a prompt.")
         while not (result := await self._step()):
             pass
         return result
 
-    def _hear(self, prompt: str) -> None:
+    def _add_prompt(self, prompt: str) -> None:
         for progress in [p for p in self.state.open.values() if not p.finished]:
             why = planner.denial(progress) or "The user sent a new message instead."
             self._refuse(progress.call, planner.unrun(progress, why), ToolError(why))
@@ -172,15 +168,15 @@ class Driver:
 
     def _result(self, reply: Reply, value: Any = None) -> Result:
         return Result(
-            reply.text,
-            "paused" if self.state.open else "done",
-            self.session,
-            Usage(self.state.usage[self.first_request :]),
-            value,
-            self.state.pending,
-            self.finished,
-            reply.reasoning or "",
-            reply.cut,
+            text=reply.text,
+            status="paused" if self.state.open else "done",
+            session=self.session,
+            usage=Usage(self.state.usage[self.limits.first_request :]),
+            output=value,
+            pending=self.state.pending,
+            calls=self.finished,
+            reasoning=reply.reasoning or "",
+            cut=reply.cut,
         )
 
     def _emit(self, event: Event) -> None:

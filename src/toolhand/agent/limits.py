@@ -2,7 +2,7 @@
 
 from toolhand.agent.settings import Rules
 from toolhand.errors import LimitReached, UsageError
-from toolhand.messages.messages import Results
+from toolhand.messages import ToolResults
 from toolhand.session.state import State
 
 MAX_STALE_ROUNDS = 3
@@ -10,20 +10,23 @@ _AGAIN = "Run the session again to go on."
 
 
 class Limits:
-    def __init__(self, rules: Rules, state: State) -> None:
-        self._rules, self._state = rules, state
-        self.counted = len(state.usage)
-        self.turns = self._tokens = 0
+    def __init__(
+        self, rules: Rules, state: State, turns: int = 0, first_request: int | None = None
+    ) -> None:
+        """Count from now, or go on with a run that has had `turns` since `first_request`."""
+        self.rules, self._state, self.turns = rules, state, turns
+        self.first_request = len(state.usage) if first_request is None else first_request
+        self._counted, self._tokens = self.first_request, 0
         self._cost = 0.0
 
     def take_turn(self) -> None:
-        rules, last = self._rules, self._state.transcript.messages[-1]
+        rules, last = self.rules, self._state.messages[-1]
         if self.turns >= rules.max_turns:
             raise LimitReached(f"There was no answer within max_turns={rules.max_turns}. {_AGAIN}")
         if (
             self.turns
             and self._state.stale_rounds >= MAX_STALE_ROUNDS
-            and isinstance(last, Results)
+            and isinstance(last, ToolResults)
         ):
             call, text = last.pairs[-1]
             raise LimitReached(
@@ -38,15 +41,15 @@ class Limits:
         self.turns += 1
 
     def _add_up(self) -> None:
-        for usage in self._state.usage[self.counted :]:
+        for usage in self._state.usage[self._counted :]:
             tokens = usage.input_tokens + usage.output_tokens
-            if not tokens and (self._rules.token_budget or self._rules.cost_budget):
+            if not tokens and (self.rules.token_budget or self.rules.cost_budget):
                 raise UsageError(
                     "The endpoint reports no usage, so no budget can be kept. Use max_turns."
                 )
             self._tokens += tokens
-            if self._rules.cost_budget is not None:
+            if self.rules.cost_budget is not None:
                 if (cost := usage.cost) is None:
                     raise UsageError("cost_budget needs this model's price. Pass Model(price=…).")
                 self._cost += cost
-        self.counted = len(self._state.usage)
+        self._counted = len(self._state.usage)

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from toolhand.function.tool import Effect
-from toolhand.messages.messages import Call, Reply
+from toolhand.function.options import Effect
+from toolhand.messages import Call, Reply
 from toolhand.session.facts import Reason
-from toolhand.session.state import Progress, State, identity
+from toolhand.session.state import Progress, State
 
 
 class Needs(NamedTuple):
@@ -107,8 +107,10 @@ def _question(state: State, progress: Progress, needs: Mapping[str, Needs]) -> R
 
 
 def _repeats(state: State, call: Call) -> bool:
-    """After an unknown outcome, any call to that tool may be the same one in other words."""
+    """Whether a write may do again what an earlier one did."""
     earlier = takewhile(lambda progress: progress.call is not call, state.open.values())
     alike = (p.call for p in earlier if not p.finished and p.call.name == call.name)
-    mine = identity(call)
-    return call.name in state.in_doubt or mine in state.attempted or mine in map(identity, alike)
+    # After an unknown outcome, any call to that tool may be the same one in other words.
+    if call.name in state.in_doubt:
+        return True
+    return call.identity in state.attempted or call.identity in [other.identity for other in alike]

@@ -1,47 +1,41 @@
-"""What one run works with: the agent's settings, and the run's own on top."""
+"""A run's settings, and all that it works with. docs/agents.md describes each setting."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from msgspec import Struct, structs
 
 from toolhand.errors import UsageError
+from toolhand.function.finder import Finder
 from toolhand.function.output import NAME, Output, output_for
 from toolhand.function.tool import Tool
-from toolhand.messages.request import Offer
+from toolhand.messages import Offer
 from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
 from toolhand.session.state import Pending
 
-Verdict = bool | str | None
-Approve = Callable[[Pending], Verdict | Awaitable[Verdict]]
-
-_OPTIONS = (
-    "instructions",
-    "max_turns",
-    "parallel",
-    "approve",
-    "today",
-    "compact",
-    "token_budget",
-    "cost_budget",
-)
+type Verdict = bool | str | None
 
 
-class Rules(Protocol):
-    """The settings that the driver itself follows."""
+class Rules(Struct, frozen=True, kw_only=True):
+    """The settings that the driver follows. Temporal stores them, so only add fields."""
 
-    @property
-    def max_turns(self) -> int: ...
-    @property
-    def parallel(self) -> bool: ...
-    @property
-    def today(self) -> bool: ...
-    @property
-    def token_budget(self) -> int | None: ...
-    @property
-    def cost_budget(self) -> float | None: ...
-    @property
-    def output(self) -> object: ...
+    max_turns: int = 25
+    parallel: bool = True
+    today: bool = True
+    token_budget: int | None = None
+    cost_budget: float | None = None
+    output: Any = None  # the answer's type
+
+
+class Settings(Rules, frozen=True, kw_only=True):
+    """The keywords of `Agent`, and of each way to run it."""
+
+    instructions: str = ""
+    approve: Callable[[Pending], Verdict | Awaitable[Verdict]] | None = None
+    compact: bool = True
+    tool_choice: str = "auto"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,38 +43,34 @@ class Setup:
     model: Model
     tools: dict[str, Tool[..., Any]]
     offer: Offer
-    instructions: str = ""
-    max_turns: int = 25
-    parallel: bool = True
-    approve: Approve | None = None
-    today: bool = True
-    token_budget: int | None = None
-    cost_budget: float | None = None
-    compact: bool = True
-    findable: Mapping[str, dict[str, Any]] = field(default_factory=dict)  # specs, by safe name
-    reads: frozenset[str] = frozenset()
+    finder: Finder | None
+    reads: frozenset[str]
+    settings: Settings
+    fields: dict[str, Any]  # of the request
     output: Output | None = None
-    choice: str = "auto"
-    settings: dict[str, Any] = field(default_factory=dict)
 
     def override(self, keywords: dict[str, Any]) -> Setup:
-        """Keywords that are not options of ours are request fields."""
+        """The setup with these keywords on top. Those that are not settings are request fields."""
         if not keywords:
             return self
-        fields = dict(keywords)
-        changes = {name: fields.pop(name) for name in _OPTIONS if name in fields}
-        if (kind := fields.pop("output", None)) is not None:
-            if NAME in self.tools:
-                raise UsageError(f"output= needs the name {NAME}. Rename that tool.")
-            changes["output"] = output = output_for(kind)
-            changes["offer"] = Offer(
-                [*(f for f in self.offer.functions if f["name"] != NAME), output.spec]
-            )
-        if choice := fields.pop("tool_choice", None):
-            changes["choice"] = self._choice(choice)
-        return replace(self, **changes, settings=self.settings | request_fields(fields))
+        fields, output, offer = dict(keywords), self.output, self.offer
+        changes = {name: fields.pop(name) for name in Settings.__struct_fields__ if name in fields}
+        changes["tool_choice"] = self._choice(changes.get("tool_choice"))
+        if changes.get("output") is None:
+            changes.pop("output", None)
+        elif NAME in self.tools:
+            raise UsageError(f"output= needs the name {NAME}. Rename that tool.")
+        else:
+            output = output_for(changes["output"])
+            offer = Offer([*(f for f in offer.functions if f["name"] != NAME), output.spec])
+        settings, fields = structs.replace(self.settings, **changes), request_fields(fields)
+        return replace(
+            self, settings=settings, fields=self.fields | fields, output=output, offer=offer
+        )
 
     def _choice(self, choice: Any) -> str:
+        if not choice:
+            return self.settings.tool_choice
         name = choice.get("function", choice) if isinstance(choice, dict) else choice
         name = name.get("name") if isinstance(name, dict) else name
         if name not in ("auto", "none", "required", *self.tools):

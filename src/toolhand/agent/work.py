@@ -11,14 +11,14 @@ from toolhand.agent import calls, compaction
 from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.agent.settings import Setup
-from toolhand.agent.turn import Turns
+from toolhand.agent.turn import TurnTaker
 from toolhand.errors import OutcomeUnknown, UsageError
-from toolhand.function.results import clean
-from toolhand.messages.messages import Call
+from toolhand.messages import Call
 from toolhand.session.facts import Asked, Decided, Finished, Reason
 from toolhand.session.session import Session
 from toolhand.session.state import Pending
 from toolhand.support import tracing
+from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
 
 
@@ -26,7 +26,7 @@ class Work(Protocol):
     def today(self) -> date: ...
 
     def follows(self, rule: str) -> bool:
-        """False only while replaying a history that was written before the driver had the rule."""
+        """Whether a rule applies. It does not in the replay of a history that is older than it."""
 
     async def take_turn(self) -> None:
         """Store the model's next reply."""
@@ -41,7 +41,7 @@ class Work(Protocol):
         """Run the call. The fact is marked `unknown` if its side effect is in doubt."""
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
-        """A call that cannot be previewed is refused, and nobody is asked."""
+        """Make the question about a call, or refuse the call if its preview fails."""
 
     async def consult(self, pending: Pending) -> Decided | None:
         """Ask the agent's `approve` function."""
@@ -60,12 +60,12 @@ class LocalWork:
 
     def __init__(self, setup: Setup, session: Session, host: Host) -> None:
         self._setup, self._state, self._host = setup, session.state, host
-        self._turns, self._secrets = Turns(setup, session, host), setup.model.secrets
+        self._turns, self._secrets = TurnTaker(setup, session, host), setup.model.secrets
+        self._settings = setup.settings
         self._vetted: dict[str, calls.Vetted] = {}
 
     async def take_turn(self) -> None:
-        self._turns.update_offer()
-        self._vetted = await self._turns.take(self._host.emit)
+        self._vetted = await self._turns.take()
 
     def follows(self, rule: str) -> bool:
         return True
@@ -75,7 +75,6 @@ class LocalWork:
 
     async def vet(self, call: Call) -> calls.Vetted:
         if call.id not in self._vetted:
-            self._turns.update_offer()
             self._vetted[call.id] = await self._turns.vet(call)
         return self._vetted[call.id]
 
@@ -84,10 +83,9 @@ class LocalWork:
 
     async def execute(self, call: Call) -> Finished:
         vetted, began = await self.vet(call), time.perf_counter()
-        assert vetted.checked
-        with tracing.span("execute_tool", call=call, tool=vetted.checked.tool) as traced:
+        with tracing.span("execute_tool", call=call, tool=vetted.tool) as traced:
             text, error = await calls.execute(
-                vetted.checked, self._host, self._setup.parallel, self._secrets
+                vetted, self._host, self._settings.parallel, self._secrets
             )
             traced.update(result=text, error=error)
         vetted.error, seconds = error, time.perf_counter() - began
@@ -98,8 +96,8 @@ class LocalWork:
     async def question(self, call: Call, reason: Reason) -> Asked | None:
         checked = (await self.vet(call)).checked
         try:
-            if checked and checked.tool.preview:
-                run = in_thread if self._setup.parallel else self._host.on_callers_thread
+            if checked and checked.preview_rule:
+                run = in_thread if self._settings.parallel else self._host.on_callers_thread
                 preview = await calls.awaited(await run(checked.preview))
                 return Asked(call.id, reason, clean(preview))
         except Exception as error:
@@ -109,7 +107,7 @@ class LocalWork:
         return Asked(call.id, reason)
 
     async def consult(self, pending: Pending) -> Decided | None:
-        if not (approve := self._setup.approve):
+        if not (approve := self._settings.approve):
             return None
         await self._host.caught_up()
         ask, is_async = partial(approve, pending), inspect.iscoroutinefunction(approve)

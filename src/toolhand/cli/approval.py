@@ -1,15 +1,19 @@
 """Puts a waiting call before the user."""
 
+import os
 import sys
-from contextlib import suppress
-from typing import TYPE_CHECKING
+lazy import termios
 
-from toolhand import Pending, Session
+lazy from prompt_toolkit import PromptSession
+lazy from prompt_toolkit.output import create_output
+lazy from rich.console import Console
+lazy from rich.panel import Panel
+lazy from rich.text import Text
+
+from toolhand import Pending
 from toolhand.cli.display import terminal
+from toolhand.session.facts import Decided
 from toolhand.support.text import reveal
-
-if TYPE_CHECKING:
-    from toolhand.cli.remote import Decisions
 
 _WARNINGS = {
     "outcome unknown": "OUTCOME UNKNOWN: this call started earlier, and may have taken effect.",
@@ -26,16 +30,11 @@ def describe(pending: Pending) -> tuple[str, str]:
     return reveal("\n".join(filter(None, heading))), reveal("\n".join(filter(None, body)))
 
 
-def decide(pending: Pending, session: Session | Decisions, allowed: set[str]) -> None:
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.output import create_output
-    from rich.console import Console
-    from rich.panel import Panel
-    from rich.text import Text
-
-    with suppress(ImportError):  # keys pressed earlier were no answer to this question
-        import termios
-
+def decide(pending: Pending, allowed: set[str]) -> Decided:
+    """Ask the user, unless the tool is in `allowed`. The answer "always" adds it there."""
+    if pending.name in allowed and pending.reason == "approval" and pending.id == pending.call_id:
+        return Decided(pending.id, True)
+    if os.name == "posix":  # keys pressed earlier were no answer to this question
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     heading, body = describe(pending)
     lines = [Text(line, _COLOURS.get(line[:1], ""), overflow="fold") for line in body.split("\n")]
@@ -48,8 +47,9 @@ def decide(pending: Pending, session: Session | Decisions, allowed: set[str]) ->
         typed = asking.prompt(f"Run it? y: yes,{always} n [reason]: no > ")
         word, _, reason = typed.replace("，", " ").replace(",", " ", 1).strip().partition(" ")
         if word.lower() in ("n", "no", "不", "否"):
-            return session.deny(pending.id, reason.strip())
+            return Decided(pending.id, False, reason.strip())
         is_always = always and word.lower() in ("a", "always")
         if not reason and (is_always or word.lower() in ("y", "yes", "是")):  # not "yes, but…"
-            allowed.update([pending.name] if is_always else [])
-            return session.approve(pending.id)
+            if is_always:
+                allowed.add(pending.name)
+            return Decided(pending.id, True)

@@ -2,9 +2,10 @@
 
 import os
 import shlex
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -13,15 +14,14 @@ from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
 from toolhand.cli import approval, signals
 from toolhand.cli.display import terminal, words
 from toolhand.cli.display.plain import Plain
-from toolhand.cli.settings.builder import Options
+from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.kept import Kept
-from toolhand.messages.messages import Reply
+from toolhand.messages import Reply
 from toolhand.model.endpoint import names_its_provider
-
-if TYPE_CHECKING:
-    from toolhand.cli.display.screen import Screen
-    from toolhand.integrations.temporal import Outcome
+from toolhand.session.facts import Decided
+lazy from toolhand.cli.display.screen import Screen
+lazy from toolhand.integrations.temporal import Outcome
 
 PAUSED = 3
 
@@ -29,12 +29,16 @@ PAUSED = 3
 class Conversation:
     def __init__(self, flags: dict[str, Any], session: Session, as_json: bool = False) -> None:
         kept = Kept.of(session)
-        self.options, self.session, self.as_json = Options(**flags, kept=kept), session, as_json
+        self.options, self.session, self.as_json = (
+            AgentBuilder(**flags, kept=kept),
+            session,
+            as_json,
+        )
         os.chdir(self.options.folder)  # for the relative paths in a --tools file
         self.allowed = set(self.options.allow)
         self.agent = self.options.agent(self.allowed)
         self._animated = terminal.can_animate() and not as_json
-        if not kept and session.state.transcript.messages:
+        if not kept and session.state.messages:
             terminal.note(
                 f"This session has no stored options. It goes on with {self.agent.model.name} "
                 f"in {self.options.root}, and with the options given now."
@@ -53,25 +57,16 @@ class Conversation:
             options.choice = before
             raise
 
-    def turn(self, prompt: str | None) -> Usage:
-        first = len(self.session.state.usage)
-        try:
-            self.options.kept(self.agent.model).record(self.session)
-            result = self._run(prompt)
-            while result.status == "paused" and terminal.can_ask() and not self.as_json:
-                for pending in result.pending:
-                    if pending.name in self.allowed and pending.reason == "approval":
-                        continue  # "always" was just answered
-                    approval.decide(pending, self.session, self.allowed)
-                result = self._run(None)
-        except ToolhandError as error:
-            report_failure(error, self.session.name, self.as_json)
-            raise
-        flags = self.options.flags_to_repeat()
-        conclude(result, self.session.name, flags, self.as_json, self._animated)
+    def turn(self, prompt: str | None, decisions: Sequence[Decided] = ()) -> Usage:
+        first, name = len(self.session.state.usage), self.session.name
+        result = converse(self._run, prompt, decisions, name, self.allowed, self.as_json)
+        conclude(result, name, self.options.flags_to_repeat(), self.as_json, self._animated)
         return Usage(self.session.state.usage[first:])
 
-    def _run(self, prompt: str | None) -> Result:
+    def _run(self, prompt: str | None, decisions: Sequence[Decided]) -> Result:
+        self.options.kept(self.agent.model).record(self.session)
+        if decisions:
+            self.session.decide(*decisions)
         told = len(self.session.facts)
         events = self.agent.stream(prompt, session=self.session)
         with signals.put_off(), closing(self._display()) as display, closing(events):
@@ -91,14 +86,27 @@ class Conversation:
     def _display(self) -> Screen | Plain:
         if not self._animated:
             return Plain()
-        from toolhand.cli.display.screen import Screen
-
         return Screen()
 
 
-def report_failure(error: ToolhandError, name: str, as_json: bool) -> None:
-    if as_json:
-        click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))
+def converse[R: Result | Outcome](
+    run: Callable[[str | None, Sequence[Decided]], R],
+    prompt: str | None,
+    decisions: Sequence[Decided],
+    name: str,
+    allowed: set[str],
+    as_json: bool,
+) -> R:
+    """Run, here or on the workers, until there is an answer or nobody to ask."""
+    try:
+        result = run(prompt, decisions)
+        while result.status == "paused" and terminal.can_ask() and not as_json:
+            result = run(None, [approval.decide(pending, allowed) for pending in result.pending])
+    except ToolhandError as error:
+        if as_json:
+            click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))
+        raise
+    return result
 
 
 def conclude(

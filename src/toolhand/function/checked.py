@@ -1,20 +1,18 @@
 """A call that fits its tool: whether it must ask, what it shows, and running it."""
 
 import inspect
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from toolhand.errors import ToolError
 from toolhand.function.results import to_text
 from toolhand.function.rules import Rule
+from toolhand.function.shape import Shape
 from toolhand.support.lenient import dumps
-
-if TYPE_CHECKING:
-    from toolhand.function.tool import Tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +33,16 @@ _waiver: ContextVar[_Waiver | None] = ContextVar("waiver", default=None)
 
 @dataclass(slots=True)
 class Checked:
-    tool: Tool[..., Any]
+    function: Callable[..., Any]
+    shape: Shape
+    approval_rule: bool | Rule
+    preview_rule: Rule | None
     text: str  # the arguments as JSON, mended if they had to be
     values: dict[str, Any]
     _waived: _Waiver | None = field(default=None, init=False, compare=False, repr=False)
 
     def call(self) -> Any:
-        shape, function = self.tool.shape, self.tool.function
+        shape, function = self.shape, self.function
         if not self._waived:
             return shape.call(function, self.values)
         with _waiver.set(self._waived):
@@ -50,7 +51,7 @@ class Checked:
 
     def normalised(self) -> str | None:
         """The arguments with no default spelt out and 5 as 5.0 for a float, if that differs."""
-        defaults, given = self.tool.shape.defaults, msgspec.json.decode(self.text)
+        defaults, given = self.shape.defaults, msgspec.json.decode(self.text)
         kept = {}
         for name, written in given.items():
             value = self.values.get(name, written)
@@ -59,7 +60,7 @@ class Checked:
         return None if dumps(kept) == dumps(given) else dumps(kept)
 
     def needs_approval(self) -> bool | Awaitable[bool]:
-        rule, shape = self.tool.needs_approval, self.tool.shape
+        rule, shape = self.approval_rule, self.shape
         if isinstance(rule, bool):
             return rule
         arguments = rule.arguments(shape, self.values)
@@ -83,7 +84,7 @@ class Checked:
         return later()
 
     def preview(self) -> str | Awaitable[str] | None:
-        rule, shape = self.tool.preview, self.tool.shape
+        rule, shape = self.preview_rule, self.shape
         if not rule or (arguments := rule.arguments(shape, self.values)) is None:
             return None
         shown = rule.apply(arguments, shape, self.values)

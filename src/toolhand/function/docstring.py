@@ -2,6 +2,8 @@
 
 import re
 
+lazy import docstring_parser
+
 _HEADINGS = {
     "Args": "参数|参数说明|参数列表|输入参数|入参|输入",
     "Returns": "返回|返回值|返回结果|输出",
@@ -15,8 +17,6 @@ _ENTRY = re.compile(r"\s*(?:[-*•]\s+)?(\w+)\s*(?:[(（][^)）]*[)）])?\s*(?:[
 def read_docstring(text: str) -> tuple[str, dict[str, str]]:
     if "\n" not in text:
         return text, {}
-    import docstring_parser
-
     parsed = docstring_parser.parse(_as_google(text))
     gap = "\n\n" if parsed.blank_after_short_description else "\n"
     description = gap.join(filter(None, [parsed.short_description, parsed.long_description]))

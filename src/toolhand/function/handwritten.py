@@ -5,6 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+lazy import jsonschema_rs
+
 from toolhand.errors import InvalidArguments, UsageError
 from toolhand.function.hints import UnfitParameter
 from toolhand.function.mending import Mender
@@ -73,8 +75,6 @@ def _is_deeper(value: Any, levels: int) -> bool:
 
 
 def _validator(schema: Schema) -> Any:
-    import jsonschema_rs
-
     try:
         return jsonschema_rs.validator_for(schema, retriever=_no_fetching)
     except ValueError as error:

@@ -8,7 +8,7 @@ from toolhand.errors import UsageError
 Effect = Literal["read", "write"] | None
 
 
-class Options(TypedDict, total=False):
+class ToolOptions(TypedDict, total=False):
     name: str
     description: str
     effect: Effect
@@ -29,7 +29,7 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options that say something. A None that was merely passed along must not undo one."""
     if not options:
         return {}
-    if unknown := options.keys() - Options.__optional_keys__:
+    if unknown := options.keys() - ToolOptions.__optional_keys__:
         raise UsageError(f"A tool has no option {unknown.pop()!r}.")
     given = {key: value for key, value in options.items() if value is not None or key == "timeout"}
     if given.get("effect") not in (None, "read", "write"):

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from toolhand.support.text import clean
+
 
 def to_text(value: object) -> str:
     if isinstance(value, bytes | bytearray):
@@ -23,11 +25,6 @@ def to_text(value: object) -> str:
             return clean(repr(value))
         value = msgspec.json.decode(data) if data.startswith(b'"') else data.decode()
     return clean(str.__str__(value)) or "(empty)"
-
-
-def clean(text: str) -> str:
-    """File names and arguments can hold lone surrogates, which no request may."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _encode(value: object) -> bytes:

@@ -9,6 +9,7 @@ import msgspec
 
 from toolhand.function.hints import ABSENT
 from toolhand.function.schema import Schema
+lazy from toolhand.function.typed import describe_with_pydantic
 
 Convert = Callable[[str], dict[str, Any]]
 
@@ -24,8 +25,6 @@ def describe(parameters: list[Parameter], notes: dict[str, str]) -> tuple[Schema
 
 
 def _rich(parameters: list[Parameter]) -> tuple[Schema, Convert]:
-    from toolhand.function.typed import describe_with_pydantic  # 125 ms to import
-
     return describe_with_pydantic(parameters)
 
 

@@ -14,15 +14,13 @@ from toolhand.function.docstring import read_docstring
 from toolhand.function.hints import UnfitParameter, parameters_of
 from toolhand.function.layers import Layer, face_of, is_async, layers_of
 from toolhand.function.mending import Mender, not_a_parameter
-from toolhand.function.options import Declared, Effect, Options, approval_of, combined, stated
+from toolhand.function.options import Declared, Effect, ToolOptions, approval_of, combined, stated
 from toolhand.function.reach import Reach
-from toolhand.function.results import clean
 from toolhand.function.rules import Rule
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert, describe
 from toolhand.support import lenient
-
-__all__ = ["Checked", "Effect", "Options", "Tool", "tool"]
+from toolhand.support.text import clean
 
 
 class Tool[**P, R](Declared):
@@ -33,7 +31,7 @@ class Tool[**P, R](Declared):
         function: Callable[P, R],
         *,
         parameters: schemas.Schema | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[ToolOptions],
     ) -> None:
         self._declare(function, parameters, options)
         try:
@@ -44,7 +42,7 @@ class Tool[**P, R](Declared):
 
     @staticmethod
     def from_schema[**Q, S](
-        spec: Mapping[str, Any], function: Callable[Q, S], **options: Unpack[Options]
+        spec: Mapping[str, Any], function: Callable[Q, S], **options: Unpack[ToolOptions]
     ) -> Tool[Q, S]:
         """A tool from a hand-written OpenAI tool dict, with or without its outer `function` key."""
         parameters, given = handwritten.read_spec(spec)
@@ -135,7 +133,8 @@ class Tool[**P, R](Declared):
         if reserved and (taken := reserved & fitted.keys()):
             raise InvalidArguments(not_a_parameter(min(taken), self.parameters["properties"]))
         text = arguments if fitted is written else lenient.dumps(fitted)
-        return Checked(self, text, self._convert(text))
+        values = self._convert(text)
+        return Checked(self.function, self.shape, self.needs_approval, self.preview, text, values)
 
     def renamed(self, name: str) -> Tool[P, R]:
         return tool(self, name=name)
@@ -172,10 +171,10 @@ def _bindable(
 
 
 @overload
-def tool[**P, R](function: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+def tool[**P, R](function: Callable[P, R], /, **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
 @overload
-def tool[**P, R](**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
-def tool(function: Any = None, /, **options: Unpack[Options]) -> Any:
+def tool[**P, R](**options: Unpack[ToolOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
     """Set a function's options as a tool: `@tool(effect="write")`."""
     make = functools.partial(_bindable, **options)
     return make if function is None else make(function)

@@ -6,25 +6,21 @@ from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from typing import Any
 
-from toolhand.agent.calls import execute, vet
-from toolhand.agent.host import Host, run_apart
-from toolhand.agent.planner import Needs
-from toolhand.errors import MissingExtra
-from toolhand.function.tool import Checked, Tool
-from toolhand.messages.messages import Call
-from toolhand.messages.names import safe_name
-from toolhand.support.lenient import dumps
+lazy from mcp import types
+lazy from mcp.server.lowlevel import Server
+lazy from mcp.server.stdio import stdio_server
 
-try:
-    from mcp import types
-    from mcp.server.lowlevel import Server
-    from mcp.server.stdio import stdio_server
-except ImportError:
-    raise MissingExtra("MCP", "mcp") from None
+from toolhand.agent.calls import Vetted, execute, vet
+from toolhand.agent.host import Host, run_apart
+from toolhand.errors import require_extra
+from toolhand.function.tool import Tool
+from toolhand.messages import Call, safe_name
+from toolhand.support.lenient import dumps
 
 
 async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[str]) -> None:
-    """Nobody can be asked here, so what needs approval is served only if it is in `allowed`."""
+    """Serve the tools. Nobody can be asked, so one that needs approval must be in `allowed`."""
+    require_extra("mcp", "mcp", "MCP")
     served = {
         safe_name(name): tool
         for name, tool in tools.items()
@@ -39,11 +35,11 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
     async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
         vetted = await vet(Call("", asked.name, dumps(asked.arguments or {})), served)
         text, failed = vetted.needs.refusal or "", True
-        if checked := vetted.checked:
-            if vetted.needs.approval and checked.tool.name not in allowed:
-                text = f"That needs approval. Start the server with --allow {checked.tool.name}."
+        if tool := vetted.tool:
+            if vetted.needs.approval and tool.name not in allowed:
+                text = f"That needs approval. Start the server with --allow {tool.name}."
             else:
-                text, error = await run_apart(partial(_execute, checked, vetted.needs))
+                text, error = await run_apart(partial(_execute, vetted))
                 failed = error is not None
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], is_error=failed
@@ -55,9 +51,9 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
             await server.run(reading, writing, server.create_initialization_options())
 
 
-async def _execute(checked: Checked, needs: Needs, host: Host) -> tuple[str, BaseException | None]:
-    with host.writing() if needs.must_finish else nullcontext():
-        return await execute(checked, host, parallel=True)
+async def _execute(vetted: Vetted, host: Host) -> tuple[str, BaseException | None]:
+    with host.writing() if vetted.needs.must_finish else nullcontext():
+        return await execute(vetted, host, parallel=True)
 
 
 def _described(name: str, tool: Tool[..., Any]) -> types.Tool:

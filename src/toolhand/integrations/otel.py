@@ -6,23 +6,19 @@ from contextlib import contextmanager
 from typing import Any
 
 from yarl import URL
+lazy from opentelemetry import trace
 
-from toolhand.errors import MissingExtra
-from toolhand.messages.messages import Message, Reply, Results
-from toolhand.messages.usage import Usage
+from toolhand.errors import require_extra
+from toolhand.messages import Message, Reply, ToolResults, Usage
 from toolhand.support import tracing
 from toolhand.support.lenient import dumps
-
-try:
-    from opentelemetry import trace
-except ImportError:
-    raise MissingExtra("Tracing", "otel") from None
 
 _PROVIDERS = {"gemini": "gcp.gemini", "mistral": "mistral_ai"}
 
 
 def instrument(provider: trace.TracerProvider | None = None, *, content: bool = False) -> None:
     """Trace every agent. Prompts, arguments and results are recorded only with `content`."""
+    require_extra("otel", "opentelemetry", "Tracing")
     tracer = trace.get_tracer("toolhand", tracer_provider=provider)
 
     @contextmanager
@@ -99,7 +95,7 @@ def _content(about: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _message(message: Message) -> dict[str, Any]:
-    if isinstance(message, Results):
+    if isinstance(message, ToolResults):
         results = [
             {"type": "tool_call_response", "id": c.id, "response": r} for c, r in message.pairs
         ]

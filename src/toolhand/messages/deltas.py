@@ -1,8 +1,8 @@
 """What a reply shows while it streams. Deltas are never stored."""
 
-from msgspec import Struct
+from collections.abc import Callable
 
-WAS_REASONING = "that was reasoning"
+from msgspec import Struct
 
 
 class Text(Struct, frozen=True):
@@ -21,6 +21,8 @@ class Discard(Struct, frozen=True):
     """Drop the text and reasoning shown so far for this reply: what follows replaces them."""
 
     reason: str
+    was_reasoning: bool = False  # the same text follows, as reasoning
 
 
 Delta = Text | Reasoning | Discard
+type Emit = Callable[[Delta], None]

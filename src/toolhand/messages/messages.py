@@ -1,15 +1,20 @@
 """The conversation in our own terms, apart from any endpoint's format."""
 
-from typing import Any
+import hashlib
+from typing import Any, Literal, NamedTuple
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolhand.messages.usage import RequestUsage
 
 MAX_CALLS = 128
+# "refused" never ran, by toolhand's choice. "unstated" ran elsewhere, and we have only its text.
+CallOutcome = Literal["done", "failed", "refused", "denied", "unknown", "unstated"]
 
 
-class Call(Struct, omit_defaults=True):
+class Call(Struct, frozen=True, omit_defaults=True):
     id: str
     name: str
     arguments: str = "{}"  # always a valid JSON object; the model's own bytes where those were
@@ -18,6 +23,17 @@ class Call(Struct, omit_defaults=True):
     written: str | None = None  # what the model wrote, if that is not `arguments`
     extra: Any = None  # Gemini's thought signature
     normalised: str | None = None  # a write's arguments less its defaults, to notice a repeat
+
+    def mended(self, arguments: str) -> Call:
+        """The call with other arguments. It keeps what the model wrote."""
+        return replace(self, arguments=arguments, written=self.written or self.arguments)
+
+    @property
+    def identity(self) -> tuple[str, bytes]:
+        """A key that is the same for two calls that differ only in spelling."""
+        values = msgspec.json.decode(self.normalised or self.arguments)
+        arguments = msgspec.json.encode(values, order="sorted")
+        return self.name, hashlib.blake2b(arguments, digest_size=16).digest()
 
 
 class User(Struct, tag="user", omit_defaults=True):
@@ -41,13 +57,25 @@ class Reply(Struct, tag="reply", omit_defaults=True):
         return "length" if self.cut else "tool_calls" if self.calls else "stop"
 
 
-class Results(Struct, tag="results"):
-    """Every call of one reply, in order, with its result."""
+class CallResult(NamedTuple):
+    call: Call
+    text: str
+    outcome: CallOutcome
+
+
+class ToolResults(Struct, tag="results", omit_defaults=True):
+    """Every call of one reply, in order, with its result. Temporal stores `pairs` by position."""
 
     pairs: list[tuple[Call, str]]
+    outcomes: dict[str, CallOutcome] = {}  # by the call's id
+    lengths: dict[str, int] = {}  # likewise, of the whole of each result that is cut
+
+    @property
+    def entries(self) -> list[CallResult]:
+        return [CallResult(c, text, self.outcomes.get(c.id, "unstated")) for c, text in self.pairs]
 
 
-Message = User | Reply | Results
+Message = User | Reply | ToolResults
 
 
 def last_prompt(messages: list[Message]) -> tuple[int, User] | None:
@@ -62,13 +90,13 @@ class Transcript:
     """Messages that only grow, so each is encoded once for each format."""
 
     def __init__(self, messages: list[Message] | None = None) -> None:
-        self.messages = messages or []
-        self.encoded: dict[object, list[bytes]] = {}
-        self.translations: dict[str, str] = {}  # of prompts, made for a small model
+        self.messages = [] if messages is None else messages
+        self.derived: dict[object, Any] = {}  # its other forms, each under its maker's key
         self._outside_text: list[str] = []
         self._searched, self._prompt = 0, ""
 
     def prompt_before(self, position: int) -> str:
+        """The user's latest words before a position."""
         if position < self._searched:
             self._searched, self._prompt = 0, ""
         for message in self.messages[self._searched : position]:
@@ -80,8 +108,10 @@ class Transcript:
     def quotes(self, text: str) -> bool:
         """Whether a user or a tool wrote this text, apart from spacing and JSON's escapes."""
         for message in self.messages[len(self._outside_text) :]:
-            texts = [message.text] if isinstance(message, User) else []
-            texts += [result for _, result in message.pairs] if isinstance(message, Results) else []
+            if isinstance(message, ToolResults):
+                texts = [result for _, result in message.pairs]
+            else:
+                texts = [message.text] if isinstance(message, User) else []
             self._outside_text.append(_squeeze("\0".join(texts)))
         text = _squeeze(text)
         return bool(text) and any(text in outside for outside in self._outside_text)

@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from toolhand.messages.messages import Call
 
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
@@ -28,13 +30,14 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:9]
 
 
-def give_unique_ids(calls: list[Call], taken: Collection[str]) -> None:
-    """Endpoints omit ids and reuse them, then refuse a history that does either."""
-    fresh: set[str] = set()
+def with_unique_ids(calls: list[Call], taken: Collection[str]) -> list[Call]:
+    """The calls with ids of their own. Endpoints reuse ids, then refuse a history that does."""
+    by_id: dict[str, Call] = {}
     for call in calls:
-        while call.id in taken or call.id in fresh or not _USABLE_ID.fullmatch(call.id):
-            call.id = os.urandom(5).hex()[:9]
-        fresh.add(call.id)
+        while call.id in taken or call.id in by_id or not _USABLE_ID.fullmatch(call.id):
+            call = replace(call, id=os.urandom(5).hex()[:9])
+        by_id[call.id] = call
+    return list(by_id.values())
 
 
 def resolve(written: str, known: Collection[str]) -> str | None:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
+lazy import genai_prices
 
 
 class RequestUsage(Struct, omit_defaults=True):
@@ -28,8 +29,6 @@ class RequestUsage(Struct, omit_defaults=True):
         """US dollars, or None where the price is unknown."""
         if self.charged is not None or not self.provider:
             return self.charged
-        import genai_prices  # slow to import, and most programs never ask
-
         when = datetime.fromtimestamp(self.started, UTC)
         if self.provider == "deepseek" and when.weekday() >= 5:
             when = when.replace(hour=12)  # weekends are off-peak, which the price list misses

@@ -30,6 +30,10 @@ class Endpoint:
     url_from_file: bool = False
     prefix: str = ""  # what stands before the model's name when it is written in full
 
+    @property
+    def is_hosted(self) -> bool:
+        return bool((home := owner(self.url)) and home.is_hosted)
+
 
 def locate(
     name: str | None,

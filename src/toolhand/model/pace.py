@@ -3,11 +3,11 @@
 import asyncio
 import math
 import time
-from typing import Any
 
+from toolhand.messages import Emit, Reply, Request
 from toolhand.model import retry
-from toolhand.model.transport import Failure, Receive, Transport
-from toolhand.wire import quirks
+from toolhand.model.protocol import Attempts, Replier
+from toolhand.wire.failure import Failure, Kind
 
 _LONGEST_PAUSE = 30  # seconds, unless the endpoint names one
 
@@ -18,32 +18,28 @@ class Paced:
     The refused request waits its turn and is sent again, within its model's time limit.
     """
 
-    def __init__(self, inner: Transport) -> None:
+    def __init__(self, inner: Replier) -> None:
         self._inner, self._turn = inner, asyncio.Lock()
         self._left = asyncio.Event()
         self._running, self._allowed = 0, math.inf
         self._refused_at = self._until = self._pause = 0.0
 
-    async def post(self, path: str, body: bytes, receive: Receive) -> None:
-        while True:
-            await self._enter()
-            began = time.monotonic()
-            try:
-                await self._inner.post(path, body, receive)
-            except Failure as failure:
-                if not _will_pass(failure):
-                    raise
+    async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
+        await self._enter()
+        began = time.monotonic()
+        try:
+            reply = await self._inner.reply(request, attempts, emit)
+        except Failure as failure:
+            if failure.kind is Kind.RATE_LIMIT and retry.is_worth_waiting(failure):
                 self._slow_down(began, failure.wait)
-            else:
-                self._allowed += 1 / self._allowed
-                self._pause = 0
-                return
-            finally:
-                self._running -= 1
-                self._left.set()
-
-    async def probe(self, path: str) -> dict[str, Any]:
-        return await self._inner.probe(path)
+                failure.is_paced = True
+            raise
+        finally:
+            self._running -= 1
+            self._left.set()
+        self._allowed += 1 / self._allowed
+        self._pause = 0
+        return reply
 
     async def _enter(self) -> None:
         async with self._turn:  # first come, first served
@@ -58,14 +54,3 @@ class Paced:
             self._refused_at, self._allowed = now, max(1, min(self._allowed, self._running) / 2)
             self._pause = min(self._pause * 2 or retry.FIRST_PAUSE, _LONGEST_PAUSE)
         self._until = max(self._until, now + (wait or self._pause))
-
-
-def _will_pass(failure: Failure) -> bool:
-    is_soon = (failure.wait or 0) <= retry.MAX_PAUSE
-    # Only a refusal of the request itself: after one inside a reply, the reader holds part of it.
-    return (
-        failure.status == 429
-        and failure.is_refusal
-        and is_soon
-        and not (failure.final or quirks.is_spent(failure.body))
-    )

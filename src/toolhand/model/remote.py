@@ -12,15 +12,17 @@ import msgspec
 from yarl import URL
 
 from toolhand.errors import UsageError
-from toolhand.model.transport import Failure, Receive
+from toolhand.model.endpoint import Endpoint
+from toolhand.model.protocol import Receive
 from toolhand.support import http
+from toolhand.wire.failure import Failure, Kind
 
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError)
 _GATHER = 0.005  # seconds
 _LINGER = 0.25  # seconds to wait for the end of a complete stream, to keep its connection
 
 
-def parse_base_url(text: str) -> URL:
+def _parse_base_url(text: str) -> URL:
     try:
         url = URL(text.strip().rstrip("/").removesuffix("/chat/completions"))
     except ValueError:
@@ -31,34 +33,39 @@ def parse_base_url(text: str) -> URL:
 
 
 class Remote:
-    def __init__(self, base: URL, headers: dict[str, str]) -> None:
-        self._base = base
-        self._headers = {"Content-Type": "application/json", **headers}
+    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str]) -> None:
+        self._base, key = _parse_base_url(endpoint.url), endpoint.key.strip()
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError("The API key has characters that no key has. Copy it again.")
+        bearer = {"Authorization": f"Bearer {key}"} if key and not self._base.user else {}
+        self._headers = {"Content-Type": "application/json", **bearer, **headers}
         self._urls: dict[str, URL] = {}
 
-    async def post(self, path: str, body: bytes, receive: Receive) -> None:
+    async def open(self, method: str, path: str, body: bytes) -> aiohttp.ClientResponse:
+        """Send a request, and raise Failure unless it is accepted. Use it in `async with`."""
         if path not in self._urls:
             self._urls[path] = (self._base / path).with_query(self._base.query)
         try:
             response = await http.request(
-                "POST", self._urls[path], data=http.payload(body), headers=self._headers
+                method, self._urls[path], data=http.payload(body) or None, headers=self._headers
             )
         except http.ERRORS as error:
-            failure = Failure(http.explain(error))
-            failure.unreachable = not isinstance(error, _HUNG_UP)
-            failure.most_retries = 2 if failure.unreachable else None
-            raise failure from None
+            kind = Kind.PASSING if isinstance(error, _HUNG_UP) else Kind.UNREACHABLE
+            raise Failure(http.explain(error), kind) from None
+        if response.status < 300:
+            return response
         async with response:
-            try:
-                if response.status >= 300:
-                    raise await _refusal(response)
+            raise await _refusal(response)
+
+    async def post(self, path: str, body: bytes, receive: Receive) -> None:
+        try:
+            async with await self.open("POST", path, body) as response:
                 await _pass_on(response, receive)
-            except http.ERRORS as error:
-                failure = Failure(f"The connection broke: {http.explain(error)}")
-                failure.dropped = True
-                raise failure from None
+        except http.ERRORS as error:
+            raise Failure(f"The connection broke: {http.explain(error)}", Kind.DROPPED) from None
 
     async def probe(self, path: str) -> dict[str, Any]:
+        """Read a JSON object from the API (models) or beside it (/props), or else nothing."""
         base = self._base.path.rstrip("/")
         url = self._base.with_path(
             base.removesuffix("/v1") + path if path[0] == "/" else f"{base}/{path}"
@@ -90,7 +97,7 @@ async def _pass_on(response: aiohttp.ClientResponse, receive: Receive) -> None:
 
 
 async def _gather(response: aiohttp.ClientResponse) -> None:
-    """Waking up costs more than reading, so a very fast stream is read a few chunks at a time."""
+    """Let a very fast stream pile up for a moment, since waking up costs more than reading."""
     transport = response.connection and response.connection.transport
     if transport and transport.is_reading():
         transport.pause_reading()
@@ -104,10 +111,10 @@ async def _gather(response: aiohttp.ClientResponse) -> None:
 async def _refusal(response: aiohttp.ClientResponse) -> Failure:
     if response.status < 400:
         target = URL(response.headers.get("Location", "")).with_query(None)
-        return Failure(f"It redirects to {target}; set the base URL to match", response.status)
+        return Failure(f"It redirects to {target}", Kind.BAD_MODEL, response.status)
     failure = Failure.from_body(await http.read(response) or b"no details", response.status)
-    failure.wait, failure.is_refusal = _requested_wait(response.headers), True
-    failure.final = response.headers.get("x-should-retry") == "false"
+    failure.wait = _requested_wait(response.headers)
+    failure.may_retry = response.headers.get("x-should-retry") != "false"
     return failure
 
 

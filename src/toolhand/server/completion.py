@@ -4,17 +4,15 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import Any
 
 import msgspec
 from aiohttp import web
 
 from toolhand import Agent, Discard, EndpointError, Reasoning, Result, Session, Text, ToolFinished
 from toolhand.errors import ToolhandError
-from toolhand.messages.deltas import WAS_REASONING
 from toolhand.server.guard import as_error, json_response
+from toolhand.wire.encoding import Json
 
-Json = dict[str, Any]
 # Turns a result into the assistant's message, and any fields to set beside `choices`.
 Conclude = Callable[[Result], tuple[Json, Json]]
 
@@ -58,7 +56,7 @@ async def respond(
 
 
 class _Stream:
-    """A client cannot take text back. A retry goes on if it begins with what was already sent."""
+    """A streamed response. It cannot take text back, so a retry must repeat what was sent."""
 
     def __init__(self, request: web.Request, head: Json) -> None:
         self.response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -78,7 +76,7 @@ class _Stream:
                 self._sent.append(new)
                 await self._send({"content": self._gap + new})
                 self._gap = ""
-        elif isinstance(event, Discard) and event.reason != WAS_REASONING:
+        elif isinstance(event, Discard) and not event.was_reasoning:
             self._owed, self._has_diverged = "".join(self._sent), False
         else:
             self._gap = "\n\n" if self._sent else self._gap
@@ -109,12 +107,6 @@ class _Stream:
         if not self.response.prepared:  # late, so that an early failure has its own status
             await self.response.prepare(self._request)
         await self.response.write(b"data: %s\n\n" % msgspec.json.encode(chunk))
-
-
-def assistant(text: str, reasoning: str | None) -> Json:
-    return {"role": "assistant", "content": text} | (
-        {"reasoning_content": reasoning} if reasoning else {}
-    )
 
 
 def _finish_reason(result: Result, message: Json) -> str:

@@ -13,25 +13,27 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from toolhand import Agent, EndpointError, Model, Result, Session, Tool, UsageError
-from toolhand.messages.messages import Reply
+from toolhand import Agent, Model, Result, Session, Tool, UsageError
+from toolhand.messages import Reply
 from toolhand.model.endpoint import Endpoint
-from toolhand.model.remote import parse_base_url
-from toolhand.model.transport import Failure
-from toolhand.redact import redact, secrets_in
-from toolhand.server.completion import Json, assistant, respond
+from toolhand.model.remote import Remote
+from toolhand.model.retry import to_error
+from toolhand.redact import secrets_in
+from toolhand.server.completion import respond
 from toolhand.server.guard import TOKEN_HEADER, application, bearer, json_response, read_chat
 from toolhand.server.recall import Recall
 from toolhand.session import exchange
 from toolhand.session.facts import Asked, Fact
-from toolhand.support import http
+from toolhand.wire.chat.messages import write_call, write_reply
+from toolhand.wire.encoding import Json
+from toolhand.wire.failure import Failure
 
 _OURS = ("model", "messages", "tools", "tool_choice", "stream", "stream_options")
 _MAX_TURNS = 6
 
 
 class Proxy:
-    """An endpoint with no model or no key takes each client's own."""
+    """The proxy for one endpoint. If that has no model or no key, each client gives its own."""
 
     def __init__(self, endpoint: Endpoint, token: str | None = None) -> None:
         self._endpoint, self._token, self._recall = endpoint, token, Recall()
@@ -75,8 +77,7 @@ class Proxy:
         session.append(
             *self._recall.restore(client, exchange.from_messages(body["messages"], name))
         )
-        # The client decides when to ask, and its tool_choice holds for each request.
-        session.state.answer, session.state.has_had_a_valid_call = None, False
+        session.state.reopen()  # the client decides when to ask
         fields = {k: v for k, v in body.items() if k not in _OURS and v is not None}
         options = {"tool_choice": body.get("tool_choice"), "extra_body": fields}
         conclude = functools.partial(self._conclude, client, len(session.facts))
@@ -85,17 +86,14 @@ class Proxy:
     def _conclude(self, client: bytes, imported: int, result: Result) -> tuple[Json, Json]:
         facts: list[Fact] = [f for f in result.session.facts[imported:] if not isinstance(f, Asked)]
         reply = next(fact for fact in reversed(facts) if isinstance(fact, Reply))
-        message = assistant(reply.text, reply.reasoning)
-        if ids := {f"call_{os.urandom(12).hex()}": pending.id for pending in result.pending}:
+        calls = {call.id: call for call in reply.calls}
+        ids = {f"call_{os.urandom(12).hex()}": pending.id for pending in result.pending}
+        if ids:
             self._recall.keep(client, facts, ids)
-            calls = {
-                call.id: {"name": call.name, "arguments": call.arguments} for call in reply.calls
-            }
-            message["tool_calls"] = [
-                {"id": theirs, "type": "function", "function": calls[ours]}
-                for theirs, ours in ids.items()
-            ]
-        return message, {}
+        written = (
+            write_call(calls[ours], theirs, calls[ours].name) for theirs, ours in ids.items()
+        )
+        return write_reply(reply.text, written, reply.reasoning), {}
 
     async def _forward(self, request: web.Request) -> web.StreamResponse:
         path = request.match_info.get("path", "chat/completions")
@@ -105,21 +103,12 @@ class Proxy:
             )
         if not self._endpoint.url:
             raise UsageError("The embedded model cannot do that.")
-        base, key = parse_base_url(self._endpoint.url), self._key(request)
-        headers = {"Content-Type": "application/json"}
-        if key and not base.user:
-            headers["Authorization"] = f"Bearer {key}"
-        data = http.payload(await request.read()) or None
+        endpoint = replace(self._endpoint, key=self._key(request))
         try:
-            url = (base / path).with_query(base.query)
-            upstream = await http.request(request.method, url, data=data, headers=headers)
-        except http.ERRORS as error:
-            raise EndpointError(f"Cannot reach {base.host}: {http.explain(error)}.") from None
+            upstream = await Remote(endpoint, {}).open(request.method, path, await request.read())
+        except Failure as failure:
+            raise to_error(failure, endpoint, [endpoint.key, *secrets_in(endpoint.url)]) from None
         async with upstream:
-            if upstream.status >= 300:  # it may quote the key
-                said = str(Failure.from_body(await http.read(upstream)))
-                secrets = [key, *secrets_in(self._endpoint.url)]
-                raise EndpointError(redact(said, secrets), upstream.status)
             response = web.StreamResponse(headers={"Content-Type": upstream.content_type})
             await response.prepare(request)
             async for chunk in upstream.content.iter_any():

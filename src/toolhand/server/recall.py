@@ -5,7 +5,7 @@ from collections import OrderedDict
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages.messages import Reply
+from toolhand.messages import Reply
 from toolhand.session.facts import Fact, Finished, Started
 
 MAX_BYTES = 2**26
@@ -50,10 +50,14 @@ class Recall:
             return None
         self._entries.move_to_end(key)
         entry = msgspec.json.decode(self._entries[key], type=_Entry)
-        own = {c.id: c for fact in entry.facts if isinstance(fact, Reply) for c in fact.calls}
+        replies = [fact for fact in entry.facts if isinstance(fact, Reply)]
+        own = {call.id for one in replies for call in one.calls}
         if not taken.isdisjoint(own):
             return None
         taken.update(own)
-        for call in reply.calls:  # the client may have edited them before it ran them
-            own[entry.ids[call.id]].arguments = call.arguments
+        # The client may have edited the arguments before it ran them.
+        ran = {entry.ids[call.id]: call.arguments for call in reply.calls}
+        replies[-1].calls = [
+            replace(c, arguments=ran.get(c.id, c.arguments)) for c in replies[-1].calls
+        ]
         return entry

@@ -10,10 +10,12 @@ from aiohttp import web
 
 from toolhand import Agent, Result, Session, UsageError
 from toolhand.agent.work import spelt_date
-from toolhand.server.completion import Json, assistant, respond
+from toolhand.server.completion import respond
 from toolhand.server.guard import Refusal, application, json_response, read_chat
 from toolhand.support.lenient import dumps
 from toolhand.support.text import reveal
+from toolhand.wire.chat.messages import write_reply
+from toolhand.wire.encoding import Json
 from toolhand.wire.prompted import fenced
 
 # A client tunes the sampling, and nothing else.
@@ -30,7 +32,7 @@ class _Decision(msgspec.Struct):
 
 
 def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Application:
-    """Paused conversations are kept in the session file at `path`; others are not stored."""
+    """The agent's web application. It stores paused conversations at `path`, and no others."""
 
     async def models(_: web.Request) -> web.Response:
         entry = {"id": agent.model.name, "object": "model", "created": 0, "owned_by": "toolhand"}
@@ -62,8 +64,8 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
         )
 
     def instructions(session: Session) -> Json:
-        today = f"Today is {spelt_date(date.today())}." if agent.setup.today else ""
-        parts = agent.instructions, session.state.instructions, today
+        today = f"Today is {spelt_date(date.today())}." if agent.setup.settings.today else ""
+        parts = agent.setup.settings.instructions, session.state.instructions, today
         return {"instructions": "\n\n".join(filter(None, parts))}
 
     app = application(token)
@@ -75,7 +77,7 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
 
 def _conclude(path: Path, result: Result) -> tuple[Json, Json]:
     if result.status == "done":
-        return assistant(result.text, result.reasoning), {}
+        return write_reply(result.text, reasoning=result.reasoning), {}
     name = result.session.name
     if not name.startswith(_PREFIX):
         stored = Session(path, name := _PREFIX + os.urandom(16).hex())
@@ -89,4 +91,4 @@ def _conclude(path: Path, result: Result) -> tuple[Json, Json]:
         f'POST {{"id": "…", "approve": true}} to /v1/sessions/{name}/decisions to go on.'
     )
     pause = {"status": "paused", "session": name, "pending": result.pending}
-    return assistant(text, None), {"toolhand": pause}
+    return write_reply(text), {"toolhand": pause}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from toolhand.session.facts import Asked, Fact, Started
 from toolhand.session.session import Session
-from toolhand.session.stores.sqlite import Store
+from toolhand.session.stores.sqlite import SQLiteStore
 
 
 class DeferredSession(Session):
@@ -22,7 +22,7 @@ class DeferredSession(Session):
 
     def append(self, *facts: Fact) -> None:
         if not self._store and any(map(self._matters, facts)):
-            store = Store(self._path, self.name)
+            store = SQLiteStore(self._path, self.name)
             store.acquire()
             self._store = store
             store.append(0, self._facts)

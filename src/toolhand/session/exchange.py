@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
-from toolhand.function.results import clean
-from toolhand.messages.messages import Call, Reply, User
-from toolhand.messages.names import give_unique_ids
-from toolhand.model.transport import Failure
+from toolhand.messages import Call, Reply, User, safe_name, with_unique_ids
 from toolhand.session.facts import Fact, Finished, Instructed, Started
-from toolhand.support.lenient import dumps
-from toolhand.wire.encoding import tool_call
-from toolhand.wire.fragments import Fragments
+from toolhand.wire.chat.messages import (
+    read_content,
+    read_reply,
+    write_call,
+    write_reply,
+    write_result,
+)
+from toolhand.wire.failure import Failure
 
 _NO_RESULT = "No result was recorded. This call may or may not have run."
 
@@ -25,21 +27,14 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
         elif isinstance(fact, Instructed):
             messages.append({"role": "system", "content": fact.text})
         elif isinstance(fact, Reply):
-            message: dict[str, Any] = {"role": "assistant", "content": fact.text}
-            message |= {"reasoning_content": fact.reasoning} if fact.reasoning else {}
-            message |= (
-                {"tool_calls": [tool_call(c, c.id) for c in fact.calls]} if fact.calls else {}
-            )
-            messages.append(message)
-            messages += [
-                {"role": "tool", "tool_call_id": c.id, "content": results.get(c.id, _NO_RESULT)}
-                for c in fact.calls
-            ]
+            calls = (write_call(call, call.id, safe_name(call.name)) for call in fact.calls)
+            messages.append(write_reply(fact.text, calls, fact.reasoning))
+            messages += [write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
     return messages
 
 
 def from_messages(messages: Iterable[Mapping[str, Any]], model: str = "") -> list[Fact]:
-    """Nothing imported ever runs. Reasoning and signatures are taken to be `model`'s."""
+    """Facts for messages that `model` wrote. No imported call is left open, so none ever runs."""
     importer = _Importer(model)
     for number, message in enumerate(messages):
         try:
@@ -62,12 +57,8 @@ class _Importer:
         self._ids: set[str] = set()
 
     def add(self, message: Mapping[str, Any]) -> None:
-        role, content = message["role"], message.get("content")
-        parts = content if isinstance(content, list) else [{"type": "text", "text": _text(content)}]
-        text = "\n".join(part["text"] for part in parts if part["type"] == "text")
-        text = clean(text)
-        has_media = any(part["type"] != "text" for part in parts)
-        if has_media and role != "user":
+        role, (text, parts) = message["role"], read_content(message)
+        if parts and role != "user":
             raise ValueError("only a user's message can hold more than text")
         if role == "tool":
             self._add_result(message, text)
@@ -79,7 +70,7 @@ class _Importer:
         if role == "assistant":
             self._add_reply(message, text)
         elif role == "user":
-            self.facts.append(User(text, parts=parts if has_media else None))
+            self.facts.append(User(text, parts=parts))
         elif role in ("system", "developer"):
             self.facts.append(Instructed(text))
         else:
@@ -92,31 +83,19 @@ class _Importer:
         self._waiting = []
 
     def _add_reply(self, message: Mapping[str, Any], text: str) -> None:
-        self._written, fragments = message.get("tool_calls"), Fragments(())
-        for call in message.get("tool_calls") or []:
-            name, arguments = call["function"]["name"], call["function"].get("arguments")
-            fragments.add(
-                object(), str(call.get("id") or ""), str(name), arguments, call.get("extra_content")
-            )
-        calls = fragments.calls()
-        self._waiting = [(call.id, call) for call in calls]
-        give_unique_ids(calls, self._ids)
-        self._ids.update(call.id for call in calls)
-        reasoning = clean(_text(message.get("reasoning_content"))) or None
-        echo: dict[str, Any] = {"reasoning_content": None} if reasoning else {}
-        echo |= {k: message[k] for k in ("reasoning_details", "extra_content") if message.get(k)}
-        if text or calls:
-            self.facts.append(Reply(text, calls, reasoning, echo, self._model))
+        self._written, reply = message.get("tool_calls"), read_reply(message, text, self._model)
+        written_ids = [call.id for call in reply.calls]
+        reply.calls = with_unique_ids(reply.calls, self._ids)
+        self._waiting = list(zip(written_ids, reply.calls, strict=True))
+        self._ids.update(call.id for call in reply.calls)
+        if text or reply.calls:
+            self.facts.append(reply)
 
     def _add_result(self, message: Mapping[str, Any], text: str) -> None:
-        """With no id, a result answers the first waiting call of its name, or the first of all."""
+        """Match a result to its call: by id, or else the first of its name, or else the first."""
         id, name = message.get("tool_call_id"), message.get("name")
         fitting = (p for p in self._waiting if (p[0] == id if id else name in (None, p[1].name)))
         if not (pair := next(fitting, None)):
             raise ValueError("it answers no call of the message before it")
         self._waiting.remove(pair)
-        self.facts += [Started(pair[1].id), Finished(pair[1].id, text)]
-
-
-def _text(content: Any) -> str:
-    return content if isinstance(content, str) else "" if content is None else dumps(content)
+        self.facts += [Started(pair[1].id), Finished(pair[1].id, text, imported=True)]

@@ -5,8 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from toolhand.messages.messages import Reply, User
-from toolhand.messages.usage import RequestUsage
+from toolhand.messages import Reply, RequestUsage, User
 
 Reason = Literal["approval", "outcome unknown", "repeat"]
 
@@ -38,7 +37,7 @@ class Decided(Struct, tag="decided", omit_defaults=True):
 
 
 class Started(Struct, tag="started"):
-    """Stored before the tool runs. It uses up the approval."""
+    """A call is about to run. This uses up its approval."""
 
     id: str
 
@@ -50,6 +49,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     unknown: bool = False  # it had started, and was closed without a result of its own
     seconds: float = 0
     shown: int | None = None  # how many characters the model is sent, if not all
+    imported: bool = False  # it ran elsewhere, so nobody knows whether it failed
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):
@@ -64,8 +64,24 @@ class Compacted(Struct, tag="compacted", omit_defaults=True):
     shown: int | None = None
 
 
-Fact = User | Reply | Instructed | Configured | Asked | Decided | Started | Finished | Compacted
+class Spent(Struct, tag="spent"):
+    """Paid attempts at a reply that never came."""
 
+    usage: list[RequestUsage]
+
+
+Fact = (
+    User
+    | Reply
+    | Instructed
+    | Configured
+    | Asked
+    | Decided
+    | Started
+    | Finished
+    | Compacted
+    | Spent
+)
 decode = msgspec.json.Decoder(Fact).decode
 # What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
 UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

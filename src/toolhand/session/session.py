@@ -4,18 +4,15 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolhand.errors import SessionBusy, UsageError
-from toolhand.function.results import clean
-from toolhand.messages.usage import Usage
+from toolhand.messages import Usage
 from toolhand.session import exchange
 from toolhand.session.facts import UNREADABLE, Decided, Fact
 from toolhand.session.state import Pending, State
-
-if TYPE_CHECKING:
-    from toolhand.agent.host import RunTask
-    from toolhand.session.stores.sqlite import Store
+from toolhand.support.text import clean
+lazy from toolhand.session.stores.sqlite import SQLiteStore
 
 
 class Session:
@@ -26,12 +23,9 @@ class Session:
         self.state = State()
         self._facts: list[Fact] = []
         self._busy, self._reading = threading.Lock(), threading.Lock()
-        self._store: Store | None = None
-        self.streaming: tuple[object, RunTask[Any]] | None = None  # a stream's reader and driver
+        self._store: SQLiteStore | None = None
         if path is not None:
-            from toolhand.session.stores import sqlite
-
-            self._store = sqlite.Store(path, name)
+            self._store = SQLiteStore(path, name)
             self._catch_up()
 
     def __repr__(self) -> str:
@@ -75,8 +69,9 @@ class Session:
                     self.append(Decided(progress.call.id, decision.approved, reason))
 
     def check(self, *decisions: Decided) -> None:
+        """Raise UsageError for a decision whose id was never given out."""
         for decision in decisions:
-            if decision.id not in self.state.ids:
+            if decision.id not in self.state.known_ids:
                 waiting = ", ".join(p.id for p in self.state.pending) or "none"
                 raise UsageError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
 
@@ -97,6 +92,13 @@ class Session:
             if session._facts:
                 raise UsageError(f"Session {name!r} already exists. Import under another name.")
             session.append(*facts)
+        return session
+
+    @classmethod
+    def from_state(cls, state: State, name: str = "default") -> Session:
+        """A session in memory that goes on from a snapshot. Its facts are only the new ones."""
+        session = cls(name=name)
+        session.state = state
         return session
 
     @contextmanager

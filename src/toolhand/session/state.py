@@ -1,16 +1,24 @@
 """What the log amounts to, folded forward so that a step costs the same at any length."""
 
-import hashlib
 import itertools
-import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages.messages import Call, Reply, Results, Transcript, User
-from toolhand.messages.usage import RequestUsage
+from toolhand.messages import (
+    Call,
+    CallOutcome,
+    Message,
+    Reply,
+    RequestUsage,
+    ToolResults,
+    Transcript,
+    User,
+)
 from toolhand.session import view
 from toolhand.session.facts import (
     Asked,
@@ -20,10 +28,12 @@ from toolhand.session.facts import (
     Finished,
     Instructed,
     Reason,
+    Spent,
     Started,
 )
 
-_MAX_FOUND = 30
+_MAX_SEARCHES = 30
+_MAX_IDS = 2000  # in a snapshot: the latest, so that an old approval cannot meet a new call
 
 
 @dataclass(frozen=True)
@@ -49,32 +59,56 @@ class Progress:
     finished: Finished | None = None
     question_id: str = ""  # of `asked`
 
+    @property
+    def outcome(self) -> CallOutcome:
+        """How the call ended."""
+        assert self.finished
+        if self.finished.unknown:
+            return "unknown"
+        if not self.started:
+            return "denied" if self.decided and not self.decided.approved else "refused"
+        return (
+            "failed" if self.finished.failed else "unstated" if self.finished.imported else "done"
+        )
 
-def identity(call: Call) -> tuple[str, bytes]:
-    """The same for two calls that differ only in spelling."""
-    values = msgspec.json.decode(call.normalised or call.arguments)
-    arguments = msgspec.json.encode(values, order="sorted")
-    return call.name, hashlib.blake2b(arguments, digest_size=16).digest()
 
+class State(msgspec.Struct, omit_defaults=True, dict=True):
+    """Temporal stores this in place of the log, so it is a stored format: only add fields."""
 
-class State:
-    def __init__(self) -> None:
-        self.transcript = Transcript()  # what the model is sent
-        self.open: dict[str, Progress] = {}  # emptied when every call has its result
-        self.ids: dict[str, None] = {}  # of calls and of questions, in order
-        self.results: dict[str, str] = {}  # whole, though the view may cut them
-        self.usage: list[RequestUsage] = []
-        self.instructions = self.first_date = self.date = ""
-        self.answer: Reply | None = None
-        self.has_cut_results = False
-        self.found: list[str] = []  # tools that the model has looked up
-        self.in_doubt: set[str] = set()  # tools whose last call has an unknown outcome
-        # Since the user's last prompt:
-        self.attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
-        self.has_had_a_valid_call = False
-        self.corrections = 0
-        self.stale_rounds = 0  # in a row, with no new call or result
-        self._rounds: set[int] = set()
+    messages: list[Message] = []  # the view, which is what the model is sent
+    open: dict[str, Progress] = {}  # emptied when every call has its result
+    ids: list[str] = []  # of calls and of questions
+    results: dict[str, str] = {}  # whole, though the view may cut them
+    usage: list[RequestUsage] = []
+    is_answered: bool = False
+    instructions: str = ""
+    first_date: str = ""
+    date: str = ""
+    has_cut_results: bool = False
+    searches: list[str] = msgspec.field(default_factory=list, name="found")  # for tools
+    in_doubt: set[str] = set()  # tools whose last call has an unknown outcome
+    # Since the user's last prompt:
+    attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
+    has_had_a_valid_call: bool = False
+    corrections: int = 0
+    stale_rounds: int = 0  # in a row, with no new call or result
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        return Transcript(self.messages)
+
+    @cached_property
+    def known_ids(self) -> set[str]:
+        return set(self.ids)
+
+    @cached_property
+    def _rounds(self) -> set[int]:
+        return set()
+
+    @property
+    def answer(self) -> Reply | None:
+        last = self.messages[-1] if self.is_answered else None
+        return last if isinstance(last, Reply) else None
 
     @property
     def pending(self) -> list[Pending]:
@@ -91,19 +125,28 @@ class State:
             if progress.asked and not progress.decided and not progress.finished
         ]
 
+    def snapshot(self, results: Collection[str] = ()) -> State:
+        """A copy to send, which is as large as the view. It has only the whole results named."""
+        kept = {id: self.results[id] for id in results}
+        return replace(self, ids=self.ids[-_MAX_IDS:], results=kept, usage=[])
+
+    def reopen(self) -> None:
+        """Make the model's reply the next step, with any forced choice in force again."""
+        self.is_answered = self.has_had_a_valid_call = False
+
     def apply(self, fact: Fact) -> None:
         if isinstance(fact, Reply):
-            self.transcript.messages.append(fact)
+            self.messages.append(fact)
             self.usage += fact.usage
             self.open = {call.id: Progress(call) for call in fact.calls}
-            self.ids.update(dict.fromkeys(self.open))
-            self.answer = None if fact.calls else fact
+            self._add_ids(self.open)
+            self.is_answered = not fact.calls
         elif isinstance(fact, Started):
             self._start(self.open[fact.id])
         elif isinstance(fact, Finished):
             self._finish(fact)
         elif isinstance(fact, User):
-            self._hear(fact)
+            self._add_prompt(fact)
         elif isinstance(fact, Asked):
             self._ask(fact)
         elif isinstance(fact, Decided):
@@ -112,26 +155,33 @@ class State:
             self.instructions = f"{self.instructions}\n\n{fact.text}".strip()
         elif isinstance(fact, Compacted):
             self._compact(fact)
+        elif isinstance(fact, Spent):
+            self.usage += fact.usage
 
-    def _hear(self, user: User) -> None:
+    def _add_ids(self, ids: Collection[str]) -> None:
+        self.known_ids.update(ids)
+        self.ids += ids
+
+    def _add_prompt(self, user: User) -> None:
         self.date = user.date or self.date
-        if not self.first_date and not self.transcript.messages:
+        if not self.first_date and not self.messages:
             # The first date goes in the system message, and later ones beside their prompts.
             self.first_date, user = self.date, replace(user, date=None)
-        self.transcript.messages.append(user)
-        self.answer = None
+        self.messages.append(user)
+        self.is_answered = False
         self.corrections = self.corrections + 1 if user.automatic else 0
         if not user.automatic:
             self.attempted, self.has_had_a_valid_call = set(), False
-            self.stale_rounds, self._rounds = 0, set()
+            self.stale_rounds = 0
+            self._rounds.clear()
 
     def _ask(self, asked: Asked) -> None:
         """Open a question under an id that no earlier decision can have named."""
         progress, question_id = self.open[asked.id], asked.id
         if progress.asked or progress.started:
             numbered = (f"{asked.id}.{number}" for number in itertools.count(2))
-            question_id = next(id for id in numbered if id not in self.ids)
-        self.ids[question_id] = None
+            question_id = next(id for id in numbered if id not in self.known_ids)
+            self._add_ids([question_id])
         progress.asked, progress.decided, progress.question_id = asked, None, question_id
         self.has_had_a_valid_call = True
 
@@ -145,15 +195,21 @@ class State:
         progress.finished, self.results[fact.id] = fact, fact.text
         self.has_cut_results = self.has_cut_results or fact.shown is not None
         if progress.started:
-            self.attempted.add(identity(progress.call))
-        if progress.call.name == view.FIND_TOOLS:
-            self.found = [*self.found, *re.findall(r"(?m)^([\w-]+): ", fact.text)][-_MAX_FOUND:]
+            self.attempted.add(progress.call.identity)
+        if progress.call.name == view.FIND_TOOLS and not fact.failed:
+            query = str(msgspec.json.decode(progress.call.arguments).get("query"))
+            self.searches = [*self.searches, query][-_MAX_SEARCHES:]
         if fact.unknown:
             self.in_doubt.add(progress.call.name)
         done = [(p.call, p.finished) for p in self.open.values() if p.finished]
         if len(done) < len(self.open):
             return
-        self.transcript.messages.append(Results([(call, view.shown(f)) for call, f in done]))
+        results = ToolResults(
+            pairs=[(call, view.shown(finished)) for call, finished in done],
+            outcomes={id: progress.outcome for id, progress in self.open.items()},
+            lengths={f.id: len(f.text) for _, f in done if f.shown is not None},
+        )
+        self.messages.append(results)
         self.open = {}
         round_ = hash(tuple((call.name, call.arguments, f.text) for call, f in done))
         self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0
@@ -161,12 +217,11 @@ class State:
 
     def _compact(self, fact: Compacted) -> None:
         self.usage += fact.usage
-        messages = self.transcript.messages
         if fact.shown is not None:
-            messages = view.cut(messages, fact.upto, fact.shown, self.results)
+            self.messages = view.cut(self.messages, fact.upto, fact.shown)
         elif fact.summary is None:
-            messages = view.trim(messages, fact.upto)
+            self.messages = view.trim(self.messages, fact.upto)
         else:
-            messages = view.summarise(messages, fact.upto, fact.summary, self.date)
-        self.transcript = Transcript(messages)
+            self.messages = view.summarise(self.messages, fact.upto, fact.summary, self.date)
+        self.transcript = Transcript(self.messages)
         self.has_cut_results = self.has_cut_results or fact.summary is None

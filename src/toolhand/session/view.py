@@ -1,6 +1,8 @@
 """Shortens what the model is sent. The log itself always stays whole."""
 
-from toolhand.messages.messages import Message, Results, User, last_prompt
+from msgspec.structs import replace
+
+from toolhand.messages import Message, ToolResults, User, last_prompt
 from toolhand.session.facts import Finished
 
 READ_RESULT, FIND_TOOLS = "read_result", "find_tools"
@@ -15,27 +17,39 @@ def page(id: str, text: str, offset: int, size: int) -> str:
     end = offset + size
     if end >= len(text):
         return text[offset:]
+    return text[offset:end] + _notice(id, end, len(text))
+
+
+def _notice(id: str, end: int, length: int) -> str:
     return (
-        f"{text[offset:end]}\n[Cut at character {end} of {len(text)}. "
+        f"\n[Cut at character {end} of {length}. "
         f'For more, call {READ_RESULT} with id="{id}" and offset={end}.]'
     )
 
 
-def cut(messages: list[Message], at: int, size: int, whole: dict[str, str]) -> list[Message]:
+def cut(messages: list[Message], at: int, size: int) -> list[Message]:
+    """The messages with each result at one position cut to `size` characters."""
     results = messages[at]
-    assert isinstance(results, Results)
-    pairs = [(call, page(call.id, whole[call.id], 0, size)) for call, _ in results.pairs]
-    return [*messages[:at], Results(pairs), *messages[at + 1 :]]
+    assert isinstance(results, ToolResults)
+    pairs, lengths = [], dict(results.lengths)
+    for call, text in results.pairs:
+        length = lengths.get(call.id, len(text))
+        if len(shorter := text[:size] + _notice(call.id, size, length)) < len(text):
+            text, lengths[call.id] = shorter, length
+        pairs.append((call, text))
+    return [*messages[:at], replace(results, pairs=pairs, lengths=lengths), *messages[at + 1 :]]
 
 
 def trim(messages: list[Message], upto: int) -> list[Message]:
+    """The messages with a stub for each long result before `upto`."""
+
     def stub(id: str, text: str) -> str:
         removed = f'[Removed to save space. To see it, call {READ_RESULT} with id="{id}".]'
         return removed if len(text) > _WORTH_REMOVING else text
 
     return [
-        Results([(call, stub(call.id, text)) for call, text in message.pairs])
-        if isinstance(message, Results) and position < upto
+        replace(message, pairs=[(call, stub(call.id, text)) for call, text in message.pairs])
+        if isinstance(message, ToolResults) and position < upto
         else message
         for position, message in enumerate(messages)
     ]

@@ -5,6 +5,8 @@ import re
 import warnings
 from typing import NamedTuple
 
+lazy import chardet
+
 from toolhand.errors import UsageError
 
 _MIN_CONFIDENCE = 0.01  # a line of GBK gets little more, and a mix of encodings gets less
@@ -27,8 +29,6 @@ def detect(data: bytes, given: str | None = None) -> Encoding | None:
     """
     if given:
         return Encoding(_codec_named(given), is_guess=False)
-    import chardet
-
     cut = cut_start(data)
     sample = _evidence(data[cut:])
     # These two would read plain ASCII as something else.

@@ -13,6 +13,7 @@ from typing import Any
 
 import aiohttp
 from yarl import URL
+lazy from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 
 _Key = tuple[asyncio.AbstractEventLoop, str | None]
 _pools: dict[_Key, tuple[aiohttp.ClientSession, AsyncGenerator[None]]] = {}
@@ -35,8 +36,6 @@ async def request(method: str, url: str | URL, **options: Any) -> aiohttp.Client
     )
     if not socks:
         return await sending
-    from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
-
     try:
         return await sending
     except (ProxyConnectionError, ProxyError, ProxyTimeoutError) as error:
@@ -92,8 +91,6 @@ async def _open(key: _Key) -> None:
     _drop_pools_of_closed_loops()
     connector: aiohttp.BaseConnector
     if socks := key[1]:
-        from aiohttp_socks import ProxyConnector
-
         scheme, _, address = socks.partition("://")
         version = "socks4" if scheme.startswith("socks4") else "socks5"
         connector = ProxyConnector.from_url(f"{version}://{address}", rdns=True, limit=0)

@@ -1,4 +1,4 @@
-"""Finds the characters that a person cannot see, so that they can be spelt out."""
+"""Makes text fit to send, and fit for a person to judge."""
 
 import re
 from collections.abc import Callable
@@ -9,6 +9,11 @@ _BLANK = re.compile(
     r"\U000e0100-\U000e01ef]"
 )
 _LAYOUT = "\n\t\u3000"  # the last is the wide space of ordinary Chinese text
+
+
+def clean(text: str) -> str:
+    """The text without lone surrogates, which a file's name can hold and a request cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _python_escape(character: str) -> str:

@@ -1,4 +1,4 @@
-"""Threads for blocking tools.
+"""Threads for blocking tools, and event loops in the background.
 
 The standard executor has a fixed size, and joins its threads at exit, so one hung tool would
 starve other conversations and keep the process alive.
@@ -9,7 +9,7 @@ import contextvars
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -82,5 +82,41 @@ async def in_thread(function: Callable[[], Any]) -> Any:
     return await job.outcome()
 
 
+_loops: dict[str, asyncio.AbstractEventLoop] = {}
+_here = threading.local()
+_starting = threading.Lock()
+
+
+def named_loop(name: str) -> asyncio.AbstractEventLoop:
+    """The background loop of this name. It runs until the process ends."""
+    with _starting:
+        if name not in _loops:
+            _loops[name] = asyncio.new_event_loop()
+            threading.Thread(target=_serve, args=[name], name="toolhand", daemon=True).start()
+        return _loops[name]
+
+
+def loop_to_wait_on() -> asyncio.AbstractEventLoop:
+    """A background loop that this thread can block on: one level down from any that it serves."""
+    return named_loop(getattr(_here, "loop_name", "") + "/runs")
+
+
+def blocking[T](work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine in the background, and wait for its result."""
+    future = asyncio.run_coroutine_threadsafe(work, loop_to_wait_on())
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def _serve(name: str) -> None:
+    _here.loop_name = name
+    while True:
+        with suppress(KeyboardInterrupt, SystemExit):  # the task's own caller gets these
+            _loops[name].run_forever()
+
+
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _Pool.__init__(_pool))
+    os.register_at_fork(after_in_child=_loops.clear)

@@ -5,9 +5,7 @@ from typing import Any
 
 import msgspec
 
-from toolhand.messages.messages import Call, Message, User
-from toolhand.messages.names import safe_name
-from toolhand.messages.request import Request
+from toolhand.messages import Request, User, safe_name
 from toolhand.wire.quirks import Quirk, Quirks
 
 Json = dict[str, Any]
@@ -17,14 +15,16 @@ encode = msgspec.json.encode
 def history(request: Request, key: object, write: Callable[[int], list[Json]]) -> list[bytes]:
     """Each message as JSON, from `write(position)`, without the brackets of a list."""
     transcript = request.transcript
-    encoded = transcript.encoded.setdefault(key, [])
+    encoded: list[bytes] = transcript.derived.setdefault(key, [])
     for position in range(len(encoded), len(transcript.messages)):
         encoded.append(encode(write(position))[1:-1])
     return encoded
 
 
-def body(fields: Json, name: str, items: list[bytes]) -> bytes:
-    """The history goes last, so that a request extends the one before it byte for byte."""
+def body(fields: Json, name: str, items: list[bytes], postscript: str) -> bytes:
+    """A request's bytes. The history goes last, so that each extends the one before it."""
+    if postscript:
+        items = [*items, encode({"role": "user", "content": postscript})]
     parts = list(filter(None, items)) or [b""]
     parts[0] = b'%s,"%s":[%s' % (encode(fields)[:-1], name.encode(), parts[0])
     parts[-1] += b"]}"
@@ -50,15 +50,5 @@ def cached_tools(request: Request, key: object, make: Callable[[], Any]) -> Any:
     return request.offer.encoded[key]
 
 
-def tool_call(call: Call, id: str) -> Json:
-    """A call as chat messages hold it."""
-    function = {"name": safe_name(call.name), "arguments": call.arguments}
-    return {"id": id, "type": "function", "function": function}
-
-
 def user_text(message: User) -> str:
     return f"{message.text}\n\n(Today is {message.date}.)" if message.date else message.text
-
-
-def previous(request: Request, position: int) -> Message | None:
-    return request.transcript.messages[position - 1] if position else None

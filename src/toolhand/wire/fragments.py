@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from toolhand.messages.messages import MAX_CALLS, Call
-from toolhand.model.transport import Failure
+from msgspec.structs import replace
+
+from toolhand.messages import MAX_CALLS, Call
 from toolhand.support.lenient import Unreadable, dumps, loads_exact, read_arguments
+from toolhand.wire.failure import Failure, Kind
 
 
 @dataclass(slots=True)
@@ -97,7 +99,7 @@ class Fragments:
 
 def check_count(calls: int) -> None:
     if calls > MAX_CALLS:
-        raise Failure(f"The reply has more than {MAX_CALLS} calls, so none was run", final=True)
+        raise Failure(f"The reply has more than {MAX_CALLS} calls, so none was run", Kind.REFUSED)
 
 
 def _read(slot: _Slot) -> list[Call]:
@@ -119,8 +121,7 @@ def _read(slot: _Slot) -> list[Call]:
         return [Call(slot.id, slot.name, problem=str(error), written=text, extra=slot.extra)]
     check_count(len(objects))
     calls = [Call(slot.id, slot.name, dumps(item), written=text or None) for item in objects]
-    calls[0].extra = slot.extra
-    return calls
+    return [replace(calls[0], extra=slot.extra), *calls[1:]]
 
 
 def _is_object(text: str) -> bool:

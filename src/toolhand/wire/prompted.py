@@ -6,17 +6,40 @@ Results are put in words, because small models copy any tag that they are shown.
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
-from toolhand.messages.messages import Message, Reply, Results, User, last_prompt
+from toolhand.messages import (
+    Message,
+    Offer,
+    Reply,
+    Request,
+    ToolResults,
+    Transcript,
+    User,
+    safe_name,
+)
+from toolhand.wire import encoding
+from toolhand.wire.quirks import Quirks
 
 _SPECIAL_TOKEN = re.compile(r"<(?=[|｜])")
 _TICKS = re.compile("`{3,}")
 
 
-def describe_tools(functions: list[dict[str, Any]]) -> str:
-    """The text to append to the system message."""
-    tools = "\n".join(map(signature, functions))
+def without_native_tools(request: Request, quirks: Quirks) -> Request:
+    """The request with its tools in the system message, and its calls and results as text."""
+    system, source = request.system, request.transcript
+    if request.offer.functions and request.choice != "none":
+        tools = encoding.cached_tools(request, quirks, lambda: _describe_tools(request, quirks))
+        system = f"{system}\n\n{tools}".strip()
+    plain = source.derived.setdefault(__name__, Transcript())
+    for position in range(len(plain.messages), len(source.messages)):
+        plain.messages.append(_as_text(source, position))
+    return replace(request, transcript=plain, offer=Offer([]), system=system)
+
+
+def _describe_tools(request: Request, quirks: Quirks) -> str:
+    tools = "\n".join(map(signature, encoding.functions(request, quirks)))
     return (
         "You are an assistant with tools. They really run, so you can do all that they do.\n"
         f"<tools>\n{tools}\n</tools>\n\n"
@@ -27,7 +50,7 @@ def describe_tools(functions: list[dict[str, Any]]) -> str:
 
 
 def signature(function: dict[str, Any]) -> str:
-    """Half the tokens of a JSON Schema, and small models do not mistake it for a call."""
+    """A tool as a signature: half the tokens of its schema, and not mistaken for a call."""
     schema = function.get("parameters") or {}
     properties, required = schema.get("properties") or {}, schema.get("required") or ()
     listed = ", ".join(
@@ -39,7 +62,8 @@ def signature(function: dict[str, Any]) -> str:
         if isinstance(v, dict) and "description" in v
     ]
     rest = {k: v for k, v in schema.items() if k not in ("type", "properties", "required") and v}
-    notes += [f"  schema: {_json(rest)}"] if rest else []
+    if rest:
+        notes.append(f"  schema: {_json(rest)}")
     return "\n".join([f"- {function['name']}({listed}): {function.get('description', '')}", *notes])
 
 
@@ -54,37 +78,24 @@ def _type(schema: Any) -> str:
     return str(schema.get("type", "any")) if schema.keys() <= {"type"} else _json(schema)
 
 
-def write_calls(calls: list[tuple[str, dict[str, Any]]]) -> str:
-    """An assistant turn's calls, as the model was asked to write them."""
-    listed = [{"name": name, "arguments": arguments} for name, arguments in calls]
-    return f"<tool_call>{_json(listed)}</tool_call>"
-
-
-def write_results(results: list[tuple[str, str]], question: str) -> str:
-    """One round's (tool name, result) pairs as one user message."""
+def _as_text(transcript: Transcript, position: int) -> Message:
+    message = transcript.messages[position]
+    if isinstance(message, Reply) and message.calls:
+        calls = [
+            {"name": safe_name(call.name), "arguments": json.loads(call.arguments)}
+            for call in message.calls
+        ]
+        text = f"{message.text}\n<tool_call>{_json(calls)}</tool_call>".strip()
+        return Reply(text, [], message.reasoning, message.echo, message.model)
+    if not isinstance(message, ToolResults):
+        return message
+    data = as_data([(safe_name(call.name), text) for call, text in message.pairs])
+    question = transcript.prompt_before(position)
     asked = f": {question}" if len(question) <= 300 else "."
-    return (
-        f"{as_data(results)}\n\nCall a different tool only if something is still missing. "
+    return User(
+        f"{data}\n\nCall a different tool only if something is still missing. "
         f"Otherwise use this data, quoting its values, to reply in plain text to my request{asked}"
     )
-
-
-def answer_only(messages: list[Message]) -> list[Message]:
-    """The conversation with no call in it to copy, and the results beside the question."""
-    start, prompt = last_prompt(messages) or (0, User(""))
-    rounds = (m.pairs for m in messages[start:] if isinstance(m, Results))
-    results = list(dict.fromkeys((call.name, text) for pairs in rounds for call, text in pairs))
-    asked = User(f"{as_data(results)}\n\nAnswer from this data, quoting its values: {prompt.text}")
-    return [*without_calls(messages[:start]), asked if results else prompt]
-
-
-def without_calls(messages: list[Message]) -> list[Message]:
-    return [m for m in messages if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)]
-
-
-def imitates_a_call(text: str) -> bool:
-    """A model with no tool to fit a question may fill in the form anyway."""
-    return text.lstrip().startswith('[{"name"') and '"arguments"' in text
 
 
 def as_data(results: list[tuple[str, str]]) -> str:
@@ -92,7 +103,7 @@ def as_data(results: list[tuple[str, str]]) -> str:
 
 
 def fenced(text: str) -> str:
-    """A result cannot end its fence, or end its turn with a token such as <|im_end|>."""
+    """The text in a fence that it cannot end, with tokens such as <|im_end|> disarmed."""
     fence = "`" * max((len(ticks) + 1 for ticks in _TICKS.findall(text)), default=3)
     return f"{fence}\n{_SPECIAL_TOKEN.sub('&lt;', text)}\n{fence}"
 

@@ -17,6 +17,7 @@ class Quirk(StrEnum):
     ONLY_STREAM = auto()
     NO_STRICT = auto()
     NO_FORCED_CHOICE = auto()
+    NO_PARALLEL_FIELD = auto()  # parallel_tool_calls is left out
     NO_SCHEMA = auto()  # a small model's steps are not constrained
     SHORT_IDS = auto()
     NO_USER_AFTER_TOOL = auto()
@@ -61,6 +62,7 @@ _SIGNS = {
     Quirk.NAMED_RESULTS: r"function_response\.name|tool.{0,30}\bname\b.{0,20}(?:required|missing)",
     Quirk.MAX_COMPLETION_TOKENS: r"use \W*max_completion_tokens",  # OpenAI
     Quirk.NO_FORCED_CHOICE: r"(?:support|invalid).{0,30}tool_choice|" + _refuses("tool_choice"),
+    Quirk.NO_PARALLEL_FIELD: r"parallel[ _](?:tool|function)[ _]?call",
     Quirk.NO_SCHEMA: r"response_format|json_schema|grammar",
     Quirk.ONLY_STREAM: r"only supports? stream|false for non-streaming"
     r"|stream must be (?:set to )?true",
@@ -69,28 +71,14 @@ _SIGNS = {
     + _refuses(r"\btools\b|tool[ _](?:use|call)|function[ _]?call|工具调用|函数调用")
     + r"|function calling is not enabled",
 }
-_OVERFLOW = (
-    r"context[ _](?:length|size|window)|maximum context|(?:prompt|input) is too long"
-    r"|too many tokens|token limit|input token count|range of input length|超[过出长].{0,12}长度"
-)
-_SPENT = r"insufficient[_ ](?:quota|balance|credit)|credit balance|arrearage|余额不足|欠费"
-# The model wrote a call that the server could not parse. The next sample may be fine.
-_BAD_SAMPLE = r"tool_use_failed|output_parse_failed|failed_generation|pars\w+ tool call"
+_PART_OF_A_TOOL = r"schema|parallel|parameters|properties|keyword|tools\W{1,3}\d|function\W+name"
 
 
 def revealed_by(refusal: str) -> list[Quirk]:
-    if is_bad_sample(refusal):
-        return []
+    """The quirks that a refusal's words suggest."""
     return [quirk for quirk, sign in _SIGNS.items() if re.search(sign, refusal, re.I | re.S)]
 
 
-def is_overflow(refusal: str) -> bool:
-    return bool(re.search(_OVERFLOW, refusal, re.I))
-
-
-def is_spent(refusal: str) -> bool:
-    return bool(re.search(_SPENT, refusal, re.I))
-
-
-def is_bad_sample(refusal: str) -> bool:
-    return bool(re.search(_BAD_SAMPLE, refusal))
+def points_into_tools(refusal: str) -> bool:
+    """Whether a refusal names a part of a tool, and so says nothing of other tools."""
+    return bool(re.search(_PART_OF_A_TOOL, refusal, re.I))

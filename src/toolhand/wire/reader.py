@@ -1,24 +1,27 @@
 """Builds one clean reply from an endpoint's bytes. A subclass knows one API's documents."""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from toolhand.messages.deltas import Delta, Discard, Reasoning, Text
-from toolhand.messages.messages import Call, Reply
-from toolhand.messages.names import resolve
-from toolhand.messages.request import Request
-from toolhand.messages.usage import RequestUsage
-from toolhand.model.transport import Failure
+from toolhand.messages import (
+    Call,
+    Delta,
+    Discard,
+    Emit,
+    Reasoning,
+    Reply,
+    Request,
+    RequestUsage,
+    Text,
+    resolve,
+)
+from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
-from toolhand.wire.sse import DONE, Framing
-
-if TYPE_CHECKING:
-    from toolhand.wire.dialects.scanner import Scanner
-
-Emit = Callable[[Delta], None]
+from toolhand.wire.sse import DONE, EventParser
+lazy from toolhand.wire.dialects.scanner import Scanner
 
 _INTERRUPTED = {"error", "abort", "aborted", "insufficient_system_resource", "network_error"}
 _INTERRUPTED |= {"malformed_function_call", "cancelled", "failed"}
@@ -38,7 +41,7 @@ class Reader:
         self.finish = self.fingerprint = ""
         self.done = self.has_shown = False
         self._request, self._emit = request, emit
-        self._framing = Framing()
+        self._framing = EventParser()
         self._documents = self._text_fed = self._reasoning_fed = 0
         self._shown: list[str] = []
         self._shown_thought = 0
@@ -75,16 +78,20 @@ class Reader:
                 raise Failure.from_body(document)
 
     def salvage(self, generation: str) -> bool:
-        """Groq refuses a call that it cannot parse, and quotes it. Often we can read it."""
+        """Take as the reply a call that the server could not parse and quoted, as Groq does."""
         calls = self._scanner().read(generation).calls if generation else []
         if not calls or any(call.problem for call in calls):
             return False
         self.text, self.fragments = [generation], Fragments(())
-        self._framing, self._documents, self.finish = Framing(), 1, "stop"
+        self._framing, self._documents, self.finish = EventParser(), 1, "stop"
         return True
 
-    def reply(self) -> Reply:
+    def close(self) -> None:
+        """Take what is left, once the last byte has come."""
         self._take_all(self._framing.finish())
+
+    def reply(self) -> Reply:
+        """The reply, after `close`. One that cannot be used raises Failure."""
         self.settle()
         calls = self.fragments.calls()
         self._check_ending(calls)
@@ -102,11 +109,12 @@ class Reader:
         calls = self._merge(calls, written)
         cut = self.finish in _CUT
         if not (text.strip() or calls):
-            failure = Failure("No answer came within max_tokens" if cut else "The reply was empty")
-            failure.most_retries = 1 if cut else None  # each try costs the whole limit
-            raise failure
-        for call in calls if cut else ():
-            call.problem = "the reply reached its token limit, so send less at a time"
+            if cut:
+                raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
+            raise Failure("The reply was empty", Kind.EMPTY)
+        if cut:
+            problem = "the reply reached its token limit, so send less at a time"
+            calls = [replace(call, problem=problem) for call in calls]
         self._show_rest(text, thought)
         return Reply(text, calls, reasoning or thought.strip() or None, self.echo, cut=cut)
 
@@ -117,7 +125,7 @@ class Reader:
         if self.finish in _INTERRUPTED:
             raise Failure(f"The reply was interrupted ({self.finish})")
         if self.finish in _FILTERED:
-            raise Failure("The provider's content filter stopped the reply", final=True)
+            raise Failure("The provider's content filter stopped the reply", Kind.REFUSED)
         ended = self.finish or self.done or self._framing.is_whole
         # With no finish reason, empty arguments may be arguments that never arrived.
         unsure = any(
@@ -132,18 +140,17 @@ class Reader:
 
     def _merge(self, calls: list[Call], written: list[Call]) -> list[Call]:
         check_count(len(calls) + len(written))
-        for call in calls + written:
-            call.name = (
-                resolve(call.name, self._request.offer.schemas) or call.name[:128] or "unnamed"
-            )
+        calls, written = list(map(self._named, calls)), list(map(self._named, written))
         # Text beside a native call to the same tool is a copy of it, or a draft.
         native = {call.name for call in calls}
         once = {(c.name, c.arguments, c.problem): c for c in written if c.name not in native}
         return calls + [call for call in once.values() if not (calls and call.problem)]
 
-    def _scanner(self) -> Scanner:
-        from toolhand.wire.dialects.scanner import Scanner
+    def _named(self, call: Call) -> Call:
+        name = resolve(call.name, self._request.offer.schemas) or call.name[:128] or "unnamed"
+        return call if name == call.name else replace(call, name=name)
 
+    def _scanner(self) -> Scanner:
         transcript = self._request.transcript
         prompt = transcript.prompt_before(len(transcript.messages))
         return Scanner(self._request.offer.schemas, transcript.quotes, prompt)

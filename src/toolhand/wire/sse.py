@@ -5,7 +5,7 @@ The bytes decide, because endpoints mislabel replies and ignore `stream` in both
 
 import re
 
-from toolhand.model.transport import Failure
+from toolhand.wire.failure import Failure, Kind
 
 MAX_REPLY_BYTES = 256 * 2**20
 DONE = b"[DONE]"
@@ -14,7 +14,7 @@ _PADDING = b" \t\r\n\xef\xbb\xbf"  # keep-alive lines, and a byte order mark
 _APPENDED_DONE = re.compile(rb"data: ?\[DONE\]\s*\Z")
 
 
-class Framing:
+class EventParser:
     def __init__(self) -> None:
         self.is_whole = False
         self.beginning = b""
@@ -27,7 +27,7 @@ class Framing:
         """The data of each server-sent event that this chunk completes."""
         self._size += len(chunk)
         if self._size > MAX_REPLY_BYTES:
-            raise Failure(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MB", final=True)
+            raise Failure(f"The reply is larger than {MAX_REPLY_BYTES >> 20} MB", Kind.REFUSED)
         if not self.beginning:
             chunk = chunk.lstrip(_PADDING)
             self.beginning, self.is_whole = chunk[:200], chunk.startswith((b"{", b"["))

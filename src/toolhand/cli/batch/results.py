@@ -31,7 +31,7 @@ class Line(msgspec.Struct, omit_defaults=True):
     cost: float | None = None
 
 
-class Results:
+class ResultsFile:
     """One line for each row, at nine bytes of memory a row.
 
     A row that may write has a `started` line first, which its result replaces. Once a line names

@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path
 
 from toolhand import UsageError
-from toolhand.cli.batch.results import Results
+from toolhand.cli.batch.results import ResultsFile
 from toolhand.cli.batch.rows import Rows
 from toolhand.cli.batch.runner import Runner
 
@@ -19,7 +19,7 @@ def id_file(results: Path) -> Path:
     return results.with_name(f".{results.name}.id")
 
 
-async def take_over(rows: Rows, results: Results, runner: Runner) -> None:
+async def take_over(rows: Rows, results: ResultsFile, runner: Runner) -> None:
     """Give each row that has a session, but no line, a `started` line."""
     hidden = id_file(results.path)
     if results.counts.total() + len(results.started) < results.total:
@@ -40,7 +40,7 @@ async def take_over(rows: Rows, results: Results, runner: Runner) -> None:
     hidden.unlink(missing_ok=True)
 
 
-def _record(rows: Rows, results: Results, prefix: str, sessions: set[str]) -> None:
+def _record(rows: Rows, results: ResultsFile, prefix: str, sessions: set[str]) -> None:
     numbered = {int(found["row"]): found[0] for found in map(_SESSION.fullmatch, sessions) if found}
     unrecorded = {
         number: name

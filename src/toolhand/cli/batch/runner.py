@@ -7,9 +7,8 @@ from toolhand import Agent, EndpointError, Session, SessionError, ToolhandError,
 from toolhand.cli.batch.results import Line
 from toolhand.cli.batch.rows import Row
 from toolhand.cli.settings import home
-from toolhand.cli.settings.builder import Options
+from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.kept import Kept
-from toolhand.model.pace import Paced
 from toolhand.session.deferred import DeferredSession
 
 
@@ -61,14 +60,12 @@ class LocalRunner:
         return stored_sessions(prefix)
 
     def _build(self, kept: Kept | None) -> tuple[Agent, Kept]:
-        options = Options(**self._flags, kept=kept)
-        agent = options.agent(set(options.allow))
-        agent.model.transport = Paced(agent.model.transport)
+        options = AgentBuilder(**self._flags, kept=kept)
+        agent = options.agent(set(options.allow), is_paced=True)
         return agent, options.kept(agent.model)
 
     def _is_read(self, tool: str) -> bool:
-        tools = self._agent.setup.tools
-        return tool not in tools or tools[tool].effect == "read"
+        return tool not in self._agent.tools or self._agent.tools[tool].effect == "read"
 
 
 async def _run(agent: Agent, row: Row, session: Session, prompt: str | None) -> Line:

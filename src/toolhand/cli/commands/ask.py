@@ -11,6 +11,7 @@ from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
 from toolhand.cli.settings import home
 from toolhand.support.charset import decode
+lazy from toolhand.cli import remote
 
 MAX_PIPED = 2**24
 
@@ -29,10 +30,8 @@ def ask(
     if not text:
         raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
     if temporal:
-        from toolhand.cli import remote
-
         workers = remote.connect(temporal, queue, given | {"latest": latest})
-        return remote.converse(workers, session, text, remote.Decisions(), as_json)
+        return remote.turn(workers, session or home.new_name(), text, [], as_json)
     usage = Conversation(given, home.open_session(session, latest), as_json).turn(text)
     if terminal.can_animate() and not as_json:
         terminal.note(words.usage_line(usage), dim=True)

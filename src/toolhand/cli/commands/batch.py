@@ -10,17 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from rich import progress
+lazy from rich.console import Console
 
 from toolhand import SessionError, ToolhandError, UsageError
 from toolhand.cli import signals
 from toolhand.cli.batch import results_format_1
-from toolhand.cli.batch.results import BEGINNING, Line, Results
+from toolhand.cli.batch.results import BEGINNING, Line, ResultsFile
 from toolhand.cli.batch.rows import Row, Rows
 from toolhand.cli.batch.runner import LocalRunner, Runner, failed
 from toolhand.cli.conversation import PAUSED
 from toolhand.cli.display import terminal
 from toolhand.cli.settings import home
 from toolhand.errors import SessionBusy
+lazy from toolhand.cli import remote
+lazy from toolhand.cli.batch.workflows import WorkflowRunner
 
 _OTHER_FORMATS = {
     *(".csv", ".tsv", ".tab", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".numbers"),
@@ -42,7 +46,7 @@ def batch(
 ) -> None:
     rows = Rows(Path(file), template, encoding)
     path = _results_path(Path(output or f"{file}.results.jsonl"), rows.path)
-    results = Results(path, rows)
+    results = ResultsFile(path, rows)
     if not results.total:
         raise UsageError(f"{file} has no rows.")
     for remark in rows.remarks:
@@ -98,14 +102,11 @@ def _holds_a_batch(path: Path) -> bool:
 
 def _runner(temporal: str | None, queue: str, given: dict[str, Any]) -> Runner:
     if temporal:
-        from toolhand.cli import remote
-        from toolhand.cli.batch.workflows import WorkflowRunner
-
         return WorkflowRunner(remote.connect(temporal, queue, given))
     return LocalRunner(given)
 
 
-async def _run(rows: Rows, results: Results, runner: Runner, concurrency: int) -> None:
+async def _run(rows: Rows, results: ResultsFile, runner: Runner, concurrency: int) -> None:
     await runner.prepare()
     await results_format_1.take_over(rows, results, runner)
     left = (row for row in rows if row.number not in results)
@@ -128,7 +129,7 @@ async def _run(rows: Rows, results: Results, runner: Runner, concurrency: int) -
         raise stops[0]
 
 
-async def _answer(row: Row, results: Results, runner: Runner, prefix: str) -> Line:
+async def _answer(row: Row, results: ResultsFile, runner: Runner, prefix: str) -> Line:
     """Run a row. One that already has a session goes on there, and never begins again."""
     if row.fault:
         return failed(row, row.fault)
@@ -161,13 +162,10 @@ def _alone(output: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _progress(results: Results) -> Iterator[Callable[[], None]]:
+def _progress(results: ResultsFile) -> Iterator[Callable[[], None]]:
     if not sys.stderr.isatty():
         yield lambda: None
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = progress.BarColumn(), progress.TimeRemainingColumn(), "{task.description}"
     with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(
@@ -176,7 +174,7 @@ def _progress(results: Results) -> Iterator[Callable[[], None]]:
         yield lambda: bar.update(task, advance=1, description=_summary(results))
 
 
-def _summary(results: Results) -> str:
+def _summary(results: ResultsFile) -> str:
     parts = [f"{results.counts['done']:,} of {results.total:,} done"]
     parts += [f"{n:,} {status}" for status, n in results.counts.items() if status != "done"]
     parts.append(f"{results.tokens:,} tokens")

@@ -6,6 +6,12 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+lazy from prompt_toolkit import PromptSession
+lazy from prompt_toolkit.completion import WordCompleter
+lazy from prompt_toolkit.history import FileHistory
+lazy from prompt_toolkit.key_binding import KeyBindings
+lazy from prompt_toolkit.output import create_output
+
 from toolhand import ToolhandError
 from toolhand.cli.commands.ask import decode_piped
 from toolhand.cli.conversation import Conversation
@@ -47,7 +53,7 @@ class Chat:
     def _take(self, line: str | None) -> None:
         try:
             if command := re.fullmatch(r"(/[a-z]+)(?: +(\S+))?", line or ""):
-                terminal.say(self._obey(command[1], command[2]))
+                terminal.say(self._run_command(command[1], command[2]))
             else:
                 terminal.note(words.usage_line(self.conversation.turn(line)), dim=True)
         except (KeyboardInterrupt, EOFError, ToolhandError) as error:
@@ -55,7 +61,7 @@ class Chat:
                 raise
             terminal.note(f"Error: {error}" if isinstance(error, ToolhandError) else "(stopped)")
 
-    def _obey(self, command: str, argument: str | None) -> str:
+    def _run_command(self, command: str, argument: str | None) -> str:
         conversation = self.conversation
         agent, session = conversation.agent, conversation.session
         match command:
@@ -83,12 +89,6 @@ class Chat:
 
 
 def _typed() -> Iterator[str]:
-    from prompt_toolkit import PromptSession
-    from prompt_toolkit.completion import WordCompleter
-    from prompt_toolkit.history import FileHistory
-    from prompt_toolkit.key_binding import KeyBindings
-    from prompt_toolkit.output import create_output
-
     (history := home.data_file("history")).touch(0o600)
     keys = KeyBindings()
     keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))

@@ -12,8 +12,10 @@ from rich.text import Text as Styled
 
 from toolhand import Agent, EndpointError, Model, Result, Session, Text, ToolhandError
 from toolhand.cli.display.terminal import brief, inert
-from toolhand.cli.settings.builder import Options
-from toolhand.messages.messages import Reply
+from toolhand.cli.settings.builder import AgentBuilder
+from toolhand.messages import Reply, Request
+from toolhand.model import servers
+from toolhand.model.remote import Remote
 from toolhand.redact import redact_url
 from toolhand.wire.quirks import Quirk
 
@@ -30,7 +32,7 @@ class Finding(NamedTuple):
 
 
 def doctor(**given: Any) -> None:
-    findings = asyncio.run(_collect(Options(**given)))
+    findings = asyncio.run(_collect(AgentBuilder(**given)))
     table = Table("Check", "", "Finding, and remedy", box=None, pad_edge=False)
     table.columns[2].overflow = "fold"
     for check, status, text in findings:
@@ -40,7 +42,7 @@ def doctor(**given: Any) -> None:
         raise click.exceptions.Exit(1)
 
 
-async def _collect(options: Options) -> list[Finding]:
+async def _collect(options: AgentBuilder) -> list[Finding]:
     try:
         model = options.connect(retries=1, timeout=600)
     except ToolhandError as error:
@@ -49,8 +51,9 @@ async def _collect(options: Options) -> list[Finding]:
 
 
 async def _examine(model: Model) -> AsyncIterator[Finding]:
-    listed = (await model.transport.probe("models")).get("data")
-    entries = {str(m.get("id")): m for m in listed or () if isinstance(m, dict)}
+    entries = {
+        str(one.get("id")): one for one in servers.entries(await _probe(model, "models"), "data")
+    }
     names = brief(", ".join(entries), 300) or "it lists none"
     failure = None
     try:
@@ -81,7 +84,9 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
         """Use when asked for the code of a door. Takes one colour."""
         return codes.get(colour.lower())
 
-    agent = Agent(model, [door_code], instructions=_PADDING if model.is_hosted else "", max_turns=4)
+    agent = Agent(
+        model, [door_code], instructions=_PADDING if model.endpoint.is_hosted else "", max_turns=4
+    )
     session, pieces, outcome = Session(), 0, ""
     try:
         question = "Look up the codes of the red door and the blue door, both at once."
@@ -92,7 +97,8 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
         outcome = str(error)
     replies = [fact for fact in session.facts if isinstance(fact, Reply)]
     calls = [call for reply in replies for call in reply.calls]
-    how = "prompted" if Quirk.PROMPTED in model.quirks else "native"
+    quirks = model.profile.quirks_for(Request(session.state.transcript, agent.setup.offer))
+    how = "prompted" if Quirk.PROMPTED in quirks else "native"
     if calls and calls[0].dialect and how == "native":
         how = f"native, but written as {calls[0].dialect} text and read by toolhand"
     if any(str(code) in outcome for code in codes.values()) and session.state.answer:
@@ -102,7 +108,7 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
         yield Finding("tools", "FAIL", f"{said}. Choose a model that is trained to call tools.")
     together = any(len(reply.calls) > 1 for reply in replies)
     yield _optional("parallel calls", together, "One at a time. Try parallel_tool_calls = true.")
-    streams = pieces > 1 and Quirk.NO_STREAM not in model.quirks
+    streams = pieces > 1 and Quirk.NO_STREAM not in quirks
     whole = "The answer came whole. Turn off any proxy's buffering."
     yield _optional("streaming", streams, whole if pieces else "Not seen: no text was sent.")
     reasons = any(reply.reasoning for reply in replies)
@@ -111,14 +117,19 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
     yield _optional("cache hits", hits, "None reported. Turn on the server's prefix cache, if any.")
 
 
+async def _probe(model: Model, path: str) -> dict[str, Any]:
+    transport = model.client.transport
+    return await transport.probe(path) if isinstance(transport, Remote) else {}
+
+
 def _optional(check: str, works: bool, remedy: str) -> Finding:
     return Finding(check, "ok", "yes") if works else Finding(check, "note", remedy)
 
 
 async def _context(model: Model, entry: dict[str, Any]) -> Finding:
     size = model.window.limit or entry.get("max_model_len") or entry.get("context_length")
-    if not size and not model.is_hosted:
-        settings = (await model.transport.probe("/props")).get("default_generation_settings")
+    if not size and not model.endpoint.is_hosted:
+        settings = (await _probe(model, "/props")).get("default_generation_settings")
         size = settings.get("n_ctx") if isinstance(settings, dict) else None
     if not isinstance(size, int):
         return Finding("context size", "note", "Not stated. It is learned from the first overflow.")

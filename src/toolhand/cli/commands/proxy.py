@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from toolhand import Model
 from toolhand.cli.display.terminal import note
-from toolhand.cli.settings.builder import Options
+from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.model.endpoint import MissingKey
 from toolhand.redact import redact_url
 from toolhand.server import guard
@@ -12,7 +12,7 @@ from toolhand.server.proxy import Proxy
 
 
 def proxy(host: str, port: int, token: str | None, model: str | None, base_url: str | None) -> None:
-    options = Options(model or ("any" if base_url else None), base_url)
+    options = AgentBuilder(model or ("any" if base_url else None), base_url)
     try:
         endpoint = options.choice.endpoint()
     except MissingKey:  # a provider with no key here, so each client brings its own

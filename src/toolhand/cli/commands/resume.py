@@ -7,6 +7,8 @@ from toolhand.cli.commands.chat import Chat
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal
 from toolhand.cli.settings import home
+from toolhand.session.facts import Decided
+lazy from toolhand.cli import remote
 
 
 def resume(
@@ -19,22 +21,16 @@ def resume(
     queue: str,
     **given: Any,
 ) -> None:
+    decisions = [Decided(id, False, reason) for id in deny] + [Decided(id, True) for id in approve]
     if temporal:
-        from toolhand.cli import remote
-
-        workers = remote.connect(temporal, queue, given)
-        remote.converse(workers, name, None, remote.Decisions(approve, deny, reason), as_json)
+        remote.turn(remote.connect(temporal, queue, given), name, None, decisions, as_json)
         return
     session = home.existing_session(name)
     conversation = Conversation(given, session, as_json)
-    if session.state.answer and terminal.can_ask() and not (approve or deny or as_json):
+    if session.state.answer and terminal.can_ask() and not (decisions or as_json):
         Chat(conversation).run()
         return
     for pending in session.pending:
         if pending.name not in conversation.agent.tools and pending.id not in deny:
             raise UsageError(f"{pending.name} is waiting. Give the options that provide that tool.")
-    for id in deny:
-        session.deny(id, reason)
-    for id in approve:
-        session.approve(id)
-    conversation.turn(None)
+    conversation.turn(None, decisions)

@@ -8,6 +8,7 @@ from toolhand.cli.display.terminal import brief, note, say
 from toolhand.cli.display.timeline import steps_of
 from toolhand.cli.display.words import duration, usage_line
 from toolhand.cli.settings import home
+lazy from toolhand.cli.display.page import page
 
 _SIGNS = {"request": "●", "call": "✓", "failed": "✗", "note": "·"}
 
@@ -16,8 +17,6 @@ def show(name: str, html: str | None) -> None:
     total = usage_line(home.existing_session(name).usage)
     steps = steps_of(home.store(name).read_timed())
     if html:
-        from toolhand.cli.display.page import page
-
         try:
             Path(html).write_text(page(name, total, steps), "utf-8")
         except OSError as error:

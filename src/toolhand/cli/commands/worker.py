@@ -8,12 +8,12 @@ from typing import Any
 
 from toolhand import Agent
 from toolhand.cli.display.terminal import note
-from toolhand.cli.settings.builder import Options
+from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.integrations.temporal import serve
 
 
 def worker(temporal: str, queue: str, concurrency: int, **given: Any) -> None:
-    options = Options(**given)
+    options = AgentBuilder(**given)
     logging.basicConfig(format="%(levelname)s %(message)s")
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_work(options.agent(set(options.allow)), temporal, queue, concurrency))

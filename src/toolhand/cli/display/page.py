@@ -4,14 +4,14 @@ from html import escape
 from importlib import resources
 
 from toolhand.cli.display.markdown import PARSER
-from toolhand.cli.display.timeline import Step
+from toolhand.cli.display.timeline import Entry
 from toolhand.cli.display.words import duration
 
 _FOLDED_OVER = 400  # characters
 
 
-def page(name: str, total: str, steps: list[Step]) -> str:
-    turns: list[list[Step]] = []
+def page(name: str, total: str, steps: list[Entry]) -> str:
+    turns: list[list[Entry]] = []
     for step in steps:
         if step.kind == "question" or not turns:
             turns.append([])
@@ -28,12 +28,12 @@ def page(name: str, total: str, steps: list[Step]) -> str:
     )
 
 
-def _turn(steps: list[Step]) -> str:
+def _turn(steps: list[Entry]) -> str:
     length = max(step.start + step.seconds for step in steps) or 1
     return f"<section>{''.join(_step(step, length) for step in steps)}</section>\n"
 
 
-def _step(step: Step, length: float) -> str:
+def _step(step: Entry, length: float) -> str:
     if step.kind == "question":
         return f"<h2>{escape(step.title)}</h2>"
     time = bar = ""

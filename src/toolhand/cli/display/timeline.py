@@ -4,8 +4,17 @@ from dataclasses import dataclass, field
 
 from toolhand import Usage
 from toolhand.cli.display.words import usage_line
-from toolhand.messages.messages import Call, Reply, User
-from toolhand.session.facts import Asked, Compacted, Configured, Decided, Fact, Finished, Started
+from toolhand.messages import Call, Reply, User
+from toolhand.session.facts import (
+    Asked,
+    Compacted,
+    Configured,
+    Decided,
+    Fact,
+    Finished,
+    Spent,
+    Started,
+)
 from toolhand.support.lenient import dumps, loads
 from toolhand.support.text import reveal
 
@@ -13,7 +22,7 @@ _LONGEST_GAP = 0.2  # seconds; a day spent waiting for a person would flatten ev
 
 
 @dataclass
-class Step:
+class Entry:
     kind: str  # question, request, call, failed or note
     title: str
     parts: dict[str, str] = field(default_factory=dict)
@@ -22,8 +31,8 @@ class Step:
     seconds: float = 0
 
 
-def steps_of(facts: list[tuple[float, Fact]]) -> list[Step]:
-    steps: list[Step] = []
+def steps_of(facts: list[tuple[float, Fact]]) -> list[Entry]:
+    steps: list[Entry] = []
     calls: dict[str, Call] = {}
     for when, fact in facts:
         if isinstance(fact, Reply):
@@ -37,9 +46,9 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Step]:
                 "result": fact.text,
             }
             kind = "failed" if fact.failed else "call"
-            steps.append(Step(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
+            steps.append(Entry(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
         elif isinstance(fact, User) and not fact.automatic:
-            steps.append(Step("question", fact.text, start=when))
+            steps.append(Entry("question", fact.text, start=when))
         elif not isinstance(fact, Started | Configured):
             steps.append(_note(fact, calls))
             steps[-1].start = when
@@ -54,11 +63,11 @@ def _readable(call: Call) -> str:
     return dumps(loads(call.arguments))
 
 
-def _requests(reply: Reply, when: float) -> list[Step]:
+def _requests(reply: Reply, when: float) -> list[Entry]:
     steps = [
-        Step("failed", f"{u.model} (discarded)", {}, usage_line(Usage([u])), u.started, u.seconds)
+        Entry("failed", f"{u.model} (discarded)", {}, usage_line(Usage([u])), u.started, u.seconds)
         for u in reply.usage
-    ] or [Step("request", "", start=when)]
+    ] or [Entry("request", "", start=when)]
     steps[-1].kind, steps[-1].title = "request", reply.model or "imported reply"
     steps[-1].parts = {
         "reasoning": reply.reasoning or "",
@@ -68,21 +77,23 @@ def _requests(reply: Reply, when: float) -> list[Step]:
     return steps
 
 
-def _note(fact: Fact, calls: dict[str, Call]) -> Step:
+def _note(fact: Fact, calls: dict[str, Call]) -> Entry:
     if isinstance(fact, Asked):
         arguments, preview = reveal(_readable(calls[fact.id])), reveal(fact.preview or "")
         parts = {"arguments": arguments, "preview": preview}
-        return Step("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
+        return Entry("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
     if isinstance(fact, Decided):
         verdict = "approved" if fact.approved else "denied"
-        return Step("note", f"{calls[fact.id].name} {verdict}", {"reason": fact.reason})
+        return Entry("note", f"{calls[fact.id].name} {verdict}", {"reason": fact.reason})
+    if isinstance(fact, Spent):
+        return Entry("failed", "no usable reply", {}, usage_line(Usage(fact.usage)))
     if isinstance(fact, Compacted):
         spent = usage_line(Usage(fact.usage)) if fact.usage else ""
-        return Step("note", "context shortened", {"summary": fact.summary or ""}, spent)
-    return Step("note", "instruction", {"text": getattr(fact, "text", "")})
+        return Entry("note", "context shortened", {"summary": fact.summary or ""}, spent)
+    return Entry("note", "instruction", {"text": getattr(fact, "text", "")})
 
 
-def _close_gaps(steps: list[Step]) -> None:
+def _close_gaps(steps: list[Entry]) -> None:
     """Make each start count from its question."""
     skipped = busy_until = 0.0
     for step in sorted(steps, key=lambda step: step.start):

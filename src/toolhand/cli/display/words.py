@@ -2,7 +2,7 @@
 
 from toolhand import ToolStarted, Usage
 from toolhand.agent.events import ToolFinished
-from toolhand.messages.messages import Reply
+from toolhand.messages import Reply
 from toolhand.support.lenient import dumps
 
 

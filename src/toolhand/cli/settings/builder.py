@@ -19,9 +19,11 @@ from toolhand.cli.settings.toolfile import load_tools
 from toolhand.function.collect import collect
 from toolhand.redact import redact_url
 from toolhand.tools import Files, Search, get_addr, get_weather
+lazy from toolhand.cli.settings.mcpfile import load_servers
+lazy from toolhand.tools import Database, Mail
 
 
-class Options:
+class AgentBuilder:
     """The keywords are the flags. One that is not given is None or (); "" means "with none"."""
 
     def __init__(
@@ -96,11 +98,11 @@ class Options:
             note(f"Using {redact_url(model.endpoint.url)}, from .env.")
         return model
 
-    def agent(self, allowed: set[str]) -> Agent:
-        """`allowed` is looked at for each call, so it can grow during a chat."""
-        tools = self.toolset
+    def agent(self, allowed: set[str], is_paced: bool = False) -> Agent:
+        """Build the agent. `allowed` is looked at for each call, so it can grow during a chat."""
+        tools, model = self.toolset, self.connect()
         return Agent(
-            self.connect(),
+            model.paced() if is_paced else model,
             tools.values(),
             instructions=self.instructions,
             max_turns=self.config.max_turns,
@@ -113,18 +115,12 @@ class Options:
         files = Files(self.root, secrets=[home.config_file(), home.data_file("history"), *self.mcp])
         built_in: list[Any] = [files, get_weather, get_addr, search]
         if self.db:
-            from toolhand.tools import Database
-
             built_in.append(Database(self.db))
         if mail := self._mail_settings():
-            from toolhand.tools import Mail
-
             built_in.append(Mail(settings=mail))
         own = collect(built_in) | collect(load_tools(Path(path)) for path in self.tools)
         servers: list[Any] = []
         for path in self.mcp:
-            from toolhand.cli.settings.mcpfile import load_servers
-
             servers += load_servers(Path(path), self.folder)
         tools = collect([*own.values(), *servers])
         if unknown := set(self.allow) - tools.keys():

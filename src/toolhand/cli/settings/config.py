@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+lazy from dotenv import dotenv_values
 
 from toolhand import UsageError
 from toolhand.cli.settings import home
@@ -51,8 +52,6 @@ def read_dotenv(folder: Path) -> dict[str, str]:
     """Read, not loaded: a cloned folder must not set proxies or copy the shell's variables."""
     if not (text := _read(folder / ".env")):
         return {}
-    from dotenv import dotenv_values
-
     values = dotenv_values(stream=io.StringIO(text), interpolate=False)
     return {name.upper(): value for name, value in values.items() if value}
 

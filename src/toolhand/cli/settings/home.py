@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from toolhand import Session, UsageError
-from toolhand.session.stores.sqlite import Store
+from toolhand.session.stores.sqlite import SQLiteStore
 
 # The sessions of a batch's rows and of the server's clients.
 _NOT_TYPED = re.compile(r"(?:batch|served)-[0-9a-f]{12}")
@@ -25,8 +25,8 @@ def config_file() -> Path:
     return Path(folder, "config.toml")
 
 
-def store(name: str = "") -> Store:
-    return Store(data_file("sessions.db"), name)
+def store(name: str = "") -> SQLiteStore:
+    return SQLiteStore(data_file("sessions.db"), name)
 
 
 def open_session(name: str | None = None, latest: bool = False) -> Session:

@@ -1,11 +1,11 @@
 """The driver's work, as activities. Only these see the agent, and so its keys."""
 
 import asyncio
-import copy
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import starmap
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -13,58 +13,53 @@ from temporalio import activity
 
 from toolhand.agent.agent import Agent
 from toolhand.agent.host import Host
+from toolhand.agent.settings import Rules
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError
-from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Settings, Step, size
-from toolhand.messages.messages import Reply
-from toolhand.model.pace import Paced
+from toolhand.integrations.temporal.payloads import (
+    MAX_PAYLOAD,
+    ActivityInput,
+    Done,
+    Fault,
+    WorkerRules,
+    size,
+)
+from toolhand.messages import Reply
 from toolhand.redact import log_failure
-from toolhand.session.facts import Compacted, Finished
+from toolhand.session.facts import Compacted, Finished, Spent
 from toolhand.session.session import Session
 
 HEARTBEAT = 3  # seconds
 MAX_CONTEXT = 200_000  # tokens; compaction then keeps every view inside one payload
 MAX_RESULT, MAX_ROUND = 2**20, 2**23  # bytes of one result, and of one reply's results
 
-Body = Callable[[Step, LocalWork, Session], Awaitable[Done]]
+Body = Callable[[ActivityInput, LocalWork, Session], Awaitable[Done]]
 
 
 class Activities:
     def __init__(self, agent: Agent) -> None:
-        model = copy.copy(agent.model)
-        model.window, model.transport = copy.copy(model.window), Paced(model.transport)
-        model.window.learn(MAX_CONTEXT)
-        self._setup = replace(agent.setup, model=model)
-        bodies = [ask_model, vet, run_tool, preview, consult, parse]
-        self.all: list[Any] = [self.settings, *map(self._define, bodies)]
+        self._setup = replace(agent.setup, model=agent.model.paced(context=MAX_CONTEXT))
+        self.all: list[Any] = [self.settings, *starmap(self._define, _BODIES.items())]
 
-    @activity.defn
-    async def settings(self) -> Settings:
-        s = self._setup
-        return Settings(
-            s.max_turns,
-            s.parallel,
-            s.today,
-            s.token_budget,
-            s.cost_budget,
-            bool(s.output),
-            date.today(),
-        )
+    @activity.defn(name="settings")
+    async def settings(self) -> WorkerRules:
+        rules = {name: getattr(self._setup.settings, name) for name in Rules.__struct_fields__}
+        return WorkerRules(**rules | {"output": bool(self._setup.output)}, day=date.today())
 
-    def _define(self, body: Body) -> Any:
-        @activity.defn(name=body.__name__)
-        async def run(step: Step) -> Done:
-            session, beating = step.snapshot.session(), asyncio.create_task(_beat())
+    def _define(self, name: str, body: Body) -> Any:
+        @activity.defn(name=name)
+        async def run(step: ActivityInput) -> Done:
+            session, beating = Session.from_state(step.snapshot), asyncio.create_task(_beat())
             try:
                 done = await body(step, LocalWork(self._setup, session, Host()), session)
                 if size(done) > MAX_PAYLOAD:
-                    raise ToolhandError(f"{body.__name__} gave more than Temporal's limit of 2 MB.")
+                    raise ToolhandError(f"{name} gave more than Temporal's limit of 2 MB.")
                 return done
             except ToolhandError as error:
                 return Done(fault=Fault.of(error))
             except Exception as error:  # its message may hold anything, so it stays on the worker
-                log_failure(f"{body.__name__} failed", error, self._setup.model.secrets)
-                said = f"{body.__name__} raised {type(error).__name__}. See the worker's log."
+                log_failure(f"{name} failed", error, self._setup.model.secrets)
+                said = f"{name} raised {type(error).__name__}. See the worker's log."
                 return Done(fault=Fault.of(ToolhandError(said)))
             finally:
                 beating.cancel()
@@ -78,23 +73,23 @@ async def _beat() -> None:
         activity.heartbeat()
 
 
-async def ask_model(_: Step, work: LocalWork, session: Session) -> Done:
+async def ask_model(_: ActivityInput, work: LocalWork, session: Session) -> Done:
     fault = None
     try:
         await work.take_turn()
     except ToolhandError as error:  # a summary made on the way is kept
         fault = Fault.of(error)
     for fact in session.facts:
-        for usage in fact.usage if isinstance(fact, Reply | Compacted) else ():
+        for usage in fact.usage if isinstance(fact, Reply | Compacted | Spent) else ():
             usage.charged, usage.provider = usage.cost, None  # a replay must find the same cost
     return Done(session.facts, dict(await work.needs()), fault=fault)
 
 
-async def vet(_: Step, work: LocalWork, session: Session) -> Done:
+async def vet(_: ActivityInput, work: LocalWork, session: Session) -> Done:
     return Done(needs=dict(await work.needs()))
 
 
-async def run_tool(step: Step, work: LocalWork, session: Session) -> Done:
+async def run_tool(step: ActivityInput, work: LocalWork, session: Session) -> Done:
     assert step.call and step.needs
     needs = (await work.vet(step.call)).needs
     if needs.refusal or needs.effect != step.needs.effect:
@@ -118,19 +113,26 @@ async def _to_its_end(write: Coroutine[Any, Any, Finished]) -> Finished:
     return task.result()
 
 
-async def preview(step: Step, work: LocalWork, session: Session) -> Done:
+async def preview(step: ActivityInput, work: LocalWork, session: Session) -> Done:
     assert step.call
     asked = await work.question(step.call, step.reason)
     return Done([asked] if asked else [], {step.call.id: (await work.vet(step.call)).needs})
 
 
-async def consult(step: Step, work: LocalWork, session: Session) -> Done:
+async def consult(step: ActivityInput, work: LocalWork, session: Session) -> Done:
     pending = next(p for p in session.state.pending if step.call and p.call_id == step.call.id)
     decision = await work.consult(pending)
     return Done([decision] if decision else [])
 
 
-async def parse(step: Step, work: LocalWork, session: Session) -> Done:
+async def parse(step: ActivityInput, work: LocalWork, session: Session) -> Done:
     assert session.state.answer
     value = await work.parse(session.state.answer.text)
     return Done(value=TypeAdapter(Any).dump_python(value, mode="json", by_alias=True))
+
+
+# Histories hold these names, so they never change.
+_BODIES: dict[str, Body] = {
+    "ask_model": ask_model, "vet": vet, "run_tool": run_tool, "preview": preview,
+    "consult": consult, "parse": parse,
+}  # fmt: skip

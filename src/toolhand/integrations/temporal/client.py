@@ -2,7 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
 
 from temporalio.api.enums.v1 import TaskQueueType
@@ -18,24 +20,25 @@ from temporalio.client import (
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from toolhand.agent import callers
 from toolhand.agent.agent import check_prompt
 from toolhand.errors import EndpointError, SessionBusy, SessionError, UsageError
-from toolhand.function.results import clean
 from toolhand.integrations.temporal.connection import QUEUE, connect
 from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, Start
-from toolhand.integrations.temporal.workflow import PREFIX, Conversation
+from toolhand.integrations.temporal.workflow import PREFIX, SessionWorkflow
 from toolhand.session.facts import Decided
-from toolhand.session.snapshot import Snapshot
+from toolhand.session.session import Session
+from toolhand.support.text import clean
+from toolhand.support.threads import blocking
 
 MAX_PROMPT = 500_000  # bytes
+_UNTIL_JOINED = timedelta(days=100 * 365)  # a client's first update ends the delay
 # A busy or restarting server, or a workflow whose worker has just died.
 _PASSING = {
     RPCStatusCode.UNAVAILABLE,
     RPCStatusCode.RESOURCE_EXHAUSTED,
     RPCStatusCode.FAILED_PRECONDITION,
 }
-Handle = WorkflowHandle[Conversation, Ended]
+Handle = WorkflowHandle[SessionWorkflow, Ended]
 
 
 class Workers:
@@ -47,7 +50,7 @@ class Workers:
 
     def run(self, prompt: str | None = None, **options: Any) -> Outcome:
         """`arun`, for code that is not async."""
-        return callers.blocking(self.arun(prompt, **options))
+        return blocking(self.arun(prompt, **options))
 
     async def arun(self, prompt: str | None = None, **options: Any) -> Outcome:
         """Go on until there is an answer or a pause. With no prompt, resume or rejoin the session.
@@ -67,35 +70,45 @@ class Workers:
         approve: Iterable[str] = (),
         deny: Iterable[str] = (),
         reason: str = "",
+        decisions: Iterable[Decided] = (),
     ) -> Outcome:
         """Like `arun`, but a run that failed is returned, with its `fault` and its usage."""
-        check_prompt(prompt)
-        if prompt and len((prompt := clean(prompt)).encode()) > MAX_PROMPT:
-            raise UsageError(f"On Temporal, a prompt can have {MAX_PROMPT:,} bytes. Send less.")
         if isinstance(approve, str) or isinstance(deny, str):
             raise UsageError("approve and deny are lists of ids.")
-        decisions = [Decided(id, False, clean(reason)) for id in deny]
-        go = Go(prompt, decisions + [Decided(id, True) for id in approve])
+        denials = [Decided(id, False, reason) for id in deny]
+        go = _wish(prompt, [*decisions, *denials, *(Decided(id, True) for id in approve)])
         try:
-            return await self._go(session or os.urandom(8).hex(), go, is_new=not session)
+            with self._explained():
+                return await self._go(session or os.urandom(8).hex(), go, is_new=not session)
         except WorkflowUpdateFailedError as error:
             cause = error.cause
             kind = cause.type if isinstance(cause, ApplicationError) else None
             raise Fault(kind or "", getattr(cause, "message", str(cause))).error() from None
         except WorkflowFailureError as error:
             raise SessionError(f"The session was ended: {error.cause}. Use another.") from None
-        except RPCError as error:
-            raise EndpointError(f"Temporal at {self.address}: {error.message}.") from None
+
+    async def create(self, prompt: str, session: str) -> None:
+        """Make a session that runs only once it is joined, so that it can be recorded first."""
+        with self._explained():
+            await self._start(session, Start(_wish(prompt, [])), _UNTIL_JOINED)
 
     async def has(self, session: str) -> bool:
         """Whether Temporal knows this session."""
-        try:
-            await (await self._handle(session)).describe()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise EndpointError(f"Temporal at {self.address}: {error.message}.") from None
-            return False
+        with self._explained():
+            try:
+                await (await self._handle(session)).describe()
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+                return False
         return True
+
+    async def sessions(self, prefix: str) -> set[str]:
+        """The names of the sessions that begin with `prefix`."""
+        query = f"WorkflowId STARTS_WITH '{PREFIX}{prefix}'"
+        with self._explained():
+            found = (await self._connected()).list_workflows(query)
+            return {workflow.id.removeprefix(PREFIX) async for workflow in found}
 
     async def count(self) -> int:
         """How many workers have asked for work in the last few minutes."""
@@ -105,43 +118,58 @@ class Workers:
             task_queue=TaskQueue(name=self.queue),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
-        return len((await client.workflow_service.describe_task_queue(request)).pollers)
+        with self._explained():
+            return len((await client.workflow_service.describe_task_queue(request)).pollers)
 
     async def _go(self, name: str, go: Go, is_new: bool) -> Outcome:
         handle, snapshot = await self._handle(name), None
         if not is_new and await self.has(name):
-            if (ended := await _update(handle, Conversation.go, go)) is None:
+            if (ended := await _update(handle, SessionWorkflow.go, go)) is None:
                 return await _outcome(handle)
             if isinstance(ended, Outcome):
                 return ended
             if go.prompt is None and not ended.outcome.fault:
-                ended.snapshot.session().check(*go.decisions)
+                Session.from_state(ended.snapshot).check(*go.decisions)
                 return ended.outcome
             snapshot = ended.snapshot
         elif go.prompt is None:
             raise UsageError(f"Temporal has no session named {name!r}. Pass a prompt to begin it.")
-        return await self._start(name, go, snapshot)
+        await self._start(name, Start(go, snapshot))
+        return await _outcome(handle)
 
-    async def _start(self, name: str, go: Go, snapshot: Snapshot | None) -> Outcome:
-        client = await self._connected()
+    async def _start(self, name: str, start: Start, delay: timedelta | None = None) -> None:
+        client, id = await self._connected(), PREFIX + name
         try:
             await client.start_workflow(
-                Conversation.run, Start(go, snapshot), id=PREFIX + name, task_queue=self.queue
+                SessionWorkflow.run, start, id=id, task_queue=self.queue, start_delay=delay
             )
         except WorkflowAlreadyStartedError:
             raise SessionBusy(name) from None
-        return await _outcome(await self._handle(name))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except RPCError as error:
+            raise EndpointError(f"Temporal at {self.address}: {error.message}.") from None
 
     async def _handle(self, name: str) -> Handle:
-        return (await self._connected()).get_workflow_handle_for(Conversation.run, PREFIX + name)
+        return (await self._connected()).get_workflow_handle_for(SessionWorkflow.run, PREFIX + name)
 
     async def _connected(self) -> Client:
         self._client = self._client or await connect(self.address, self._options)
         return self._client
 
 
+def _wish(prompt: str | None, decisions: list[Decided]) -> Go:
+    check_prompt(prompt)
+    if prompt and len((prompt := clean(prompt)).encode()) > MAX_PROMPT:
+        raise UsageError(f"On Temporal, a prompt can have {MAX_PROMPT:,} bytes. Send less.")
+    return Go(prompt, [Decided(one.id, one.approved, clean(one.reason)) for one in decisions])
+
+
 async def _outcome(handle: Handle) -> Outcome:
-    while not (reply := await _update(handle, Conversation.wait)):
+    while not (reply := await _update(handle, SessionWorkflow.wait)):
         await asyncio.sleep(0.05)  # the workflow is moving to a new history
     return reply if isinstance(reply, Outcome) else reply.outcome
 

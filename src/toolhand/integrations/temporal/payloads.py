@@ -12,25 +12,18 @@ from temporalio.converter import PayloadConverter
 
 from toolhand import errors
 from toolhand.agent.planner import Needs
-from toolhand.messages.messages import Call
-from toolhand.messages.usage import RequestUsage, Usage
+from toolhand.agent.settings import Rules
+from toolhand.messages import Call, RequestUsage, Usage
 from toolhand.session.facts import Decided, Fact, Reason
-from toolhand.session.snapshot import Snapshot
-from toolhand.session.state import Pending
+from toolhand.session.state import Pending, State
 
 MAX_PAYLOAD = 1_900_000  # bytes; Temporal refuses 2 MiB
 _READABLE = 2**14  # larger payloads are compressed, and no longer show in Temporal's web page
 
 
-class Settings(Struct):
-    """The workers' `Rules`."""
+class WorkerRules(Rules, frozen=True, kw_only=True):
+    """The workers' rules. `output` says only whether there is a type."""
 
-    max_turns: int
-    parallel: bool
-    today: bool
-    token_budget: int | None
-    cost_budget: float | None
-    output: bool
     day: date  # in the workers' time zone, which the workflow's clock does not know
 
 
@@ -43,14 +36,14 @@ class Go(Struct, omit_defaults=True):
 
 class Start(Struct, omit_defaults=True):
     go: Go
-    snapshot: Snapshot | None = None
+    snapshot: State | None = None
     turns: int = 0  # of a run that goes on in a new history; the snapshot has its usage
 
 
-class Step(Struct, omit_defaults=True):
+class ActivityInput(Struct, omit_defaults=True):
     """An activity's input. A worker keeps nothing between activities."""
 
-    snapshot: Snapshot
+    snapshot: State
     call: Call | None = None
     needs: Needs | None = None
     reason: Reason = "approval"
@@ -122,7 +115,7 @@ class Ended(Struct):
     """A workflow's result. The next run of its session begins from the snapshot."""
 
     outcome: Outcome
-    snapshot: Snapshot
+    snapshot: State
 
 
 def size(value: object) -> int:

@@ -11,13 +11,12 @@ from temporalio.exceptions import ActivityError, CancelledError
 
 from toolhand.agent.planner import Needs
 from toolhand.errors import ToolhandError
-from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, Done, Fault, Step, size
-from toolhand.messages.messages import Call
+from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, ActivityInput, Done, Fault, size
+from toolhand.messages import Call
 from toolhand.session import view
 from toolhand.session.facts import Asked, Decided, Fact, Finished, Reason
 from toolhand.session.session import Session
-from toolhand.session.snapshot import Snapshot
-from toolhand.session.state import Pending, Progress
+from toolhand.session.state import Pending, Progress, State
 
 _SILENCE = timedelta(seconds=15)  # after which a worker counts as dead
 _LONGEST = timedelta(days=1)  # models and tools have their own time limits
@@ -43,13 +42,13 @@ class RemoteWork:
     async def take_turn(self) -> None:
         if self._needs and workflow.info().is_continue_as_new_suggested():
             raise HistoryIsLong
-        done = await _attempt("ask_model", Step(Snapshot.of(self._state)))
+        done = await _attempt("ask_model", ActivityInput(self._state.snapshot()))
         self._session.append(*done.facts)
         self._needs = _checked(done).needs
 
     async def needs(self) -> Mapping[str, Needs]:
         if self._state.open.keys() - self._needs.keys():
-            self._needs = _checked(await _attempt("vet", Step(self._only_calls()))).needs
+            self._needs = _checked(await _attempt("vet", ActivityInput(self._only_calls()))).needs
         return self._needs
 
     def error(self, call: Call) -> None:
@@ -58,14 +57,14 @@ class RemoteWork:
     async def execute(self, call: Call) -> Finished:
         needs = self._needs[call.id]
         is_read = needs.effect == "read"
-        step = Step(self._only_calls(call), call, needs)
+        step = ActivityInput(self._only_calls(call), call, needs)
         done = await _attempt("run_tool", step, _AGAIN if is_read else _ONCE)
         if done.fault:
             return Finished(call.id, f"Error: {done.fault.message}", True, unknown=not is_read)
         return _only(done, Finished)
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
-        done = await _attempt("preview", Step(self._only_calls(call), call, reason=reason))
+        done = await _attempt("preview", ActivityInput(self._only_calls(call), call, reason=reason))
         if done.fault and reason == "outcome unknown":
             return Asked(call.id, reason)
         if done.fault:
@@ -75,17 +74,17 @@ class RemoteWork:
 
     async def consult(self, pending: Pending) -> Decided | None:
         call = self._state.open[pending.call_id].call
-        done = _checked(await _attempt("consult", Step(self._only_calls(call), call)))
+        done = _checked(await _attempt("consult", ActivityInput(self._only_calls(call), call)))
         return _only(done, Decided) if done.facts else None
 
     async def parse(self, text: str) -> Any:
-        snapshot = Snapshot(self._state.transcript.messages[-1:], is_answered=True)
-        return _checked(await _attempt("parse", Step(snapshot))).value
+        snapshot = State(self._state.messages[-1:], is_answered=True)
+        return _checked(await _attempt("parse", ActivityInput(snapshot))).value
 
-    def _only_calls(self, call: Call | None = None) -> Snapshot:
+    def _only_calls(self, call: Call | None = None) -> State:
         """Without the conversation. Beside one call, the others are only counted."""
         state = self._state
-        snapshot = Snapshot(has_cut_results=state.has_cut_results)
+        snapshot = State(has_cut_results=state.has_cut_results)
         for id, progress in state.open.items():
             is_wanted = call is None or id == call.id
             whole = Progress(progress.call, progress.asked, question_id=progress.question_id)
@@ -96,7 +95,7 @@ class RemoteWork:
         return snapshot
 
 
-async def _attempt(name: str, step: Step, retries: RetryPolicy = _AGAIN) -> Done:
+async def _attempt(name: str, step: ActivityInput, retries: RetryPolicy = _AGAIN) -> Done:
     if size(step) > MAX_PAYLOAD:
         raise ToolhandError(
             "The conversation is over Temporal's limit of 2 MB, compressed. "

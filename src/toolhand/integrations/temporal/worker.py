@@ -10,7 +10,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from toolhand.agent.agent import Agent
 from toolhand.integrations.temporal.activities import HEARTBEAT, Activities
 from toolhand.integrations.temporal.connection import QUEUE, connect
-from toolhand.integrations.temporal.workflow import Conversation
+from toolhand.integrations.temporal.workflow import SessionWorkflow
 
 GRACE = 30  # seconds that running tools get to finish when the worker is stopped
 
@@ -28,7 +28,7 @@ async def serve(
     worker = Worker(
         await connect(address, options),
         task_queue=queue,
-        workflows=[Conversation],
+        workflows=[SessionWorkflow],
         activities=Activities(agent).all,
         # The sandbox would import toolhand anew for each conversation.
         workflow_runner=UnsandboxedWorkflowRunner(),

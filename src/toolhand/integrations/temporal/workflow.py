@@ -12,6 +12,7 @@ from temporalio.exceptions import ApplicationError
 
 from toolhand.agent.driver import Driver
 from toolhand.agent.host import Host
+from toolhand.agent.limits import Limits
 from toolhand.errors import SessionBusy, ToolhandError
 from toolhand.integrations.temporal.payloads import (
     MAX_PAYLOAD,
@@ -19,25 +20,26 @@ from toolhand.integrations.temporal.payloads import (
     Fault,
     Go,
     Outcome,
-    Settings,
     Start,
+    WorkerRules,
     size,
 )
 from toolhand.integrations.temporal.work import HistoryIsLong, RemoteWork
-from toolhand.messages.usage import Usage
+from toolhand.messages import Usage
 from toolhand.session.facts import Decided
-from toolhand.session.snapshot import Snapshot
+from toolhand.session.session import Session
+from toolhand.session.state import State
 
 PREFIX = "toolhand/"
 _CARRIED = 300_000  # bytes of whole results that a new history gets, latest first
 
 
 @workflow.defn(name="toolhand")
-class Conversation:
+class SessionWorkflow:
     @workflow.init
     def __init__(self, start: Start) -> None:
         name = workflow.info().workflow_id.removeprefix(PREFIX)
-        self._session = (start.snapshot or Snapshot()).session(name)
+        self._session = Session.from_state(start.snapshot or State(), name)
         self._outcome: Outcome | None = None  # None while a run is under way
         self._go, self._is_moving = start.go, False
 
@@ -60,25 +62,27 @@ class Conversation:
     async def _drive(self, turns: int, first_request: int) -> Outcome:
         session, go = self._session, self._go
         settings = await workflow.execute_local_activity(
-            "settings", result_type=Settings, start_to_close_timeout=timedelta(minutes=1)
+            "settings", result_type=WorkerRules, start_to_close_timeout=timedelta(minutes=1)
         )
-        outcome = Outcome(session.name)
+        outcome, limits = (
+            Outcome(session.name),
+            Limits(settings, session.state, turns, first_request),
+        )
         try:
             session.decide(*map(self._as_meant, go.decisions))
-            driver = Driver(settings, session, Host(), RemoteWork(session, settings.day))
-            driver.limits.turns, driver.limits.counted = turns, first_request
+            driver = Driver(limits, session, Host(), RemoteWork(session, settings.day))
             result = await driver.drive(go.prompt)
             outcome.status, outcome.text, outcome.cut = result.status, result.text, result.cut
             outcome.output, outcome.pending = result.output, result.pending
         except HistoryIsLong:
-            await self._move_on(driver.limits.turns - 1, first_request)
+            await self._move_on(limits.turns - 1, first_request)
         except ToolhandError as error:
             outcome.fault = Fault.of(error)
         outcome.spent = Usage(session.state.usage[first_request:]).merged()
         return outcome
 
     def _as_meant(self, decision: Decided) -> Decided:
-        """In a history of format 1, a call's id answered whichever question was open about it."""
+        """The decision, as a history of format 1 means it: a call's id names its open question."""
         progress = self._session.state.open.get(decision.id)
         if not progress or not progress.asked or progress.question_id == decision.id:
             return decision
@@ -96,13 +100,13 @@ class Conversation:
         await workflow.wait_condition(workflow.all_handlers_finished)
         workflow.continue_as_new(Start(Go(), snapshot, turns))
 
-    def _snapshot(self) -> Snapshot:
+    def _snapshot(self) -> State:
         state, kept, room = self._session.state, [], _CARRIED
         for id in reversed(state.results):
             if (room := room - len(state.results[id].encode())) < 0:
                 break
             kept.append(id)
-        return Snapshot.of(state, kept[::-1])
+        return state.snapshot(kept[::-1])
 
     @workflow.update
     async def go(self, go: Go) -> Outcome | None:

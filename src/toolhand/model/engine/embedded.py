@@ -2,7 +2,6 @@
 
 import asyncio
 import ctypes
-import importlib.util
 import json
 import math
 import re
@@ -14,11 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toolhand.errors import MissingExtra, UsageError
+lazy import mistralrs
+
+from toolhand.errors import UsageError, require_extra
 from toolhand.model.engine import weights
-from toolhand.model.transport import Failure, Receive
+from toolhand.model.protocol import Capabilities, Receive
 from toolhand.support.threads import in_thread
 from toolhand.wire.encoding import Json
+from toolhand.wire.failure import Failure
+from toolhand.wire.quirks import Quirk
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 _DEFAULTS = {"temperature": 0, "max_tokens": 2048, "enable_thinking": False}
@@ -34,7 +37,7 @@ _CACHE_STEP = 512  # tokens; the engine allocates so many at a time
 
 @dataclass
 class _Engine:
-    """On a CPU, mistral.rs never evicts from its prefix cache, so a full engine is replaced."""
+    """A loaded model. It is replaced when full, since mistral.rs never evicts on a CPU."""
 
     runner: Any
     token_size: int
@@ -49,14 +52,15 @@ _engines: dict[str, _Engine] = {}
 _loading = threading.Lock()
 
 
-class Embedded:
+class Embedded(Capabilities):
     def __init__(self, name: str) -> None:
-        if not importlib.util.find_spec("mistralrs"):
-            raise MissingExtra("With no API key or base URL set, the embedded model", "local")
+        require_extra("local", "mistralrs", "With no API key or base URL set, the embedded model")
         self.name = name or DEFAULT_MODEL
 
     async def post(self, path: str, body: bytes, receive: Receive) -> None:
         fields = _engine_fields(json.loads(body))
+        if "tool_schemas" in fields and await self.drops_tools():
+            raise Failure.needing(Quirk.PROMPTED, "The model's template has no tools")
         loop = asyncio.get_running_loop()
         events: asyncio.Queue[bytes] = asyncio.Queue()
         left = threading.Event()
@@ -76,20 +80,15 @@ class Embedded:
             left.set()
             work.cancel()
 
-    async def probe(self, path: str) -> Json:
-        """Describes the model as llama-server would."""
-        folder = await in_thread(self._folder)
-        has_tools = bool(re.search(r"\btools\b", weights.template(folder)))
-        described: dict[str, Json] = {
-            "/props": {
-                "chat_template_caps": {"supports_tools": has_tools},
-                "n_ctx": weights.context(folder),
-            },
-            "models": {
-                "data": [{"id": self.name, "meta": {"n_params": weights.parameters(folder)}}]
-            },
-        }
-        return described.get(path, {})
+    async def drops_tools(self) -> bool:
+        return not re.search(r"\btools\b", weights.template(await in_thread(self._folder)))
+
+    async def context(self) -> int | None:
+        limit: int | None = weights.context(await in_thread(self._folder))
+        return limit
+
+    async def size(self) -> float | None:
+        return weights.parameters(await in_thread(self._folder)) / 1e9
 
     def _folder(self) -> Path:
         with _loading:
@@ -123,7 +122,7 @@ def _engine_fields(fields: Json) -> Json:
     if unknown := fields.keys() - _SETTINGS:
         raise UsageError(f"The embedded model has no setting {unknown.pop()!r}.")
     if "tool_choice" in fields:
-        raise Failure("The engine does not support tool_choice", 400)
+        raise Failure.needing(Quirk.NO_FORCED_CHOICE, "The engine does not support tool_choice")
     if stop := fields.pop("stop", None):
         fields["stop_seqs"] = [stop] if isinstance(stop, str) else stop
     if tools := fields.pop("tools", None):
@@ -135,8 +134,6 @@ def _engine_fields(fields: Json) -> Json:
 
 
 def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> None:
-    import mistralrs
-
     if not engine.shows_calls:
         fields["messages"] = list(map(calls_as_text, fields["messages"]))
     tail = ""
@@ -152,7 +149,7 @@ def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> N
             if not send(f"data: {json.dumps(event)}\n\n".encode()) or is_stuck:
                 return
     except ValueError as error:
-        raise Failure(str(error), 400) from error
+        raise Failure.from_body(str(error).encode(), 400) from error
 
 
 def calls_as_text(message: Json) -> Json:
@@ -166,7 +163,7 @@ def calls_as_text(message: Json) -> Json:
 
 
 def is_looping(text: str) -> bool:
-    """Under a grammar, a small model can write zeros for minutes."""
+    """Whether the text ends in a loop. Under a grammar, a model can write zeros for minutes."""
     ends = (text[-size:] for size in range(1, _LONGEST_LOOP + 1))
     return any(
         end.strip(" -=_*#") and text.endswith(end * max(_LOOP, 60 // len(end))) for end in ends

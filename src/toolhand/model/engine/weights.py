@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+lazy import mistralrs
+lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-from toolhand.model.transport import Failure
+from toolhand.wire.failure import Failure, Kind
 
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "merges.txt"]
 # With AVX2, the engine reads a prompt seven times faster at Q6K than at Q8_0.
@@ -24,9 +26,7 @@ def fetch(name: str) -> Path:
     """The model's folder. The engine's own downloader ignores the system's certificates."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder.resolve()
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the hub is first used
     try:
         # A model that is already here needs no network.
         config = try_to_load_from_cache(name, "config.json")
@@ -38,7 +38,7 @@ def fetch(name: str) -> Path:
         raise Failure(
             f"{name} is not a folder, and cannot be downloaded ({type(error).__name__}). "
             "Check the name, or set HF_ENDPOINT to a mirror",
-            final=True,
+            Kind.REFUSED,
         ) from error
 
 
@@ -87,23 +87,21 @@ def load(folder: Path) -> Any:
         if not kept.exists():
             _quantise(folder, kept)
     except OSError as error:
-        raise Failure(f"The quantised model cannot be kept: {error}", final=True) from error
+        raise Failure(f"The quantised model cannot be kept: {error}", Kind.REFUSED) from error
     except Exception as error:
         raise Failure(
-            f"{folder} cannot be loaded as a safetensors model: {error}", final=True
+            f"{folder} cannot be loaded as a safetensors model: {error}", Kind.REFUSED
         ) from error
     try:
         return _runner(kept, from_uqff=sorted(map(str, kept.glob("*.uqff"))))
     except Exception as error:
         raise Failure(
             f"The quantised model cannot be loaded ({error}). Delete {kept} to have it made again",
-            final=True,
+            Kind.REFUSED,
         ) from error
 
 
 def _runner(folder: Path, quantisation: str | None = None, **files: Any) -> Any:
-    import mistralrs
-
     which: Any = mistralrs.Which.Plain(model_id=str(folder), **files)
     return mistralrs.Runner(which, in_situ_quant=quantisation, token_source="none")
 

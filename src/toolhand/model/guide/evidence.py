@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-from toolhand.messages.messages import Call, Results, User, last_prompt
-from toolhand.messages.request import Request
-from toolhand.model.guide.grounding import Source, is_address
+from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, User, last_prompt
+from toolhand.model.guide.grounding import Mentions, is_address
 
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
 
@@ -15,17 +14,18 @@ class Evidence:
         self._reads, self._schemas = request.reads, request.offer.schemas
         self._descriptions = {f["name"]: f.get("description", "") for f in request.offer.functions}
         messages = request.transcript.messages
-        self.start, self.prompt = last_prompt(messages) or (0, User(""))
-        rounds = [(at, m.pairs) for at, m in enumerate(messages) if isinstance(m, Results)]
-        self.results = [pair for at, pairs in rounds if at > self.start for pair in pairs]
-        self.has_failed = bool(self.results) and _failed(self.results[-1][1])
-        self._done = [call for call, text in self.results if not _failed(text)]
-        self._used = {call.name for _, pairs in rounds for call, _ in pairs}
-        said = [m.text for m in messages if not isinstance(m, Results)]
-        said += [text for _, pairs in rounds for _, text in pairs]
-        self._everything = Source("\n".join([request.system, *said]))
-        self._asked = Source(self.prompt.text)
-        self._found = Source("\n".join(text for _, text in self.results))
+        start, self.prompt = last_prompt(messages) or (0, User(""))
+        self.earlier, self.later = messages[:start], messages[start + 1 :]
+        self.results = [r for m in self.later if isinstance(m, ToolResults) for r in m.entries]
+        self.has_failed = bool(self.results) and _failed(self.results[-1])
+        self._done = [result.call for result in self.results if not _failed(result)]
+        pairs = [pair for m in messages if isinstance(m, ToolResults) for pair in m.pairs]
+        self._used = {call.name for call, _ in pairs}
+        said = [m.text for m in messages if not isinstance(m, ToolResults)]
+        said += [text for _, text in pairs]
+        self._everything = Mentions("\n".join([request.system, *said]))
+        self._asked = Mentions(self.prompt.text)
+        self._found = Mentions("\n".join(result.text for result in self.results))
 
     def add(self, translation: str) -> None:
         self._everything.add(translation)
@@ -36,18 +36,18 @@ class Evidence:
         return self._asked.has_address() or any(map(self._asked.names, self._schemas))
 
     def is_idle(self, tool: str) -> bool:
-        """With nothing left to do, a model calls any read that requires no argument."""
+        """Whether this is a read with no required argument, which a model calls when idle."""
         schema = self._schemas[tool]
         if tool not in self._reads or schema.get("required"):
             return False
-        was_called = any(call.name == tool for call, _ in self.results)
+        was_called = any(result.call.name == tool for result in self.results)
         is_wanted = was_called or self._asked.shares_a_term(self._descriptions[tool])
         return not (schema.get("properties") and is_wanted)
 
-    def useful_results(self) -> list[tuple[Call, str]]:
-        """Without the failures that a call to the same tool made good."""
+    def useful_results(self) -> list[CallResult]:
+        """The results, without the failures that a call to the same tool made good."""
         worked = {call.name for call in self._done if call.name in self._reads}
-        return [(c, text) for c, text in self.results if not (_failed(text) and c.name in worked)]
+        return [r for r in self.results if not (_failed(r) and r.call.name in worked)]
 
     def invented(self, call: Call) -> list[str]:
         return self._everything.invented(_values(call), self._schemas[call.name])
@@ -69,13 +69,15 @@ class Evidence:
         return values
 
     def is_repeat(self, call: Call) -> bool:
-        """Or nearly: a model varies the optional arguments as it repeats itself."""
+        """Whether the call was made before, allowing for idly varied optional arguments."""
         mine, required = _values(call), self._required(call)
-        for made, text in self.results:
-            theirs = _values(made)
+        for result in self.results:
+            theirs = _values(result.call)
             changed = [name for name, value in mine.items() if value != theirs.get(name)]
             is_meant = any(n in required or self._everything.quotes(mine[n]) for n in changed)
-            if made.name == call.name and (mine == theirs or not (is_meant or _failed(text))):
+            if result.call.name == call.name and (
+                mine == theirs or not (is_meant or _failed(result))
+            ):
                 return True
         return False
 
@@ -92,7 +94,7 @@ class Evidence:
         return any(not is_doubtful or is_address(value) for value in fresh.values()) or None
 
     def _verdict_on_next_read(self, call: Call, fresh: dict[str, Any]) -> bool | None:
-        failed = _values(self.results[-1][0]).values() if self.has_failed else None
+        failed = _values(self.results[-1].call).values() if self.has_failed else None
         if failed is not None and not any(map(self._everything.quotes, failed)):
             return True  # it may find what the failed call lacked
         if required := self._required(call):
@@ -121,5 +123,20 @@ def _values(call: Call) -> dict[str, Any]:
     return values
 
 
-def _failed(result: str) -> bool:
-    return result.startswith("Error:")
+def _failed(result: CallResult) -> bool:
+    return result.outcome not in ("done", "unstated")
+
+
+def is_stuck(reply: Reply, request: Request) -> bool:
+    """Whether a reply only fills in the form of a call, or copies the calls that have just run."""
+    if not reply.calls:
+        return reply.text.lstrip().startswith('[{"name"') and '"arguments"' in reply.text
+    last = request.transcript.messages[-1]
+    results = last.entries if isinstance(last, ToolResults) else []
+    ran = [result.call for result in results if result.outcome not in ("refused", "denied")]
+    return all(any(_copies(call, made) for made in ran) for call in reply.calls)
+
+
+def _copies(call: Call, made: Call) -> bool:
+    is_written_alike = bool(call.written) and call.written == made.written  # before any mending
+    return call.name == made.name and (is_written_alike or _values(call) == _values(made))

@@ -25,7 +25,7 @@ def is_address(value: Any) -> bool:
     return isinstance(value, str) and bool(_ADDRESS.fullmatch(value.lower()))
 
 
-class Source:
+class Mentions:
     def __init__(self, text: str) -> None:
         self._written, self._text, self._stems = text, "", set[str]()
         self.add(text)

@@ -1,6 +1,8 @@
 """The words of each step. They were chosen by measurement: see docs/local-models.md."""
 
-from toolhand.messages.messages import Call, Message, Reply, Results, User
+from collections.abc import Collection
+
+from toolhand.messages import CallResult, Message, Reply, ToolResults, User
 from toolhand.wire import prompted
 from toolhand.wire.encoding import Json
 
@@ -14,6 +16,7 @@ DECOYS = {
 }
 FINISH = {"give_answer": "(answer: string): Use when nothing is left to do."}
 FITTING = "You check whether a tool fits a request. Answer Yes or No."
+_FROM_DATA = "Answer briefly, and include the exact values from this data"
 _GLIMPSE = 1500  # characters of a result, to choose the next call by
 _CALLING = (
     "You are an expert in composing functions. Make one or more calls to achieve the purpose: "
@@ -44,37 +47,41 @@ def calling(functions: list[Json], decoys: dict[str, str], system: str) -> str:
     return "\n".join([system, "", _CALLING, "<tools>", *listed, "</tools>"]).strip()
 
 
-def going_on(request: str, results: list[tuple[Call, str]]) -> str:
+def going_on(request: str, results: list[CallResult]) -> str:
     done = "\n".join(
         f"{call.name}({call.arguments[:_GLIMPSE]}) gave:\n{prompted.fenced(text[:_GLIMPSE])}"
-        for call, text in results
+        for call, text, _ in results
     )
     return f"{request}\n\nAlready done:\n{done}\nMake the next call." if results else request
 
 
-def answering(request: str, results: list[tuple[Call, str]], has_acted: bool) -> str:
-    task = (
-        "That has been done for me. Briefly give the outcome of my request"
-        if has_acted
-        else "Answer briefly, and include the exact values from this data"
-    )
-    data = prompted.as_data([(call.name, text) for call, text in results])
-    return f"{data}\n\n{task}: {request}" if results else request
-
-
-def recalling(messages: list[Message]) -> list[Message]:
-    """Earlier turns, each prompt with the data that it was answered from, and with no call."""
+def answering(
+    earlier: list[Message], prompt: User, results: list[CallResult], reads: Collection[str]
+) -> list[Message]:
+    """The conversation with no call in it to copy: each prompt stands beside its results."""
     told: list[Message] = []
-    results: list[tuple[Call, str]] = []
-    for message in messages:
-        if isinstance(message, Results):
-            results += message.pairs
+    found: list[CallResult] = []
+    for message in earlier:
+        if isinstance(message, ToolResults):
+            found += message.entries
         elif isinstance(message, User) or not message.calls:
-            if results and told and isinstance(prompt := told[-1], User):
-                told[-1] = User(answering(prompt.text, results, has_acted=False))
+            if told and isinstance(told[-1], User):
+                told[-1] = _with_results(told[-1], found, _FROM_DATA)
             told.append(message)
-            results = []
-    return told
+            found = []
+    changes = {result.outcome for result in results if result.call.name not in reads}
+    if any(result.outcome == "denied" for result in results):
+        task = "I denied a call, so it was not done. Briefly say what was not done of my request"
+    elif changes == {"done"} and results[-1].outcome == "done":
+        task = "That has been done for me. Briefly give the outcome of my request"
+    else:
+        task = _FROM_DATA
+    return [*told, _with_results(prompt, results, task)]
+
+
+def _with_results(prompt: User, results: list[CallResult], task: str) -> User:
+    data = prompted.as_data(list(dict.fromkeys((call.name, text) for call, text, _ in results)))
+    return User(f"{data}\n\n{task}: {prompt.text}") if results else prompt
 
 
 def fitting(function: Json, request: str) -> list[Message]:

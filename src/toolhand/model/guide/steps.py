@@ -6,23 +6,15 @@ and repeats its call when shown the result. So it never sees tools while it answ
 
 import json
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
 
-from toolhand.messages.deltas import Text
-from toolhand.messages.messages import Call, Message, Reply, Transcript, User
-from toolhand.messages.request import Offer, Request
-from toolhand.messages.usage import RequestUsage
+from toolhand.messages import Call, Emit, Message, Offer, Reply, Request, Text, Transcript, User
 from toolhand.model.guide import grammar, prompts
 from toolhand.model.guide.evidence import Evidence
-from toolhand.model.transport import Failure
+from toolhand.model.protocol import Attempts, Replier
 from toolhand.support.lenient import dumps
-from toolhand.wire import prompted
 from toolhand.wire.encoding import Json, user_text
-from toolhand.wire.reader import Emit
-
-Ask = Callable[[Request, Emit | None], Awaitable[Reply]]
+from toolhand.wire.failure import Failure, Kind
 
 _GREEDY = {"temperature": 0}
 _DRAFTS = 3
@@ -30,31 +22,36 @@ _LONGEST_CHECKED = 600  # characters of the request, from its end
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff]")  # Greek is mostly mathematics
 
 
-class Steps:
-    def __init__(self, ask: Ask, request: Request) -> None:
-        self._ask, self._request, self._evidence = ask, request, Evidence(request)
-        self._prompt, self._results = self._evidence.prompt, self._evidence.results
-        self._earlier = prompted.without_calls(request.transcript.messages[: self._evidence.start])
+class GuidedReply:
+    def __init__(
+        self, model: Replier, attempts: Attempts, request: Request, translations: dict[str, str]
+    ) -> None:
+        self._model, self._attempts, self._request = model, attempts, request
+        self._evidence = evidence = Evidence(request)
+        self._prompt, self._results = evidence.prompt, evidence.results
+        self._earlier = [
+            m
+            for m in evidence.earlier
+            if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)
+        ]
         self._functions = {f["name"]: f for f in request.offer.functions}
         self._final = self._functions.pop(request.answer_tool, None)
-        self._english = request.transcript.translations.get(self._prompt.text)
-        self._evidence.add(self._english or "")
-        self._spent: list[RequestUsage] = []
+        self._translations = translations  # of prompts, into English
+        evidence.add(translations.get(self._prompt.text, ""))
 
-    async def reply(self, emit: Emit | None) -> Reply:
-        reply = await (self._choose() if self._request.choice == "auto" else self._obey())
+    async def make(self, emit: Emit | None) -> Reply:
+        reply = await (self._choose() if self._request.choice == "auto" else self._draft_forced())
         if reply and emit and reply.text:
             emit(Text(reply.text))
-        reply = reply or await self._answer(emit)
-        reply.usage = self._spent
-        return reply
+        return reply or await self._answer(emit)
 
-    async def _obey(self) -> Reply:
+    async def _draft_forced(self) -> Reply:
         listed = self._request.offer.functions
         listed = [f for f in listed if f["name"] == self._request.choice] or listed
         return await self._draft([*self._earlier, User(self._asked())], listed)
 
     async def _choose(self) -> Reply | None:
+        """Draft calls until some pass the checks. None means that it is time to answer."""
         offered = prompts.FINISH if self._results else prompts.DECOYS
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         is_going_on = bool(self._results) and not self._evidence.has_failed
@@ -79,7 +76,7 @@ class Steps:
             first = draft.calls[0].name
             new = [call for call in draft.calls if not self._evidence.is_repeat(call)]
             # A model that has thought for itself would also think through each check.
-            draft.calls = new if draft.reasoning else await self._sound(new, tried > 0)
+            draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
             if draft.calls:
                 return draft
             ruled_out.add(first)
@@ -92,7 +89,7 @@ class Steps:
         decoys: dict[str, str] | None = None,
         ruled_out: set[str] | None = None,
     ) -> Reply:
-        """Tools that are ruled out stay in the prompt, so that its prefix is reused."""
+        """Ask for calls. Tools that are ruled out stay in the prompt, to reuse its prefix."""
         given, decoys, ruled_out = self._request, decoys or {}, ruled_out or set()
         allowed = [f for f in listed if f["name"] not in ruled_out]
         return await self._step(
@@ -106,7 +103,7 @@ class Steps:
             )
         )
 
-    async def _sound(self, calls: list[Call], is_second_best: bool) -> list[Call]:
+    async def _passing(self, calls: list[Call], is_second_best: bool) -> list[Call]:
         """The calls up to the first that is unfit, or that may need an earlier one's result."""
         evidence, reads, kept = self._evidence, self._request.reads, list[Call]()
         for call in calls:
@@ -117,7 +114,7 @@ class Steps:
             if is_guess or is_early or (values := evidence.grounded(call)) is None:
                 break
             if values != json.loads(call.arguments):
-                call.written, call.arguments = call.written or call.arguments, dumps(values)
+                call = call.mended(dumps(values))
             if evidence.is_repeat(call) or any(
                 (call.name, call.arguments) == (c.name, c.arguments) for c in kept
             ):
@@ -130,33 +127,36 @@ class Steps:
         return kept
 
     async def _is_about(self, tool: str) -> bool:
+        """Ask whether the tool fits the request. With no verdict at all, only a read passes."""
         request = (await self._translate() or self._prompt.text)[-_LONGEST_CHECKED:]
         asked = prompts.fitting(self._functions.get(tool, {"name": tool}), request)
-        return not (await self._aside(asked, prompts.FITTING, 1)).lower().startswith("no")
+        verdict = await self._aside(asked, prompts.FITTING, 1)
+        return not verdict.lower().startswith("no") if verdict else tool in self._request.reads
 
     async def _translate(self) -> str:
-        """Small models judge best in English. The user's own words stay beside it."""
-        text = self._prompt.text
-        if self._english is None and len(text) <= _LONGEST_CHECKED and _NOT_LATIN.search(text):
+        """The request in English, in which small models judge best. Empty if it needs none."""
+        text, known = self._prompt.text, self._translations
+        if text not in known and len(text) <= _LONGEST_CHECKED and _NOT_LATIN.search(text):
             asked, tokens = prompts.translating(text), 20 + 2 * len(text)
-            self._english = (await self._aside(asked, "", tokens, {"type": "string"})).strip('"')
-            self._request.transcript.translations[text] = self._english
-            self._evidence.add(self._english)
-        return self._english or ""
+            known[text] = (await self._aside(asked, "", tokens, {"type": "string"})).strip('"')
+            self._evidence.add(known[text])
+        return known.get(text, "")
 
     async def _answer(self, emit: Emit | None) -> Reply:
-        results, has_failed = self._evidence.useful_results(), self._evidence.has_failed
-        if has_failed and len(results) == 1 and results[0][0].name in self._request.reads:
+        evidence, reads = self._evidence, self._request.reads
+        results = evidence.useful_results()
+        if (
+            len(results) == 1
+            and results[0].call.name in reads
+            and results[0].outcome in ("failed", "refused")
+        ):
             # If the call was beside the point, its error would be all that the model talks of.
-            results = results if await self._is_about(results[0][0].name) else []
-        has_acted = not has_failed and any(c.name not in self._request.reads for c, _ in results)
+            results = results if await self._is_about(results[0].call.name) else []
         if not results:
             await self._translate()
-        earlier = prompts.recalling(self._request.transcript.messages[: self._evidence.start])
-        messages = [*earlier, User(prompts.answering(self._asked(), results, has_acted))]
+        messages = prompts.answering(evidence.earlier, User(self._asked()), results, reads)
         if self._final:
-            after = self._request.transcript.messages[self._evidence.start + 1 :]
-            corrections = [message for message in after if isinstance(message, User)]
+            corrections = [message for message in evidence.later if isinstance(message, User)]
             return await self._draft([*messages, *corrections[-1:]], [self._final])
         request = replace(self._request, transcript=Transcript(messages), offer=Offer([]))
         return await self._step(request, emit)
@@ -164,17 +164,19 @@ class Steps:
     async def _aside(
         self, messages: list[Message], system: str, tokens: int, schema: Json | None = None
     ) -> str:
+        """Ask a short question outside the conversation. The answer may be empty."""
         settings = _GREEDY | {"max_tokens": tokens}
         request = Request(Transcript(messages), Offer([]), system, "none", settings, schema=schema)
-        with suppress(Failure):  # a check that cannot be made objects to nothing
+        try:
             return (await self._step(request)).text.strip()
-        return ""
+        except Failure as failure:
+            if failure.kind not in (Kind.EMPTY, Kind.OUT_OF_TOKENS):
+                raise
+            return ""
 
     async def _step(self, request: Request, emit: Emit | None = None) -> Reply:
-        reply = await self._ask(request, emit)
-        self._spent += reply.usage
-        return reply
+        return await self._model.reply(request, self._attempts, emit)
 
     def _asked(self) -> str:
-        english = f"\n(In English: {self._english})" if self._english else ""
-        return user_text(self._prompt) + english
+        english = self._translations.get(self._prompt.text)
+        return user_text(self._prompt) + (f"\n(In English: {english})" if english else "")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Literal, NamedTuple
 
-from toolhand.messages.messages import Reply
+from toolhand.messages import Reply
 from toolhand.session.facts import UNREADABLE, Compacted, Fact, decode
 from toolhand.session.state import State
 

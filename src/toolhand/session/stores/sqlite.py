@@ -12,15 +12,15 @@ from pathlib import Path
 import msgspec
 
 from toolhand.errors import SessionBusy, SessionError, UsageError
-from toolhand.function.results import clean
-from toolhand.session.facts import UNREADABLE, Configured, Fact, decode
+from toolhand.session.facts import UNREADABLE, Configured, Fact, Spent, decode
 from toolhand.session.stores import listing, locks
+from toolhand.support.text import clean
 
 APPLICATION_ID = int.from_bytes(b"THND")
 VERSION = 2
 # A file takes a version only with the first fact that needs it, so older releases can share it.
 _FIRST_VERSION = 1
-_NEEDED_VERSIONS: dict[type, int] = {Configured: 2}
+_NEEDED_VERSIONS: dict[type, int] = {Configured: 2, Spent: 2}
 _LOCK_ATTEMPTS = 6  # 20 ms apart, which outlasts another process that only records a decision
 _BUSY_SECONDS = 30
 _SCHEMA = """CREATE TABLE facts (
@@ -30,7 +30,7 @@ _SCHEMA = """CREATE TABLE facts (
 _creating = threading.Lock()
 
 
-class Store:
+class SQLiteStore:
     """One session's rows. A connection is kept only while the session is held."""
 
     def __init__(self, path: str | os.PathLike[str], name: str) -> None:

@@ -10,6 +10,7 @@ from toolhand.errors import ToolError
 from toolhand.function.tool import Tool
 from toolhand.tools.database.sqlite import SQLite
 from toolhand.tools.database.table import MAX_CHARACTERS, Backend, render
+lazy from toolhand.tools.database.server import DatabaseServer
 
 MAX_SQL = 100_000
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -25,9 +26,7 @@ class Database:
         target = re.sub(r"\Asqlite(\+\w+)?:///", "", os.fspath(path_or_url))
         self._backend: Backend
         if "://" in target:
-            from toolhand.tools.database.server import Server
-
-            self._backend = Server(target, timeout)
+            self._backend = DatabaseServer(target, timeout)
         else:
             self._backend = SQLite(target, timeout)
 

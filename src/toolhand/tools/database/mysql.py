@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+lazy from pymysql.cursors import SSCursor
+
 from toolhand.tools.database.table import too_large
 
 NAME, DRIVER = "MySQL", "mysql+pymysql"
@@ -26,8 +28,6 @@ def descriptor(connection: Any) -> int:
 
 
 def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequence[Any]]:
-    from pymysql.cursors import SSCursor
-
     _refuse_long_rows(connection)
     cursor = connection.cursor(SSCursor)
     if "MariaDB" in connection.get_server_info():

@@ -4,22 +4,20 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from toolhand.errors import MissingExtra, ToolError, UsageError
+lazy import sqlalchemy
+
+from toolhand.errors import ToolError, UsageError, require_extra
 from toolhand.redact import redact, secrets_in
 from toolhand.tools.database import mysql, postgres
 from toolhand.tools.database.deadline import hang_up_after
 from toolhand.tools.database.table import READ_ONLY, too_slow
 
-try:
-    import sqlalchemy
-except ImportError:
-    raise MissingExtra("PostgreSQL or MySQL", "sql") from None
-
 _KINDS = {"postgresql": postgres, "postgres": postgres, "mysql": mysql, "mariadb": mysql}
 
 
-class Server:
+class DatabaseServer:
     def __init__(self, address: str, timeout: float) -> None:
+        require_extra("sql", "sqlalchemy", "PostgreSQL or MySQL")
         try:
             url = sqlalchemy.make_url(address)
             self._kind = _KINDS[url.get_backend_name()]
@@ -34,15 +32,13 @@ class Server:
         self.name: str = self._kind.NAME
         self._timeout = timeout
         self._secrets = [url.password, *secrets_in(address)]
-        try:
-            self._engine = sqlalchemy.create_engine(
-                url.set(drivername=self._kind.DRIVER),
-                poolclass=sqlalchemy.NullPool,
-                pool_reset_on_return=None,
-                connect_args=self._kind.options(timeout),
-            )
-        except ImportError:
-            raise MissingExtra(self.name, "sql") from None
+        require_extra("sql", self._kind.DRIVER.partition("+")[2], self.name)
+        self._engine = sqlalchemy.create_engine(
+            url.set(drivername=self._kind.DRIVER),
+            poolclass=sqlalchemy.NullPool,
+            pool_reset_on_return=None,
+            connect_args=self._kind.options(timeout),
+        )
 
     def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
         with self._explained():

@@ -6,16 +6,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from toolhand.errors import MissingExtra, OutcomeUnknown, ToolError, UsageError
-from toolhand.function.tool import Options, Tool
+lazy from mcp import MCPError, types
+
+from toolhand.errors import OutcomeUnknown, ToolError, UsageError, require_extra
+from toolhand.function.options import ToolOptions
+from toolhand.function.tool import Tool
 from toolhand.support.lenient import dumps
-
-try:
-    from mcp import MCPError, types
-
-    from toolhand.tools.mcp.link import Link, NotSent
-except ImportError:
-    raise MissingExtra("MCP", "mcp") from None
+lazy from toolhand.tools.mcp.link import Link, NotSent
 
 
 class MCP:
@@ -36,6 +33,7 @@ class MCP:
         trusted: bool | Collection[str] = False,
         timeout: float = 60,
     ) -> None:
+        require_extra("mcp", "mcp", "MCP")
         is_url = command_or_url.startswith(("http://", "https://"))
         self.namespace = name or ("mcp" if is_url else Path(command_or_url).stem)
         self._trusted = [trusted] if isinstance(trusted, str) else trusted
@@ -87,7 +85,7 @@ class MCP:
             return _text(result)
 
         spec = {"name": listed.name, "description": listed.description or ""}
-        options = Options(
+        options = ToolOptions(
             effect="read" if reads else "write", needs_approval=not trusted, timeout=self._timeout
         )
         try:

@@ -1,15 +1,15 @@
 """One connection to an MCP server, usable from any thread or loop, and remade when it dies.
 
-The SDK's client must be entered and left by one task, so a task on a loop of its own holds it.
+The SDK's client must be entered and left by one task, so a task in the background holds it.
 """
 
 import asyncio
 import atexit
 import tempfile
-import threading
+from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -18,6 +18,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from toolhand.redact import redact, secrets_in
+from toolhand.support.threads import named_loop
 
 MAX_PAGES = 1000
 
@@ -34,11 +35,9 @@ class Link:
     env: dict[str, str]
     cwd: str | None
     headers: dict[str, str]
-    _loop: asyncio.AbstractEventLoop | None = None
     _holder: asyncio.Task[None] | None = None
     _ready: asyncio.Future[Client] | None = None
     _last_words: str = ""
-    _starting: threading.Lock = field(default_factory=threading.Lock)
 
     def list_tools(self, timeout: float) -> Future[list[types.Tool]]:
         async def every_page() -> list[types.Tool]:
@@ -51,7 +50,7 @@ class Link:
                         return tools
             raise NotSent(f"its list of tools has over {MAX_PAGES} pages")
 
-        return asyncio.run_coroutine_threadsafe(every_page(), self._running_loop())
+        return _in_background(every_page())
 
     def call_tool(self, name: str, arguments: dict[str, Any]) -> Future[types.CallToolResult]:
         async def call() -> types.CallToolResult:
@@ -63,7 +62,7 @@ class Link:
                     await self._disconnect()
                 raise
 
-        return asyncio.run_coroutine_threadsafe(call(), self._running_loop())
+        return _in_background(call())
 
     def explain(self, error: BaseException) -> str:
         while (
@@ -80,25 +79,15 @@ class Link:
         return redact(said, secrets)[:400]
 
     def close(self) -> None:
-        with self._starting:
-            loop, self._loop = self._loop, None
-        if loop:
-            atexit.unregister(self.close)
-            asyncio.run_coroutine_threadsafe(self._disconnect(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-
-    def _running_loop(self) -> asyncio.AbstractEventLoop:
-        with self._starting:
-            if not self._loop:
-                self._loop = asyncio.new_event_loop()
-                threading.Thread(target=_serve, args=[self._loop], daemon=True).start()
-                atexit.register(self.close)
-            return self._loop
+        atexit.unregister(self.close)
+        if self._holder:
+            _in_background(self._disconnect()).result()
 
     async def _client(self) -> Client:
         if not self._ready or not self._holder or self._holder.done():
             self._ready = asyncio.get_running_loop().create_future()
             self._holder = asyncio.create_task(self._hold(self._ready))
+            atexit.register(self.close)
         try:
             return await asyncio.shield(self._ready)
         except Exception as error:
@@ -136,6 +125,5 @@ class Link:
             await asyncio.wait([holder])
 
 
-def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.get_loop().run_forever()
+def _in_background[T](work: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, named_loop("mcp"))

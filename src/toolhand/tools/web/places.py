@@ -5,6 +5,8 @@ import os
 import re
 from typing import Any
 
+lazy from pypinyin import lazy_pinyin
+
 from toolhand.errors import ToolError
 from toolhand.tools.web.service import fetch
 
@@ -30,8 +32,6 @@ async def find_places(city: str) -> list[Place]:
     names = {stem, f"{stem}市"}
     found = [p for group in await asyncio.gather(*(_search(n, "zh") for n in names)) for p in group]
     if not any(place.get("feature_code") in _SEATS for place in found):
-        from pypinyin import lazy_pinyin
-
         spelt = "".join(lazy_pinyin(stem))
         alike = [
             p for p in await _search(spelt, "en") if re.sub(r"\W", "", p["name"]).lower() == spelt

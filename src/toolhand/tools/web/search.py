@@ -4,7 +4,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from toolhand.errors import MissingExtra, ToolError, UsageError
+lazy import ddgs
+lazy from ddgs.exceptions import DDGSException
+
+from toolhand.errors import ToolError, UsageError, require_extra
 from toolhand.function.tool import Tool
 from toolhand.redact import redact
 from toolhand.support.threads import in_thread
@@ -74,13 +77,9 @@ class Search:
         ] or "No results were found."
 
     def _ddgs(self, query: str) -> Any:
+        require_extra("search", "ddgs", "Searching with no key")
         try:
-            from ddgs import DDGS
-            from ddgs.exceptions import DDGSException
-        except ImportError:
-            raise ToolError(str(MissingExtra("Searching with no key", "search"))) from None
-        try:
-            return DDGS().text(query, max_results=self.max_results)
+            return ddgs.DDGS().text(query, max_results=self.max_results)
         except DDGSException as error:
             if str(error).startswith("No results"):
                 return []

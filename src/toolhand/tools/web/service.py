@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from toolhand.errors import ToolError
-from toolhand.model.transport import Failure
 from toolhand.redact import redact, secrets_in
 from toolhand.support import http
+from toolhand.wire.failure import Failure
 
 SECONDS = 20
 

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from toolhand.messages.request import Request
-from toolhand.model.transport import Failure
-from toolhand.wire.reader import Emit, Reader
+from toolhand.messages import Emit, Request
+from toolhand.wire.failure import Failure
+from toolhand.wire.reader import Reader
 
 
 class _Function(Struct, gc=False):

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from toolhand.messages.messages import MAX_CALLS, Call
-from toolhand.messages.names import resolve
+from toolhand.messages import MAX_CALLS, Call, resolve
 from toolhand.support.lenient import Unreadable, dumps
 
 from . import DIALECTS

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from toolhand.messages.names import resolve
+from toolhand.messages import resolve
 from toolhand.support.lenient import Cursor, Unreadable, loads_exact, read_arguments, unique
 
 Schemas = Mapping[str, dict[str, Any]]

@@ -7,8 +7,7 @@ text, so the way a stream was split cannot change what runs.
 import re
 from collections.abc import Callable
 
-from toolhand.messages.deltas import WAS_REASONING, Delta, Discard, Reasoning, Text
-from toolhand.messages.messages import Call
+from toolhand.messages import Call, Delta, Discard, Reasoning, Text
 
 from . import DIALECTS
 from .blocks import BARE, CLOSER, FENCE, OPENER, TAG, any_of, read_block
@@ -115,7 +114,8 @@ class Scanner:
     def _put(self, text: str) -> None:
         if self._closer:
             self.reasoning.append(text)
-            self._deltas += [Reasoning(text)] if text else []
+            if text:
+                self._deltas.append(Reasoning(text))
             return
         if self.had_markup and not self.answer:
             text = text.lstrip()
@@ -142,8 +142,8 @@ class Scanner:
             self._put(closer)
             return
         self.reasoning += self.answer
-        thought = "".join(self.reasoning)
-        self._deltas += [Discard(WAS_REASONING), Reasoning(thought)] if thought else []
+        if thought := "".join(self.reasoning):
+            self._deltas += [Discard("that was reasoning", was_reasoning=True), Reasoning(thought)]
         self.answer, self.calls, self._before = [], [], ""
         self.had_markup, self._may_close_thought = True, False
 

@@ -1,20 +1,12 @@
-"""OpenAI's Responses API, stateless: nothing is stored there, so reasoning items are sent back."""
+"""Writes a Responses request. Nothing is stored at the endpoint, so reasoning is sent back."""
 
-from typing import Any
+from msgspec import Raw
 
-import msgspec
-from msgspec import Raw, Struct
-
-from toolhand.messages.messages import Message, Reply, User
-from toolhand.messages.names import safe_name
-from toolhand.messages.request import Request
-from toolhand.model.transport import Failure
+from toolhand.messages import Message, Reply, Request, User, safe_name
 from toolhand.wire import encoding
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.quirks import Quirks
-from toolhand.wire.reader import Reader
 
-PATH = "responses"
 _RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}
 _NESTED = {
     "reasoning_effort": ("reasoning", "effort"),
@@ -37,14 +29,13 @@ def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
         fields["instructions"] = request.system
     if request.offer.functions:
         fields["tools"] = encoding.cached_tools(request, quirks, lambda: _tools(request, quirks))
-        if request.choice != "auto":
-            named = {"type": "function", "name": safe_name(request.choice)}
-            fields["tool_choice"] = (
-                named if request.choice in request.offer.schemas else request.choice
-            )
+    if request.choice in request.offer.schemas:
+        fields["tool_choice"] = {"type": "function", "name": safe_name(request.choice)}
+    elif request.choice != "auto":
+        fields["tool_choice"] = request.choice
     messages = request.transcript.messages
     items = encoding.history(request, (model, quirks), lambda at: _items(model, messages[at]))
-    return encoding.body(fields, "input", items)
+    return encoding.body(fields, "input", items, request.postscript)
 
 
 def _tools(request: Request, quirks: Quirks) -> Raw:
@@ -86,79 +77,3 @@ def _part(part: Json) -> Json:
             "detail": image.get("detail", "auto"),
         }
     return part
-
-
-class _Response(Struct):
-    id: str = ""
-    model: str = ""
-    status: str | None = None
-    error: Any = None
-    incomplete_details: dict[str, str | None] | None = None
-    output: list[Json] | None = None
-    usage: Json | None = None
-
-
-class _Event(_Response):
-    type: str = ""
-    delta: Any = None
-    response: _Response | None = None
-
-
-class _Part(Struct):
-    text: str = ""
-    refusal: str = ""
-
-
-class _Item(Struct):
-    type: str = ""
-    call_id: str = ""
-    name: str = ""
-    arguments: Any = None
-    content: list[_Part] | None = None
-    summary: list[_Part] | None = None
-
-
-_decode = msgspec.json.Decoder(_Event).decode
-
-
-class ResponsesReader(Reader):
-    """Text comes from the deltas, if there were any. Calls come only from the last event."""
-
-    def take(self, document: bytes) -> None:
-        event = _decode(document)
-        if event.type == "error" or event.error:
-            raise Failure.from_body(document)
-        if isinstance(event.delta, str):
-            if event.type in ("response.output_text.delta", "response.refusal.delta"):
-                self.text.append(event.delta)
-            elif event.type.startswith("response.reasoning"):
-                self.reasoning.append(event.delta)
-        elif not event.type:
-            self._take_response(event)
-        elif event.response and event.type.endswith(("completed", "incomplete", "failed")):
-            self._take_response(event.response)
-
-    def _take_response(self, response: _Response) -> None:
-        self.usage.id, self.usage.model = response.id, response.model
-        self.usage.count(response.usage or {})
-        if response.error:
-            raise Failure.from_body(encode(response.error))
-        reason = (response.incomplete_details or {}).get("reason") or "length"
-        self.finish = reason if response.status == "incomplete" else response.status or "completed"
-        self.done = True
-        had_text, had_reasoning = bool(self.text), bool(self.reasoning)
-        output = self.echo.setdefault("output", {})
-        for raw in response.output or []:
-            item = msgspec.convert(raw, _Item)
-            if item.type == "function_call":
-                self.fragments.add(object(), item.call_id, item.name, item.arguments)
-            elif item.type == "reasoning":
-                parts = item.summary or item.content or []
-                self.reasoning += [] if had_reasoning else [part.text for part in parts]
-                if raw.get("encrypted_content") or item.content:  # a bare id would not be found
-                    kept = {key: value for key, value in raw.items() if value is not None}
-                    output.setdefault("reasoning", []).append(kept)
-            elif item.type == "message":
-                self.text += [] if had_text else [p.text or p.refusal for p in item.content or []]
-                if raw.get("phase"):
-                    output["message"] = {"phase": raw["phase"]}

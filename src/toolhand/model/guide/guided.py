@@ -1,0 +1,46 @@
+"""Helps a model whose tools are in its prompt: in steps if it is small, and when it is stuck."""
+
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from toolhand.messages import Discard, Emit, Reply, Request, Transcript, last_prompt
+from toolhand.model.protocol import Attempts, Capabilities, Replier
+from toolhand.wire.quirks import Quirk
+lazy from toolhand.model.guide import prompts
+lazy from toolhand.model.guide.evidence import Evidence, is_stuck
+lazy from toolhand.model.guide.steps import GuidedReply
+
+SMALL = 4.5  # billions of parameters
+
+
+class Guided:
+    def __init__(self, inner: Replier, server: Capabilities, is_small: bool | None) -> None:
+        self._inner, self._server, self._is_small = inner, server, is_small
+        self._translations: WeakKeyDictionary[Transcript, dict[str, str]] = WeakKeyDictionary()
+
+    async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
+        if Quirk.PROMPTED not in attempts.quirks or not request.offer.functions:
+            return await self._inner.reply(request, attempts, emit)
+        if await self._needs_steps(request):
+            translations = self._translations.setdefault(request.transcript, {})
+            reply = await GuidedReply(self._inner, attempts, request, translations).make(emit)
+        else:
+            reply = await self._inner.reply(request, attempts, emit)
+        if request.answer_tool or not is_stuck(reply, request):
+            return reply
+        if emit:
+            emit(Discard("that was no answer"))
+        evidence = Evidence(request)
+        messages = prompts.answering(
+            evidence.earlier, evidence.prompt, evidence.useful_results(), request.reads
+        )
+        again = replace(request, transcript=Transcript(messages), choice="none")
+        return await self._inner.reply(again, attempts, emit)
+
+    async def _needs_steps(self, request: Request) -> bool:
+        prompt = last_prompt(request.transcript.messages)
+        if request.choice == "none" or not prompt or prompt[1].parts:  # steps carry only text
+            return False
+        if self._is_small is None:
+            self._is_small = 0 < (await self._server.size() or 0) <= SMALL
+        return self._is_small

@@ -1,0 +1,45 @@
+"""The small interfaces of the model layer. `Model` stacks repliers on a transport."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from toolhand.messages import Emit, Reply, Request, RequestUsage
+from toolhand.wire.failure import Failure
+from toolhand.wire.quirks import Quirk, Quirks
+
+type Receive = Callable[[bytes], bool]  # takes more of the reply, and says whether it is complete
+
+
+@dataclass(slots=True)
+class Attempts:
+    """What all the tries for one reply share."""
+
+    quirks: Quirks
+    spent: list[RequestUsage] = field(default_factory=list)
+    guesses: dict[Quirk, Failure] = field(default_factory=dict)  # each with what suggested it
+
+
+class Replier(Protocol):
+    async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
+        """Get a reply, or raise Failure. With `emit`, ask for a stream and pass it on."""
+
+
+class Transport(Protocol):
+    async def post(self, path: str, body: bytes, receive: Receive) -> None:
+        """Send a JSON request. Pass on the reply, JSON or server-sent events, as it comes."""
+
+
+class Capabilities:
+    """What a server can say of its model. This one, for hosted providers, is asked nothing."""
+
+    async def drops_tools(self) -> bool:
+        return False
+
+    async def context(self) -> int | None:
+        """The limit in tokens."""
+        return None
+
+    async def size(self) -> float | None:
+        """Billions of parameters."""
+        return None

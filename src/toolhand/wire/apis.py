@@ -1,0 +1,53 @@
+"""The APIs that a model can be asked in, and what is done to a request before any of them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from toolhand.messages import Request, safe_name
+from toolhand.wire import prompted
+from toolhand.wire.chat import writer as chat
+from toolhand.wire.chat.reader import ChatReader
+from toolhand.wire.quirks import Quirk, Quirks
+from toolhand.wire.reader import Reader
+from toolhand.wire.responses import writer as responses
+from toolhand.wire.responses.reader import ResponsesReader
+
+
+class Api(NamedTuple):
+    path: str
+    write: Callable[[str, Request, Quirks, bool], bytes]
+    reader: type[Reader]
+
+
+CHAT = Api("chat/completions", chat.write, ChatReader)
+RESPONSES = Api("responses", responses.write, ResponsesReader)
+
+
+def api_for(quirks: Quirks) -> Api:
+    return RESPONSES if Quirk.RESPONSES in quirks and Quirk.CHAT_ONLY not in quirks else CHAT
+
+
+def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
+    """A request's body, with whatever the endpoint cannot take left out or put in words."""
+    is_prompted = Quirk.PROMPTED in quirks
+    if request.choice != "auto" and (is_prompted or Quirk.NO_FORCED_CHOICE in quirks):
+        request = replace(request, postscript=_choice_in_words(request.choice, quirks))
+    if is_prompted:
+        request = prompted.without_native_tools(request, quirks)
+    if request.choice != "auto" and (
+        Quirk.NO_FORCED_CHOICE in quirks or not request.offer.functions
+    ):
+        request = replace(request, choice="auto")
+    if "parallel_tool_calls" in request.settings and (
+        Quirk.NO_PARALLEL_FIELD in quirks or not request.offer.functions
+    ):
+        request = replace(request, settings=dict(request.settings))
+        del request.settings["parallel_tool_calls"]
+    return api_for(quirks).write(model, request, quirks, stream)
+
+
+def _choice_in_words(choice: str, quirks: Quirks) -> str:
+    if choice == "none" or quirks & {Quirk.ALTERNATING, Quirk.NO_USER_AFTER_TOOL}:
+        return ""
+    return f"You must call {'a tool' if choice == 'required' else safe_name(choice)} now."
