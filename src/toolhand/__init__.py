@@ -14,7 +14,8 @@ lazy from toolhand.errors import (
     UsageError,
 )
 lazy from toolhand.function.tool import Tool, tool
-lazy from toolhand.messages import Discard, Reasoning, Text, Usage
+lazy from toolhand.messages import Discard, Reasoning, Text
+lazy from toolhand.messages.usage import Usage
 lazy from toolhand.model.model import Model
 lazy from toolhand.session.session import Session
 lazy from toolhand.session.state import Pending

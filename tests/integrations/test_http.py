@@ -290,3 +290,16 @@ def test_the_proxy_forwards_to_a_base_url_that_was_pasted_whole():
         with listening(app) as url:
             httpx2.post(f"{url}/embeddings", json={"input": "a"}).raise_for_status()
     assert endpoint.paths == ["/v1/embeddings"]
+
+
+def test_one_clients_schema_does_not_turn_tools_off_for_another():
+    theirs = [{"type": "function", "function": {"name": "odd"}}]
+    said = refusal("tools[0].function.parameters: unknown field")
+    with (
+        serve(then="Hi", rule=lambda r: "odd" in str(r.get("tools")) and said) as endpoint,
+        client_of(proxy_to(endpoint, key="shared-key")) as client,
+        pytest.warns(UserWarning, match="go in the prompt"),
+    ):
+        ask(client, tools=theirs)
+        ask(client, tools=TOOLS)
+    assert endpoint.requests[-1]["tools"] == TOOLS

@@ -10,7 +10,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from toolhand import Agent, Session, tool
+from toolhand import Agent, LimitReached, Session, tool
 from toolhand.integrations.temporal.payloads import Converter
 from toolhand.integrations.temporal.workflow import SessionWorkflow
 from toolhand.session.state import State
@@ -54,3 +54,19 @@ def test_a_snapshot_keeps_all_of_the_state_that_is_not_rebuilt():
 def test_a_client_refuses_options_that_only_a_worker_can_follow(command):
     done = toolhand(*command, "--temporal", "127.0.0.1:1", "--allow", "write_file")
     assert (done.returncode, "--allow has no effect" in done.stderr) == (2, True)
+
+
+def test_a_worker_cuts_an_oversized_result_without_having_it_whole():
+    def dump():
+        return "word " * 10_000
+
+    session = Session()
+    with pytest.raises(LimitReached):
+        Agent(ScriptedModel(call("dump")), [dump], max_turns=1).run("Go", session=session)
+    sent = msgspec.json.decode(msgspec.json.encode(session.state.snapshot()), type=State)
+    model = ScriptedModel("Done", context=2000)
+    result = Agent(model, [dump]).run(session=(on_worker := Session.from_state(sent)))
+    session.append(*on_worker.facts)
+    shown = model.requests[0]["messages"][-1]["content"]
+    assert result.text == "Done" and len(shown) < 5000 and "of 50000." in shown
+    assert session.state.messages == on_worker.state.messages

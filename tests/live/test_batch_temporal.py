@@ -46,7 +46,6 @@ def test_a_row_does_not_run_before_it_is_recorded(fleet):
 
     async def run():
         runner = WorkflowRunner(Workers(fleet.address, queue=fleet.queue))
-        await runner.prepare()
         with pytest.raises(OSError):
             await runner.begin(Row(1, "ann"), "unrecorded", disk_is_full)
         await runner.begin(Row(2, "bob"), "recorded", lambda: None)

@@ -17,7 +17,7 @@ from temporal_world import look_then_pay, until
 from toolhand import Agent, EndpointError, LimitReached, SessionError, UsageError
 from toolhand.integrations import temporal
 from toolhand.integrations.temporal import Workers
-from toolhand.integrations.temporal.connection import connect
+from toolhand.integrations.temporal.client import connect
 from toolhand.testing import ScriptedModel, call
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(420)]
@@ -245,3 +245,15 @@ def test_the_manuals_example(address, tmp_path, monkeypatch):
         monkeypatch.setenv("DEEPSEEK_BASE_URL", endpoint.url)
         done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "Refunded A17.\n", "")
+
+
+def test_a_result_from_before_the_limit_was_known_is_cut_to_fit(fleet, workers):
+    def rule(request):
+        return len(json.dumps(request)) > 16_000 and refusal(
+            "maximum context length is 8000 tokens"
+        )
+
+    with serve(call("look", what="all", size=30_000), "Done", rule=rule) as endpoint:
+        fleet.start(endpoint)
+        assert workers.run("Go").text == "Done"
+    assert "read_result" in endpoint.requests[-1]["messages"][-1]["content"]

@@ -9,7 +9,7 @@ import pytest
 from endpoint import DROP, HANG, Raw, completion, event, refusal, serve
 
 from toolhand import Agent, Discard, EndpointError, Model, Session, Text, UsageError, tool
-from toolhand.messages import RequestUsage
+from toolhand.messages.usage import RequestUsage
 from toolhand.support import http
 from toolhand.testing import call
 

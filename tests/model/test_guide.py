@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jsonschema_rs import validator_for
 from pydantic import BaseModel
 
-from toolhand import Agent, Session, Text, tool
+from toolhand import Agent, EndpointError, Session, Text, tool
 from toolhand.model.guide import grammar
 from toolhand.model.guide.grounding import Mentions
 from toolhand.testing import ScriptedModel
@@ -289,3 +289,67 @@ def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():
     validator = validator_for(grammar.calls([tool(plant).spec], []))
     assert validator.is_valid([{"name": "plant", "arguments": given}])
     assert not validator.is_valid([])
+
+
+SAVE = draft(("save", {"path": "a.txt", "text": "hello"}))
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_the_answer_is_told_whether_a_write_was_done(approved):
+    def reply(request):
+        if "response_format" not in request:
+            return request["messages"][-1]["content"]
+        return FINISHED if "Already done" in str(request) else SAVE
+
+    model, asking = ScriptedModel(*[reply] * 5, guided=True), tool(save, needs_approval=True)
+    result = Agent(model, [read, listing, asking], approve=lambda _: approved).run(
+        "Save hello in a.txt"
+    )
+    assert ("has been done" in result.text, "was not done" in result.text) == (
+        approved,
+        not approved,
+    )
+
+
+def test_a_result_that_begins_with_error_is_no_failure():
+    @tool(effect="read")
+    def read(path: str) -> str:
+        return "Error: disk full at 09:14"
+
+    first = draft(("read", {"path": "app.log"}))
+    *_, requests = run(
+        "What is in app.log?", first, first, "Disk full.", tools=[read, listing, save]
+    )
+    assert "09:14" in requests[-1]["messages"][-1]["content"]
+
+
+def test_an_imported_result_is_not_said_to_have_been_done():
+    written = {"id": "a", "function": {"name": "save", "arguments": "{}"}}
+    session = Session.from_messages(
+        [
+            {"role": "user", "content": "Save it"},
+            {"role": "assistant", "tool_calls": [written]},
+            {"role": "tool", "tool_call_id": "a", "content": "The user said no."},
+        ]
+    )
+    *_, requests = run(None, FINISHED, "Not saved.", session=session)
+    assert "has been done" not in str(requests[-1])
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_check_that_fails_lets_no_call_through(status):
+    saved = []
+
+    def note(text: str):
+        saved.append(text)
+
+    with serve(draft(("note", {"text": "hello"})), then=refusal("down", status)) as endpoint:
+        agent = Agent(endpoint.model(guided=True), [note])
+        with pytest.raises(EndpointError, match="down") as raised:
+            agent.run("Say hello")
+    assert not saved and raised.value.session.usage.input_tokens == 50
+
+
+def test_a_check_with_no_verdict_lets_no_write_through():
+    ran, result, _ = run("Say hello to a.txt", SAVE, "", "Hello!", tools=[save])
+    assert (ran, result.text) == ([], "Hello!")

@@ -117,3 +117,19 @@ def test_the_api_is_learned_in_both_directions():
         assert Agent(endpoint.model("future"), [add]).run("1+2?").text == "3"
         assert Agent(endpoint.model("openai:gpt-6-astra"), [add]).run("1+2?").text == "3"
     assert [path[4:8] for path in endpoint.paths] == ["chat", "resp", "resp", "chat"]
+
+
+def test_tools_can_go_in_the_prompt_on_this_api_too():
+    def answer(text):
+        return Raw({"output": [{"type": "message", "content": [{"text": text}]}]})
+
+    def double(n: int):
+        return 2 * n
+
+    written = '<tool_call>[{"name": "double", "arguments": {"n": 4}}]</tool_call>'
+    with serve(answer(written), answer("8")) as endpoint:
+        model = endpoint.model(api="responses", native_tools=False, guided=False)
+        assert Agent(model, [double]).run("Twice 4?").calls[0].text == "8"
+    last = endpoint.requests[-1]
+    assert "tools" not in last and "double(n: integer)" in last["instructions"]
+    assert [item["role"] for item in last["input"]] == ["user", "assistant", "user"]

@@ -68,6 +68,7 @@ def forked(function, *arguments):
 
 forked(traced_job, -1, 0)
 points = range(1, int(int(Path("lines").read_text()) * 0.99))
+assert len(points) > 1900, "WATCHED no longer names the code that stores and runs calls"
 for number, point in enumerate(random.Random(5).sample(points, int(sys.argv[2]))):
     Path(f"{number}.seen").touch()
     killed = forked(traced_job, number, point) == -signal.SIGKILL

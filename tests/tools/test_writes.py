@@ -87,14 +87,15 @@ def test_a_diff_is_exact_however_hard_it_is_to_find(path, monkeypatch, size, kin
 
 
 def test_an_ordinary_edit_is_a_plain_unified_diff(path):
-    """Stored approvals hold this text, and are asked again if it changes."""
     chance = random.Random(1)
     for _ in range(100):
         old = [chance.choice(["", "}", f"行 {n}"]) for n in range(chance.choice([1, 9, 300]))]
         new = edited(chance, old, lambda: chance.choice(["", "new"])) or [""]
         path.write_bytes("\n".join(old).encode())
         diff = "\n".join(difflib.unified_diff(old, new, str(path), str(path), lineterm=""))
-        assert preview(path, "\n".join(new)) == (diff or f"No change to {path}.")
+        shown = preview(path, "\n".join(new))
+        assert patched(old, shown) == new if diff else shown == f"No change to {path}."
+        assert shown.count("\n-") <= diff.count("\n-") + 2
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,10 @@ class Agent:
         setup = Setup(self.model, usable, offer, finder, reads, Settings(), fields={})
         self.setup = setup.override({"tool_choice": self.model.tool_choice, **options})
 
+    @property
+    def instructions(self) -> str:
+        return self.setup.settings.instructions
+
     def run(
         self, prompt: str | None = None, *, session: Session | None = None, **options: Any
     ) -> Result:

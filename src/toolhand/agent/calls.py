@@ -13,7 +13,8 @@ from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
 from toolhand.function.checked import Checked
 from toolhand.function.results import to_text
 from toolhand.function.tool import Tool
-from toolhand.messages import Call, safe_name
+from toolhand.messages import Call
+from toolhand.messages.names import safe_name
 from toolhand.redact import log_failure, redact
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread

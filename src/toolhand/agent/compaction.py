@@ -1,16 +1,8 @@
 """Keeps the view inside the model's context, in rare, large steps that spare the prefix cache."""
 
 from toolhand.errors import ContextOverflow
-from toolhand.messages import (
-    Message,
-    Offer,
-    Reply,
-    Request,
-    RequestUsage,
-    ToolResults,
-    Transcript,
-    User,
-)
+from toolhand.messages import Message, Offer, Reply, Request, ToolResults, Transcript, User
+from toolhand.messages.usage import RequestUsage
 from toolhand.model.model import Model
 from toolhand.session import view
 from toolhand.session.facts import Compacted

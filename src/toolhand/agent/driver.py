@@ -14,7 +14,8 @@ from toolhand.agent.limits import Limits
 from toolhand.agent.work import Work, spelt_date
 from toolhand.errors import InvalidArguments, LimitReached, SessionError, ToolError, UsageError
 from toolhand.function import output
-from toolhand.messages import Call, Discard, Reply, Usage, User
+from toolhand.messages import Call, Discard, Reply, User
+from toolhand.messages.usage import Usage
 from toolhand.session.facts import Asked, Finished, Started
 from toolhand.session.session import Session
 from toolhand.support.text import clean

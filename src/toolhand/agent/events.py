@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from toolhand.messages import Discard, Reasoning, Text, Usage
+from toolhand.messages import Discard, Reasoning, Text
+from toolhand.messages.usage import Usage
 from toolhand.session.session import Session
 from toolhand.session.state import Pending
 

@@ -95,7 +95,7 @@ def _forget(task: asyncio.Task[Any]) -> None:
 
 
 def _is_second_ctrl_c() -> bool:
-    """asyncio.run raises the first itself, once its main task has ended. A second interrupts."""
+    """Whether this interrupt broke into the loop. asyncio.run raises the first one itself."""
     if not isinstance(error := sys.exception(), KeyboardInterrupt):
         return False
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]

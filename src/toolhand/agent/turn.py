@@ -12,7 +12,9 @@ from toolhand.agent.own_tools import Toolbox
 from toolhand.agent.settings import Setup
 from toolhand.errors import ContextOverflow, SessionError
 from toolhand.function import output
-from toolhand.messages import Call, Reply, Request, RequestUsage, ToolResults, with_unique_ids
+from toolhand.messages import Call, Reply, Request, ToolResults
+from toolhand.messages.names import with_unique_ids
+from toolhand.messages.usage import RequestUsage
 from toolhand.session.facts import Spent
 from toolhand.session.session import Session
 from toolhand.support.text import clean

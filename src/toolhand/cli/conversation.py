@@ -18,7 +18,7 @@ from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.kept import Kept
 from toolhand.messages import Reply
-from toolhand.model.endpoint import names_its_provider
+from toolhand.model.providers import names_its_provider
 from toolhand.session.facts import Decided
 lazy from toolhand.cli.display.screen import Screen
 lazy from toolhand.integrations.temporal import Outcome
@@ -29,14 +29,10 @@ PAUSED = 3
 class Conversation:
     def __init__(self, flags: dict[str, Any], session: Session, as_json: bool = False) -> None:
         kept = Kept.of(session)
-        self.options, self.session, self.as_json = (
-            AgentBuilder(**flags, kept=kept),
-            session,
-            as_json,
-        )
+        self.options = AgentBuilder(**flags, kept=kept)
+        self.session, self.as_json = session, as_json
         os.chdir(self.options.folder)  # for the relative paths in a --tools file
-        self.allowed = set(self.options.allow)
-        self.agent = self.options.agent(self.allowed)
+        self.agent = self.options.agent()
         self._animated = terminal.can_animate() and not as_json
         if not kept and session.state.messages:
             terminal.note(
@@ -52,14 +48,14 @@ class Conversation:
         else:
             options.choice = replace(before, name=self.agent.model.endpoint.prefix + name)
         try:
-            self.agent = options.agent(self.allowed)
+            self.agent = options.agent()
         except ToolhandError:
             options.choice = before
             raise
 
     def turn(self, prompt: str | None, decisions: Sequence[Decided] = ()) -> Usage:
         first, name = len(self.session.state.usage), self.session.name
-        result = converse(self._run, prompt, decisions, name, self.allowed, self.as_json)
+        result = converse(self._run, prompt, decisions, name, self.options.allowed, self.as_json)
         conclude(result, name, self.options.flags_to_repeat(), self.as_json, self._animated)
         return Usage(self.session.state.usage[first:])
 
@@ -69,7 +65,8 @@ class Conversation:
             self.session.decide(*decisions)
         told = len(self.session.facts)
         events = self.agent.stream(prompt, session=self.session)
-        with signals.put_off(), closing(self._display()) as display, closing(events):
+        display = Screen() if self._animated else Plain()
+        with signals.put_off(), closing(display), closing(events):
             for event in events:
                 if self.options.verbose and not isinstance(event, Text | Reasoning):
                     facts = self.session.facts[told:]
@@ -82,11 +79,6 @@ class Conversation:
                     display.show(Text(event.text))
         assert isinstance(event, Result)
         return event
-
-    def _display(self) -> Screen | Plain:
-        if not self._animated:
-            return Plain()
-        return Screen()
 
 
 def converse[R: Result | Outcome](

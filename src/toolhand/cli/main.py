@@ -128,6 +128,8 @@ _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
         ],
     ),
 }
+_MODULES = dict.fromkeys(["serve", "proxy", "mcp", "worker"], "services")
+_MODULES |= dict.fromkeys(["sessions", "show"], "records")
 
 
 def _show_notices() -> None:
@@ -143,7 +145,9 @@ def _show_notices() -> None:
 def _imported(name: str) -> Callable[..., None]:
     def run(**given: Any) -> None:
         _show_notices()
-        getattr(importlib.import_module(f"toolhand.cli.commands.{name}"), name)(**given)
+        getattr(importlib.import_module(f"toolhand.cli.commands.{_MODULES.get(name, name)}"), name)(
+            **given
+        )
 
     return run
 

@@ -35,23 +35,19 @@ def flags(workers: Workers) -> list[str]:
 def turn(
     workers: Workers, name: str, prompt: str | None, decisions: Sequence[Decided], as_json: bool
 ) -> None:
-    def run(prompt: str | None, decisions: Sequence[Decided]) -> Outcome:
-        return asyncio.run(_run(workers, name, prompt, decisions))
+    async def arun(prompt: str | None, decisions: Sequence[Decided]) -> Outcome:
+        warning = asyncio.create_task(warn_if_idle(workers))
+        try:
+            return await workers.arun(prompt, session=name, decisions=decisions)
+        finally:
+            warning.cancel()
 
     try:
-        outcome = converse(run, prompt, decisions, name, set(), as_json)
+        outcome = converse(
+            lambda *step: asyncio.run(arun(*step)), prompt, decisions, name, set(), as_json
+        )
     except KeyboardInterrupt:
         again = " ".join(["toolhand resume", name, *flags(workers)])
         terminal.note(f"\nThe workers go on. For the answer: {again}")
         raise click.Abort from None
     conclude(outcome, name, flags(workers), as_json)
-
-
-async def _run(
-    workers: Workers, name: str, prompt: str | None, decisions: Sequence[Decided]
-) -> Outcome:
-    warning = asyncio.create_task(warn_if_idle(workers))
-    try:
-        return await workers.arun(prompt, session=name, decisions=decisions)
-    finally:
-        warning.cancel()

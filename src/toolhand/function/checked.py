@@ -74,27 +74,23 @@ class Checked:
                 self._waived = None if asks else _Waiver(rule, seen, self.values)
             return asks
 
-        answer = rule.apply(arguments, shape, self.values)
-        if type(answer) is bool or not inspect.isawaitable(answer):
-            return read(answer)
-
-        async def later() -> bool:
-            return read(await answer)
-
-        return later()
+        return _then(rule.apply(arguments, shape, self.values), read)
 
     def preview(self) -> str | Awaitable[str] | None:
         rule, shape = self.preview_rule, self.shape
         if not rule or (arguments := rule.arguments(shape, self.values)) is None:
             return None
         shown = rule.apply(arguments, shape, self.values)
-        if not inspect.isawaitable(shown):
-            return None if shown is None else _as_text(shown)
+        return None if shown is None else _then(shown, _as_text)
 
-        async def later() -> str:
-            return _as_text(await shown)
 
-        return later()
+def _then[T](value: object, read: Callable[[object], T]) -> T | Awaitable[T]:
+    """Read a rule's answer now or, if the rule is async, once it has come."""
+
+    async def later(answer: Awaitable[object]) -> T:
+        return read(await answer)
+
+    return later(value) if inspect.isawaitable(value) else read(value)
 
 
 def _as_text(shown: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
-from toolhand.function.tool import Tool
+from toolhand.function.tool import Tool, tool
 
 
 def collect(items: Iterable[Any]) -> dict[str, Tool[..., Any]]:
@@ -26,7 +26,7 @@ def collect(items: Iterable[Any]) -> dict[str, Tool[..., Any]]:
             )
         for one in found:
             if one.name in tools and hasattr(item, "namespace"):
-                one = one.renamed(f"{item.namespace}_{one.name}")
+                one = tool(one, name=f"{item.namespace}_{one.name}")
             first = tools.setdefault(one.name, one)
             if first is not one and _behaviour(first) != _behaviour(one):
                 raise UsageError(
@@ -37,8 +37,8 @@ def collect(items: Iterable[Any]) -> dict[str, Tool[..., Any]]:
     return tools
 
 
-def _behaviour(tool: Tool[..., Any]) -> tuple[object, ...]:
-    function = tool.function
+def _behaviour(one: Tool[..., Any]) -> tuple[object, ...]:
+    function = one.function
     while isinstance(function, Tool):  # each look at a method that is a tool makes a new one
         function = function.function
-    return function, tool.spec, tool.effect, tool.needs_approval, tool.preview, tool.timeout
+    return function, one.spec, one.effect, one.needs_approval, one.preview, one.timeout

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolhand.function.tool import Tool
-from toolhand.messages import safe_name
+from toolhand.messages.names import safe_name
 
 MAX_OFFERED = 128
 _FOUND, _MAX_KEPT = 5, 30

@@ -13,6 +13,7 @@ from toolhand.function.mending import Mender
 from toolhand.function.schema import Schema, follow
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert
+from toolhand.support.lenient import is_deeper
 
 _MAX_EXPLAINED = 10  # levels; listing the errors in a recursive union doubles in cost with each
 
@@ -23,7 +24,8 @@ def read_spec(spec: Mapping[str, Any]) -> tuple[Schema, Any]:
     if not isinstance(inner, Mapping) or not isinstance(inner.get("name"), str):
         raise UsageError('A tool\'s schema needs a "name".')
     options = {k: inner[k] for k in ("name", "description", "strict") if k in inner}
-    options |= {"strict": spec["strict"]} if "strict" in spec else {}
+    if "strict" in spec:
+        options["strict"] = spec["strict"]
     parameters = copy.deepcopy(inner.get("parameters") or inner.get("input_schema") or {})
     if not isinstance(parameters, dict):
         raise UsageError(f'The "parameters" of {inner["name"]} must be a JSON Schema object.')
@@ -34,7 +36,7 @@ def read_spec(spec: Mapping[str, Any]) -> tuple[Schema, Any]:
 
 
 def enforce(schema: Schema, shape: Shape, written_for: Shape) -> tuple[Schema, Mender, Convert]:
-    """`shape` differs from `written_for` once the tool has been wrapped."""
+    """The schema less what has been bound since it was written, with its checks."""
     validator = _validator(schema)
     is_open = shape.rest and schema.get("additionalProperties", not schema["properties"])
     supplied = shape.bound.keys() | (written_for.free.keys() - shape.free.keys())
@@ -54,7 +56,7 @@ def enforce(schema: Schema, shape: Shape, written_for: Shape) -> tuple[Schema, M
         values: dict[str, Any] = json.loads(text)
         if validator.is_valid(values):
             return values
-        if _is_deeper(values, _MAX_EXPLAINED):
+        if is_deeper(values, _MAX_EXPLAINED):
             raise InvalidArguments("a value breaks a limit that the schema sets")
         found = [
             f"{'.'.join(map(str, error.instance_path))}: {error.message[-200:]}"
@@ -65,13 +67,6 @@ def enforce(schema: Schema, shape: Shape, written_for: Shape) -> tuple[Schema, M
     # An invented argument is refused unless the schema leaves room for it.
     checked = schema if is_open else {**schema, "additionalProperties": False}
     return schema, Mender(checked, closed=False), convert
-
-
-def _is_deeper(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
 
 
 def _validator(schema: Schema) -> Any:

@@ -19,7 +19,7 @@ class Layer:
 
 
 def layers_of(value: Any) -> list[Layer]:
-    """From the outermost wrapper to the body."""
+    """The layers of a callable, from the outermost wrapper to the body."""
     if isinstance(value, Declared):
         layer, inner = Layer("tool", value), value.function
     elif isinstance(value, MethodType):

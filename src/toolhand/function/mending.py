@@ -22,7 +22,7 @@ _FAILED = object()
 
 
 class Mender:
-    """With `closed`, an object takes only the keys that it lists, unless it says otherwise."""
+    """Mends arguments. With `closed`, an object takes only its listed keys by default."""
 
     def __init__(self, schema: Schema, closed: bool) -> None:
         self._root, self._closed = schema, closed
@@ -140,7 +140,7 @@ class _Walk:
     def _follow(
         self, value: Any, reference: str, path: str, problems: list[str], may_wrap: bool
     ) -> Any:
-        """Remembered, since each branch of a recursive union would walk the same subtree."""
+        """Fit a value to a reference, once: each branch of a union would walk it again."""
         key = (id(value), reference, path, may_wrap)
         if key not in self._followed:
             # The value is kept so that its id is not reused.

@@ -15,14 +15,8 @@ _MAX_CALLS = 3  # functions in a row, after the tool's own
 _MAX_ITEMS = 256  # a larger collection holds data, not tools
 _COLLECTIONS: tuple[Any, ...] = (dict, frozendict, list, tuple, set, frozenset)
 _INERT = {str, bytes, int, float, bool, type(None), type(len)}
-_LIBRARIES = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        os.path.dirname(os.__file__),
-        os.path.dirname(os.path.dirname(__file__)),
-        *site.getsitepackages(),
-    )
-)
+_FOLDERS = os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__))
+_LIBRARIES = tuple(os.path.join(folder, "") for folder in (*_FOLDERS, *site.getsitepackages()))
 
 
 class Reach:
@@ -52,7 +46,7 @@ class Reach:
         self._visit(values, names, calls)
 
     def _visit(self, values: Iterable[Any], names: frozenset[str], calls: int) -> None:
-        """`names` are the attributes that the code may read from these values."""
+        """Look for tools in these values, and in those of their attributes that are in `names`."""
         pending: list[tuple[Any, list[Any]]] = [(value, []) for value in values]
         while pending:
             value, held = pending.pop()

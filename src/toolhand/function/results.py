@@ -42,7 +42,7 @@ def _encode(value: object) -> bytes:
 
 
 def _may_hold_non_finite(value: object, simplify: Callable[[Any], Any]) -> bool:
-    """MessagePack keeps a float's bits, and searching those beats a walk in Python many times."""
+    """Whether the value may hold NaN or infinity, by a quick search of its MessagePack."""
     try:
         packed = msgspec.msgpack.encode(value, enc_hook=simplify)
     except OverflowError:  # an integer beyond 64 bits
@@ -51,7 +51,7 @@ def _may_hold_non_finite(value: object, simplify: Callable[[Any], Any]) -> bool:
 
 
 def _spelt_out(value: Any) -> Any:
-    """With NaN, Infinity and -Infinity as bare words, where JSON would have null."""
+    """The value with NaN, Infinity and -Infinity as bare words, where JSON would have null."""
     if isinstance(value, dict | frozendict):
         return {key: _spelt_out(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

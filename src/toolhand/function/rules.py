@@ -15,7 +15,7 @@ from toolhand.function.shape import Shape
 
 class Rule:
     def __init__(self, option: str, function: Callable[..., Any], subject: Shape) -> None:
-        """`subject` is the shape of the function that the rule was written for."""
+        """Match a rule to `subject`, the shape of the function that it was written for."""
         self.function: Callable[..., Any] = (
             function.function if isinstance(function, Rule) else function
         )
@@ -70,7 +70,7 @@ class Rule:
         return self._shape.call(self.function, arguments | copies)
 
     def asks(self, answer: object) -> bool:
-        """None means no from `re.search`, but it is no answer when a `return` is missing."""
+        """Whether an answer means asking. None does only if the rule can end with no `return`."""
         return self._can_end_unanswered if answer is None else bool(answer)
 
     @functools.cached_property

@@ -39,7 +39,7 @@ def follow(root: Schema, reference: str) -> Any:
 
 
 def lean(root: Schema) -> Schema:
-    """No titles or defaults, and references inlined unless they are recursive."""
+    """The schema with no titles or defaults, and with references inlined unless recursive."""
     definitions = root.get("$defs", {})
     recursive: dict[str, Schema] = {}
 

@@ -15,7 +15,7 @@ _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
 class Shape:
-    """`inspect.signature` will not do: it forgets what is bound, and lets a caller replace it."""
+    """A callable's parameters. Unlike `inspect.signature`, it remembers what is bound."""
 
     def __init__(self, layers: list[Layer]) -> None:
         self.body = layers[-1].value

@@ -17,19 +17,15 @@ _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", typ
 
 
 def describe(parameters: list[Parameter], notes: dict[str, str]) -> tuple[Schema, Convert]:
-    schema, convert = _plain(parameters) or _rich(parameters)
+    schema, convert = _plain(parameters) or describe_with_pydantic(parameters)
     for name, described in schema["properties"].items():
         if name in notes:
             described.setdefault("description", notes[name])
     return schema, convert
 
 
-def _rich(parameters: list[Parameter]) -> tuple[Schema, Convert]:
-    return describe_with_pydantic(parameters)
-
-
 def _plain(parameters: list[Parameter]) -> tuple[Schema, Convert] | None:
-    """JSON's own types need no pydantic: the mender checks all there is to check."""
+    """Describe parameters of JSON's own types, which the mender checks without pydantic."""
     schema: Schema = {"type": "object", "properties": {}}
     for parameter in parameters:
         described, default = _plain_type(parameter.annotation), parameter.default

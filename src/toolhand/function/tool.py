@@ -83,16 +83,15 @@ class Tool[**P, R](Declared):
     @functools.cached_property
     def spec(self) -> dict[str, Any]:
         """The tool as an endpoint is told of it."""
-        is_strict = self._settled.get("strict")
+        is_strict = bool(self._settled.get("strict"))
         try:
             schema, self._mender, self._convert = self._describe()
             shown = schemas.strict(schema) if is_strict else schema
         except UsageError as error:
             raise type(error)(f"{self.name} cannot be a tool. {error}") from None
         self._parameters = schema
-        spec: dict[str, Any] = {"name": self.name}
-        spec |= {"description": self.description} if self.description else {}
-        return spec | {"parameters": shown} | ({"strict": True} if is_strict else {})
+        spec = {"name": self.name, "description": self.description, "parameters": shown}
+        return {key: value for key, value in {**spec, "strict": is_strict}.items() if value}
 
     @property
     def parameters(self) -> schemas.Schema:
@@ -108,7 +107,7 @@ class Tool[**P, R](Declared):
 
     @functools.cached_property
     def _reach(self) -> Reach:
-        """Looked for on first use, since a function may name a tool that is defined below it."""
+        """The tools that it calls. Found on first use, since they may be defined below it."""
         return Reach([Layer("tool", self), *self._layers])
 
     @functools.cached_property
@@ -135,9 +134,6 @@ class Tool[**P, R](Declared):
         text = arguments if fitted is written else lenient.dumps(fitted)
         values = self._convert(text)
         return Checked(self.function, self.shape, self.needs_approval, self.preview, text, values)
-
-    def renamed(self, name: str) -> Tool[P, R]:
-        return tool(self, name=name)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         hold_to_waiver(self.stated.get("needs_approval"), args, kwargs)

@@ -14,7 +14,7 @@ _WRAPPERS = ("model", "dataclass", "default", "function-after")
 
 
 def validator_for(model: type[pydantic.BaseModel]) -> Callable[[str], Any]:
-    """Validates JSON as the model does."""
+    """A function that validates JSON as the model does."""
     root: Any = model.__pydantic_core_schema__
     definitions = {one["ref"]: one for one in root.get("definitions", ())}
 

@@ -14,7 +14,8 @@ from toolhand.agent.calls import Vetted, execute, vet
 from toolhand.agent.host import Host, run_apart
 from toolhand.errors import require_extra
 from toolhand.function.tool import Tool
-from toolhand.messages import Call, safe_name
+from toolhand.messages import Call
+from toolhand.messages.names import safe_name
 from toolhand.support.lenient import dumps
 
 

@@ -9,7 +9,8 @@ from yarl import URL
 lazy from opentelemetry import trace
 
 from toolhand.errors import require_extra
-from toolhand.messages import Message, Reply, ToolResults, Usage
+from toolhand.messages import Message, Reply, ToolResults
+from toolhand.messages.usage import Usage
 from toolhand.support import tracing
 from toolhand.support.lenient import dumps
 

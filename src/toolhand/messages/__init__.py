@@ -1,24 +1,161 @@
-"""The vocabulary that every layer shares. It is data only."""
+"""The vocabulary of a conversation, apart from any endpoint's format. It is data only."""
 
-from toolhand.messages.deltas import Delta, Discard, Emit, Reasoning, Text
-from toolhand.messages.messages import (
-    MAX_CALLS,
-    Call,
-    CallOutcome,
-    CallResult,
-    Message,
-    Reply,
-    ToolResults,
-    Transcript,
-    User,
-    last_prompt,
-)
-from toolhand.messages.names import digest, resolve, safe_name, with_unique_ids
-from toolhand.messages.request import Offer, Request
-from toolhand.messages.usage import RequestUsage, Usage
+import hashlib
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-__all__ = [
-    "MAX_CALLS", "Call", "CallOutcome", "CallResult", "Delta", "Discard", "Emit", "Message",
-    "Offer", "Reasoning", "Reply", "Request", "RequestUsage", "Text", "ToolResults", "Transcript",
-    "Usage", "User", "digest", "last_prompt", "resolve", "safe_name", "with_unique_ids",
-]  # fmt: skip
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from toolhand.messages.usage import RequestUsage
+
+MAX_CALLS = 128
+# "refused" never ran, by toolhand's choice. "unstated" ran elsewhere, and we have only its text.
+CallOutcome = Literal["done", "failed", "refused", "denied", "unknown", "unstated"]
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str = "{}"  # always a valid JSON object; the model's own bytes where those were
+    problem: str | None = None  # why this call must not run
+    dialect: str | None = None  # set when it was written as text
+    written: str | None = None  # what the model wrote, if that is not `arguments`
+    extra: Any = None  # Gemini's thought signature
+    normalised: str | None = None  # a write's arguments less its defaults, to notice a repeat
+
+    def mended(self, arguments: str) -> Call:
+        """The call with other arguments. It keeps what the model wrote."""
+        return replace(self, arguments=arguments, written=self.written or self.arguments)
+
+    @property
+    def identity(self) -> tuple[str, bytes]:
+        """A key that is the same for two calls that differ only in spelling."""
+        values = msgspec.json.decode(self.normalised or self.arguments)
+        arguments = msgspec.json.encode(values, order="sorted")
+        return self.name, hashlib.blake2b(arguments, digest_size=16).digest()
+
+
+class User(Struct, tag="user", omit_defaults=True):
+    text: str
+    date: str | None = None  # set when the day has changed
+    automatic: bool = False  # written by toolhand, to correct the model
+    parts: list[dict[str, Any]] | None = None  # imported content with more than text, as it was
+
+
+class Reply(Struct, tag="reply", omit_defaults=True):
+    text: str = ""
+    calls: list[Call] = []
+    reasoning: str | None = None
+    echo: dict[str, Any] = {}  # fields that the endpoint wants back, untouched
+    model: str = ""
+    cut: bool = False  # ended by the token limit
+    usage: list[RequestUsage] = []  # attempts that were thrown away are paid for too
+
+    @property
+    def finish_reason(self) -> str:
+        return "length" if self.cut else "tool_calls" if self.calls else "stop"
+
+
+class CallResult(NamedTuple):
+    call: Call
+    text: str
+    outcome: CallOutcome
+
+
+class ToolResults(Struct, tag="results", omit_defaults=True):
+    """Every call of one reply, in order, with its result. Temporal stores `pairs` by position."""
+
+    pairs: list[tuple[Call, str]]
+    outcomes: dict[str, CallOutcome] = {}  # by the call's id
+    lengths: dict[str, int] = {}  # likewise, of the whole of each result that is cut
+
+    @property
+    def entries(self) -> list[CallResult]:
+        return [CallResult(c, text, self.outcomes.get(c.id, "unstated")) for c, text in self.pairs]
+
+
+Message = User | Reply | ToolResults
+
+
+def last_prompt(messages: list[Message], before: int | None = None) -> tuple[int, User]:
+    """The latest message that the user wrote, with its position. With none, it is empty."""
+    for position in reversed(range(len(messages) if before is None else before)):
+        if isinstance(message := messages[position], User) and not message.automatic:
+            return position, message
+    return -1, User("")
+
+
+class Transcript:
+    """Messages that only grow, so each is encoded once for each format."""
+
+    def __init__(self, messages: list[Message] | None = None) -> None:
+        self.messages = [] if messages is None else messages
+        self.derived: dict[object, Any] = {}  # its other forms, each under its maker's key
+        self._outside_text: list[str] = []
+
+    def prompt_before(self, position: int | None = None) -> str:
+        return last_prompt(self.messages, position)[1].text
+
+    def quotes(self, text: str) -> bool:
+        """Whether a user or a tool wrote this text, apart from spacing and JSON's escapes."""
+        for message in self.messages[len(self._outside_text) :]:
+            if isinstance(message, ToolResults):
+                texts = [result for _, result in message.pairs]
+            else:
+                texts = [message.text] if isinstance(message, User) else []
+            self._outside_text.append(_squeeze("\0".join(texts)))
+        text = _squeeze(text)
+        return bool(text) and any(text in outside for outside in self._outside_text)
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.replace("\\n", "").replace("\\", "").split())
+
+
+class Offer:
+    """The tools on offer, as OpenAI `function` dicts. They are encoded once for each format."""
+
+    def __init__(self, functions: list[dict[str, Any]]) -> None:
+        self.functions = functions
+        self.schemas = {f["name"]: f.get("parameters") or {} for f in functions}
+        self.encoded: dict[object, Any] = {}
+
+
+@dataclass(slots=True)
+class Request:
+    transcript: Transcript
+    offer: Offer
+    system: str = ""
+    choice: str = "auto"  # or "none", "required", or a tool's name
+    settings: dict[str, Any] = field(default_factory=dict)
+    reads: Collection[str] = ()  # the tools that change nothing
+    schema: dict[str, Any] | None = None  # to decode under, where the endpoint can
+    answer_tool: str = ""  # the one that takes a typed answer
+    postscript: str = ""  # a last user message, which is no part of the history
+
+
+# What a reply shows while it streams. Deltas are never stored.
+class Text(Struct, frozen=True):
+    """More of the answer."""
+
+    text: str
+
+
+class Reasoning(Struct, frozen=True):
+    """More of the model's reasoning."""
+
+    text: str
+
+
+class Discard(Struct, frozen=True):
+    """Drop the text and reasoning shown so far for this reply: what follows replaces them."""
+
+    reason: str
+    was_reasoning: bool = False  # the same text follows, as reasoning
+
+
+Delta = Text | Reasoning | Discard
+type Emit = Callable[[Delta], None]

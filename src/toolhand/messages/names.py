@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from toolhand.messages.messages import Call
+from toolhand.messages import Call
 
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
 _VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")

@@ -59,9 +59,11 @@ class RequestUsage(Struct, omit_defaults=True):
 
 
 def _first(counts: Any, *keys: str) -> int:
-    for key in keys if isinstance(counts, dict) else ():
-        if type(value := counts.get(key)) is int and 0 < value < 2**53:
-            return value
+    """The first sensible count under any of the keys, or 0."""
+    if isinstance(counts, dict):
+        for key in keys:
+            if type(value := counts.get(key)) is int and 0 < value < 2**53:
+                return value
     return 0
 
 

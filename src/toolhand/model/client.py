@@ -4,11 +4,12 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolhand.messages import Discard, Emit, Reply, Request, RequestUsage
+from toolhand.messages import Discard, Emit, Reply, Request
+from toolhand.messages.usage import RequestUsage
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.profile import Profile
 from toolhand.model.protocol import Attempts, Capabilities, Transport
-from toolhand.model.silent import SilentLosses
+from toolhand.model.servers import SilentLosses
 from toolhand.wire import apis
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.quirks import Quirk, Quirks

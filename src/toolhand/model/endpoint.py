@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from toolhand.errors import UsageError
-from toolhand.model.providers import PROVIDERS, Provider, owner, split
+from toolhand.model.providers import LOCAL, PROVIDERS, Provider, owner, split
 
-LOCAL = "local:"
 ANY_KEY = "TOOLHAND_API_KEY"
 Variables = Mapping[str, str]
 
@@ -42,7 +41,7 @@ def locate(
     shell: Variables,
     file: Variables | None = None,
 ) -> Endpoint:
-    """`name`, `url` and `key` are what the program or the command line gave."""
+    """Find the endpoint, from what the program or the command line gave and the variables."""
     shell = {k: v for k in _VARIABLES if (v := shell.get(k, "").strip())}
     file = {k: v.strip() for k, v in (file or {}).items() if v.strip()}
     variables = {**file, **shell}
@@ -93,10 +92,6 @@ def locate(
         url_from_file=from_file and not is_own,
         prefix=f"{provider.name}:",
     )
-
-
-def names_its_provider(name: str) -> bool:
-    return bool(split(name)[0]) or name.startswith(LOCAL)
 
 
 def _infer(model: str, variables: Variables) -> Provider | None:

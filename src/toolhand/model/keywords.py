@@ -53,17 +53,10 @@ _ELSEWHERE = {
     "read the events of stream()": "callbacks hooks middleware verbose debug streaming "
     "input_guardrails output_guardrails",
 }
-_REMEDIES = {
-    **{name: remedy for remedy, names in _ELSEWHERE.items() for name in names.split()},
-    **{
-        name: f"{name}= is an option of {owner}"
-        for owner, names in _OWNERS.items()
-        for name in names.split()
-    },
-    **_RESERVED,
-    "tool_choice": "use tool_choice=",
-    "extra_body": "use extra_body=",
-}
+_REMEDIES = {name: remedy for remedy, names in _ELSEWHERE.items() for name in names.split()}
+for _owner, _names in _OWNERS.items():
+    _REMEDIES |= {name: f"{name}= is an option of {_owner}" for name in _names.split()}
+_REMEDIES |= {**_RESERVED, "tool_choice": "use tool_choice=", "extra_body": "use extra_body="}
 _SECRET = re.compile(
     r"(?:.*_)?(?:api_?key|password|secret|credentials?|authorization|(?:access|auth|api)_token)"
     r"|key|token|auth"

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from toolhand.messages import Emit, Reply, Request, RequestUsage
+from toolhand.messages import Emit, Reply, Request
+from toolhand.messages.usage import RequestUsage
 from toolhand.model.client import Client
 from toolhand.model.endpoint import Endpoint, locate
 from toolhand.model.guide.guided import Guided

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from toolhand.messages import Emit, Reply, Request, RequestUsage
+from toolhand.messages import Emit, Reply, Request
+from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk, Quirks
 

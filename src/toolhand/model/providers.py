@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from toolhand.wire.quirks import Quirk
 
+LOCAL = "local:"  # before the name of an embedded model
+
 
 class Provider(NamedTuple):
     name: str
@@ -71,6 +73,10 @@ def split(name: str) -> tuple[Provider | None, str]:
     ):
         return PROVIDERS[prefix], rest
     return None, name
+
+
+def names_its_provider(name: str) -> bool:
+    return bool(split(name)[0]) or name.startswith(LOCAL)
 
 
 def owner(url: str) -> Provider | None:

@@ -39,11 +39,8 @@ async def respond(
             async for event in events:
                 if isinstance(event, Result):
                     asked = body.get("stream_options")
-                    await stream.end(
-                        event,
-                        *conclude(event),
-                        isinstance(asked, dict) and asked.get("include_usage"),
-                    )
+                    with_usage = isinstance(asked, dict) and asked.get("include_usage")
+                    await stream.end(event, *conclude(event), with_usage)
                 elif isinstance(event, Text | Reasoning | Discard | ToolFinished):
                     await stream.show(event)
     except ToolhandError as error:
@@ -107,6 +104,11 @@ class _Stream:
         if not self.response.prepared:  # late, so that an early failure has its own status
             await self.response.prepare(self._request)
         await self.response.write(b"data: %s\n\n" % msgspec.json.encode(chunk))
+
+
+def list_model(name: str) -> web.Response:
+    entry = {"id": name, "object": "model", "created": 0, "owned_by": "toolhand"}
+    return json_response({"object": "list", "data": [entry]})
 
 
 def _finish_reason(result: Result, message: Json) -> str:

@@ -19,8 +19,8 @@ from toolhand.model.endpoint import Endpoint
 from toolhand.model.remote import Remote
 from toolhand.model.retry import to_error
 from toolhand.redact import secrets_in
-from toolhand.server.completion import respond
-from toolhand.server.guard import TOKEN_HEADER, application, bearer, json_response, read_chat
+from toolhand.server.completion import list_model, respond
+from toolhand.server.guard import TOKEN_HEADER, application, bearer, read_chat
 from toolhand.server.recall import Recall
 from toolhand.session import exchange
 from toolhand.session.facts import Asked, Fact
@@ -98,9 +98,7 @@ class Proxy:
     async def _forward(self, request: web.Request) -> web.StreamResponse:
         path = request.match_info.get("path", "chat/completions")
         if path == "models" and self._endpoint.model:
-            return json_response(
-                {"object": "list", "data": [{"id": self._endpoint.model, "object": "model"}]}
-            )
+            return list_model(self._endpoint.model)
         if not self._endpoint.url:
             raise UsageError("The embedded model cannot do that.")
         endpoint = replace(self._endpoint, key=self._key(request))

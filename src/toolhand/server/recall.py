@@ -18,7 +18,7 @@ class _Entry(msgspec.Struct):
 
 
 class Recall:
-    """Entries are found by the client's credentials and by random ids that only it was given."""
+    """A bounded store, keyed by a client's credentials and by ids that only it was given."""
 
     def __init__(self) -> None:
         self._entries: OrderedDict[_Key, bytes] = OrderedDict()

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from toolhand import Agent, Result, Session, UsageError
 from toolhand.agent.work import spelt_date
-from toolhand.server.completion import respond
-from toolhand.server.guard import Refusal, application, json_response, read_chat
+from toolhand.server.completion import list_model, respond
+from toolhand.server.guard import Refusal, application, read_chat
 from toolhand.support.lenient import dumps
 from toolhand.support.text import reveal
 from toolhand.wire.chat.messages import write_reply
@@ -35,8 +35,7 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
     """The agent's web application. It stores paused conversations at `path`, and no others."""
 
     async def models(_: web.Request) -> web.Response:
-        entry = {"id": agent.model.name, "object": "model", "created": 0, "owned_by": "toolhand"}
-        return json_response({"object": "list", "data": [entry]})
+        return list_model(agent.model.name)
 
     async def chat(request: web.Request) -> web.StreamResponse:
         body = await read_chat(request)
@@ -65,7 +64,7 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
 
     def instructions(session: Session) -> Json:
         today = f"Today is {spelt_date(date.today())}." if agent.setup.settings.today else ""
-        parts = agent.setup.settings.instructions, session.state.instructions, today
+        parts = agent.instructions, session.state.instructions, today
         return {"instructions": "\n\n".join(filter(None, parts))}
 
     app = application(token)

@@ -4,15 +4,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
-from toolhand.messages import Call, Reply, User, safe_name, with_unique_ids
+from toolhand.messages import Call, Reply, User
+from toolhand.messages.names import safe_name, with_unique_ids
 from toolhand.session.facts import Fact, Finished, Instructed, Started
-from toolhand.wire.chat.messages import (
-    read_content,
-    read_reply,
-    write_call,
-    write_reply,
-    write_result,
-)
+from toolhand.wire.chat import messages as chat
 from toolhand.wire.failure import Failure
 
 _NO_RESULT = "No result was recorded. This call may or may not have run."
@@ -27,9 +22,9 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
         elif isinstance(fact, Instructed):
             messages.append({"role": "system", "content": fact.text})
         elif isinstance(fact, Reply):
-            calls = (write_call(call, call.id, safe_name(call.name)) for call in fact.calls)
-            messages.append(write_reply(fact.text, calls, fact.reasoning))
-            messages += [write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
+            calls = (chat.write_call(call, call.id, safe_name(call.name)) for call in fact.calls)
+            messages.append(chat.write_reply(fact.text, calls, fact.reasoning))
+            messages += [chat.write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
     return messages
 
 
@@ -57,7 +52,7 @@ class _Importer:
         self._ids: set[str] = set()
 
     def add(self, message: Mapping[str, Any]) -> None:
-        role, (text, parts) = message["role"], read_content(message)
+        role, (text, parts) = message["role"], chat.read_content(message)
         if parts and role != "user":
             raise ValueError("only a user's message can hold more than text")
         if role == "tool":
@@ -83,7 +78,10 @@ class _Importer:
         self._waiting = []
 
     def _add_reply(self, message: Mapping[str, Any], text: str) -> None:
-        self._written, reply = message.get("tool_calls"), read_reply(message, text, self._model)
+        self._written, reply = (
+            message.get("tool_calls"),
+            chat.read_reply(message, text, self._model),
+        )
         written_ids = [call.id for call in reply.calls]
         reply.calls = with_unique_ids(reply.calls, self._ids)
         self._waiting = list(zip(written_ids, reply.calls, strict=True))

@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from toolhand.messages import Reply, RequestUsage, User
+from toolhand.messages import Reply, User
+from toolhand.messages.usage import RequestUsage
 
 Reason = Literal["approval", "outcome unknown", "repeat"]
 
@@ -53,7 +54,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):
-    """In the view, messages before `upto` lose their results, or give way to `summary`.
+    """The view is shortened: messages before `upto` lose their results or become `summary`.
 
     With `shown`, the results at `upto` are cut to that many characters instead.
     """
@@ -70,18 +71,8 @@ class Spent(Struct, tag="spent"):
     usage: list[RequestUsage]
 
 
-Fact = (
-    User
-    | Reply
-    | Instructed
-    | Configured
-    | Asked
-    | Decided
-    | Started
-    | Finished
-    | Compacted
-    | Spent
-)
+_AboutACall = Asked | Decided | Started | Finished
+Fact = User | Reply | Instructed | Configured | Compacted | Spent | _AboutACall
 decode = msgspec.json.Decoder(Fact).decode
 # What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
 UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

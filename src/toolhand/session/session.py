@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from toolhand.errors import SessionBusy, UsageError
-from toolhand.messages import Usage
+from toolhand.messages.usage import Usage
 from toolhand.session import exchange
 from toolhand.session.facts import UNREADABLE, Decided, Fact
 from toolhand.session.state import Pending, State
@@ -16,7 +16,7 @@ lazy from toolhand.session.stores.sqlite import SQLiteStore
 
 
 class Session:
-    """`Session()` lives in memory. `Session(path, name)` is kept in a SQLite file."""
+    """A conversation: `Session()` in memory, or `Session(path, name)` in a SQLite file."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None, name: str = "default") -> None:
         self.name = name

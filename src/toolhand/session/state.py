@@ -9,28 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages import (
-    Call,
-    CallOutcome,
-    Message,
-    Reply,
-    RequestUsage,
-    ToolResults,
-    Transcript,
-    User,
-)
-from toolhand.session import view
-from toolhand.session.facts import (
-    Asked,
-    Compacted,
-    Decided,
-    Fact,
-    Finished,
-    Instructed,
-    Reason,
-    Spent,
-    Started,
-)
+from toolhand.messages import Call, CallOutcome, Message, Reply, ToolResults, Transcript, User
+from toolhand.messages.usage import RequestUsage
+from toolhand.session import facts, view
 
 _MAX_SEARCHES = 30
 _MAX_IDS = 2000  # in a snapshot: the latest, so that an old approval cannot meet a new call
@@ -43,7 +24,7 @@ class Pending:
     id: str  # of this question alone; the first about a call that never started has the call's id
     name: str
     arguments: dict[str, Any]
-    reason: Reason = "approval"
+    reason: facts.Reason = "approval"
     preview: str | None = None
     call_id: str = ""
 
@@ -53,10 +34,10 @@ class Progress:
     """How far one call of the latest reply has come."""
 
     call: Call
-    asked: Asked | None = None
-    decided: Decided | None = None
+    asked: facts.Asked | None = None
+    decided: facts.Decided | None = None
     started: bool = False
-    finished: Finished | None = None
+    finished: facts.Finished | None = None
     question_id: str = ""  # of `asked`
 
     @property
@@ -73,7 +54,7 @@ class Progress:
 
 
 class State(msgspec.Struct, omit_defaults=True, dict=True):
-    """Temporal stores this in place of the log, so it is a stored format: only add fields."""
+    """The folded log. Temporal stores it in place of the log, so only add fields."""
 
     messages: list[Message] = []  # the view, which is what the model is sent
     open: dict[str, Progress] = {}  # emptied when every call has its result
@@ -134,28 +115,28 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         """Make the model's reply the next step, with any forced choice in force again."""
         self.is_answered = self.has_had_a_valid_call = False
 
-    def apply(self, fact: Fact) -> None:
+    def apply(self, fact: facts.Fact) -> None:
         if isinstance(fact, Reply):
             self.messages.append(fact)
             self.usage += fact.usage
             self.open = {call.id: Progress(call) for call in fact.calls}
             self._add_ids(self.open)
             self.is_answered = not fact.calls
-        elif isinstance(fact, Started):
+        elif isinstance(fact, facts.Started):
             self._start(self.open[fact.id])
-        elif isinstance(fact, Finished):
+        elif isinstance(fact, facts.Finished):
             self._finish(fact)
         elif isinstance(fact, User):
             self._add_prompt(fact)
-        elif isinstance(fact, Asked):
+        elif isinstance(fact, facts.Asked):
             self._ask(fact)
-        elif isinstance(fact, Decided):
+        elif isinstance(fact, facts.Decided):
             self.open[fact.id].decided = fact
-        elif isinstance(fact, Instructed):
+        elif isinstance(fact, facts.Instructed):
             self.instructions = f"{self.instructions}\n\n{fact.text}".strip()
-        elif isinstance(fact, Compacted):
+        elif isinstance(fact, facts.Compacted):
             self._compact(fact)
-        elif isinstance(fact, Spent):
+        elif isinstance(fact, facts.Spent):
             self.usage += fact.usage
 
     def _add_ids(self, ids: Collection[str]) -> None:
@@ -175,7 +156,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self.stale_rounds = 0
             self._rounds.clear()
 
-    def _ask(self, asked: Asked) -> None:
+    def _ask(self, asked: facts.Asked) -> None:
         """Open a question under an id that no earlier decision can have named."""
         progress, question_id = self.open[asked.id], asked.id
         if progress.asked or progress.started:
@@ -190,7 +171,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         self.open[progress.call.id] = Progress(progress.call, started=True)
         self.has_had_a_valid_call = True
 
-    def _finish(self, fact: Finished) -> None:
+    def _finish(self, fact: facts.Finished) -> None:
         progress = self.open[fact.id]
         progress.finished, self.results[fact.id] = fact, fact.text
         self.has_cut_results = self.has_cut_results or fact.shown is not None
@@ -215,7 +196,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0
         self._rounds.add(round_)
 
-    def _compact(self, fact: Compacted) -> None:
+    def _compact(self, fact: facts.Compacted) -> None:
         self.usage += fact.usage
         if fact.shown is not None:
             self.messages = view.cut(self.messages, fact.upto, fact.shown)

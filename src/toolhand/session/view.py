@@ -57,7 +57,6 @@ def trim(messages: list[Message], upto: int) -> list[Message]:
 
 def summarise(messages: list[Message], upto: int, summary: str, date: str) -> list[Message]:
     """The summary, then the prompt being worked on, word for word, then the latest messages."""
-    prompt = last_prompt(messages)
+    position, prompt = last_prompt(messages)
     note = User(f"Summary of the conversation so far:\n{summary}", date or None, automatic=True)
-    kept = [prompt[1]] if prompt and prompt[0] < upto else []
-    return [note, *kept, *messages[upto:]]
+    return [note, prompt, *messages[upto:]] if 0 <= position < upto else [note, *messages[upto:]]

@@ -43,7 +43,7 @@ async def request(method: str, url: str | URL, **options: Any) -> aiohttp.Client
 
 
 def payload(body: bytes) -> bytes | io.BytesIO:
-    """aiohttp warns about large bodies unless it can send them in pieces."""
+    """A body as aiohttp wants it: a large one must be readable in pieces."""
     return body if len(body) < 2**20 else io.BytesIO(body)
 
 
@@ -77,7 +77,7 @@ def is_loopback(host: str) -> bool:
 
 @functools.lru_cache(256)
 def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
-    """Looked up once for each host: aiohttp's `trust_env` costs a thread hop on every request."""
+    """The proxy for a host. It is cached, since aiohttp's `trust_env` costs a thread hop."""
     if is_loopback(host):
         return None
     proxies = urllib.request.getproxies()

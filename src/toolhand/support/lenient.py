@@ -57,16 +57,18 @@ def loads_exact(text: str) -> Any:
             dumps(value)  # fails on half a surrogate pair
     except (RecursionError, ArithmeticError) as error:
         raise ValueError from error
-    if text.count("[") + text.count("{") > MAX_DEPTH:
-        level = [value]
-        for _ in range(MAX_DEPTH + 1):
-            groups = (
-                v.values() if type(v) is dict else v for v in level if type(v) in (dict, list)
-            )
-            level = [item for group in groups for item in group]
-        if level:
-            raise ValueError
+    if text.count("[") + text.count("{") > MAX_DEPTH and is_deeper(value, MAX_DEPTH):
+        raise ValueError
     return value
+
+
+def is_deeper(value: Any, levels: int) -> bool:
+    """Whether some item lies inside more than so many objects and arrays."""
+    level = [value]
+    for _ in range(levels + 1):
+        groups = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        level = [item for group in groups for item in group]
+    return bool(level)
 
 
 def read_arguments(text: str) -> list[dict[str, Any]]:
@@ -78,7 +80,7 @@ def read_arguments(text: str) -> list[dict[str, Any]]:
         if isinstance(value, str) and not value.isdigit():  # encoded twice
             objects = read_arguments(value)
         else:
-            objects = value if isinstance(value, list) else [] if value is None else [value]
+            objects = value if isinstance(value, list) else [{} if value is None else value]
         for item in objects:
             if not isinstance(item, dict):
                 raise Unreadable("the arguments must be one JSON object")

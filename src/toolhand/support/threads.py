@@ -25,7 +25,7 @@ class Job:
         self._done: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
 
     def run(self, passing: tuple[type[BaseException], ...] = ()) -> None:
-        """Errors in `passing` are raised here, not in the task that waits."""
+        """Call the function. Errors in `passing` are raised here, not in the task that waits."""
         if self._done.cancelled():
             return
         outcome: tuple[Any, BaseException | None]

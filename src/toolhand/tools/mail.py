@@ -87,11 +87,9 @@ class Mail:
         except OSError as error:  # smtplib's errors are among these
             raise ToolError(f"Nothing was sent. {self._explain(error)}") from None
         sent = f"Sent to {', '.join(a for a in addresses if a not in refused)}."
-        return (
-            f"{sent} NOT sent to {_listed(refused)}. Do not resend to the others."
-            if refused
-            else sent
-        )
+        if refused:
+            return f"{sent} NOT sent to {_listed(refused)}. Do not resend to the others."
+        return sent
 
     def _preview(self, to: list[str], subject: str, body: str) -> str:
         recipients = ", ".join(map(str, self._recipients(to, subject)))
@@ -108,9 +106,9 @@ class Mail:
         if not 0 < len(entries) <= MAX_RECIPIENTS:
             raise ToolError(f"Give 1 to {MAX_RECIPIENTS} recipients.")
         recipients = [_address(entry) for entry in entries]
-        for one in recipients if self.allow is not None else ():
-            domain = one.domain.lower()
-            if not {one.addr_spec.lower(), f"@{domain}", domain} & (self.allow or set()):
+        for one in recipients:
+            names = {one.addr_spec.lower(), f"@{one.domain.lower()}", one.domain.lower()}
+            if self.allow is not None and names.isdisjoint(self.allow):
                 raise ToolError(f"Nothing was sent: {one.addr_spec} is not an allowed recipient.")
         return recipients
 
@@ -119,11 +117,9 @@ class Mail:
         # The default greeting looks up this machine's name, which is slow and tells too much.
         greeting = self.sender.domain
         if self.security == "ssl":
-            return self._logged_in(
-                smtplib.SMTP_SSL(
-                    self.host, self.port, greeting, timeout=self.timeout, context=context
-                )
-            )
+            address = self.host, self.port, greeting
+            secure = smtplib.SMTP_SSL(*address, timeout=self.timeout, context=context)
+            return self._logged_in(secure)
         return self._logged_in(smtplib.SMTP(self.host, self.port, greeting, self.timeout), context)
 
     def _logged_in(
@@ -180,7 +176,7 @@ class Mail:
 
 
 def _address(text: str) -> Address:
-    """Stricter than the standard's grammar, so that what is shown is where it goes."""
+    """Parse one address, more strictly than the standard, so that it goes where it shows."""
     parts = _ADDRESS.fullmatch(text.strip()) if len(text) < 500 else None
     with suppress(ValueError):
         if parts:

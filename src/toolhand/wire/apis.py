@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from toolhand.messages import Request, safe_name
-from toolhand.wire import prompted
+from toolhand.messages import Request
+from toolhand.messages.names import safe_name
+from toolhand.wire import prompted, responses
 from toolhand.wire.chat import writer as chat
 from toolhand.wire.chat.reader import ChatReader
 from toolhand.wire.quirks import Quirk, Quirks
 from toolhand.wire.reader import Reader
-from toolhand.wire.responses import writer as responses
-from toolhand.wire.responses.reader import ResponsesReader
+from toolhand.wire.responses import ResponsesReader
 
 
 class Api(NamedTuple):

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from toolhand.messages import Request, User, safe_name
+from toolhand.messages import Request, User
+from toolhand.messages.names import safe_name
 from toolhand.wire.quirks import Quirk, Quirks
 
 Json = dict[str, Any]

@@ -66,7 +66,7 @@ class Failure(Exception):
 
     @classmethod
     def needing(cls, quirk: Quirk, message: str) -> Failure:
-        """Our own finding that the endpoint has a quirk."""
+        """A failure for our own finding that the endpoint has a quirk."""
         failure = cls(message, Kind.REFUSED)
         failure.suggests, failure.is_certain = [quirk], True
         return failure

@@ -87,8 +87,8 @@ class Fragments:
     def calls(self) -> list[Call]:
         calls: list[Call] = []
         seen = set()
-        for slot in self._slots:
-            for call in _read(slot) if slot.name or slot.pieces else ():
+        for slot in [slot for slot in self._slots if slot.name or slot.pieces]:
+            for call in _read(slot):
                 # The same id with the same content is a replay, not a second call.
                 key = call.id, call.name, dumps(loads_exact(call.arguments))
                 if not call.id or key not in seen:

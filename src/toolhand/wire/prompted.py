@@ -9,16 +9,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from toolhand.messages import (
-    Message,
-    Offer,
-    Reply,
-    Request,
-    ToolResults,
-    Transcript,
-    User,
-    safe_name,
-)
+from toolhand.messages import Message, Offer, Reply, Request, ToolResults, Transcript, User
+from toolhand.messages.names import safe_name
 from toolhand.wire import encoding
 from toolhand.wire.quirks import Quirks
 

@@ -6,18 +6,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages import (
-    Call,
-    Delta,
-    Discard,
-    Emit,
-    Reasoning,
-    Reply,
-    Request,
-    RequestUsage,
-    Text,
-    resolve,
-)
+from toolhand.messages import Call, Delta, Discard, Emit, Reasoning, Reply, Request, Text
+from toolhand.messages.names import resolve
+from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
 from toolhand.wire.sse import DONE, EventParser
@@ -152,8 +143,7 @@ class Reader:
 
     def _scanner(self) -> Scanner:
         transcript = self._request.transcript
-        prompt = transcript.prompt_before(len(transcript.messages))
-        return Scanner(self._request.offer.schemas, transcript.quotes, prompt)
+        return Scanner(self._request.offer.schemas, transcript.quotes, transcript.prompt_before())
 
     def _show(self, delta: Delta) -> None:
         if isinstance(delta, Text):

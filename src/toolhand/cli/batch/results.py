@@ -4,7 +4,7 @@ import os
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ import msgspec
 
 from toolhand import Pending, ToolhandError, UsageError
 from toolhand.cli.batch.rows import Row, Rows
+from toolhand.support.disk import replace_file
 
 BEGINNING = b'{"row":'
 
@@ -56,7 +57,7 @@ class ResultsFile:
     def open(self, retry: bool) -> None:
         """Take stock of earlier runs. With `retry`, failed and paused rows lose their result."""
         self.path.touch()
-        self._rewrite(self._carried_over(retry))
+        replace_file(self.path, self._carried_over(retry))
         self._file = open(self.path, "ab")  # noqa: SIM115
 
     def start(self, row: Row, session: str) -> None:
@@ -76,10 +77,10 @@ class ResultsFile:
         with self._file:
             is_in_place = self._is_in_place()
         if is_in_place and self._has_replaced_lines:
-            self._rewrite(text for _, text in self._current())
+            replace_file(self.path, (text for _, text in self._current()))
 
     def check_in_place(self) -> None:
-        """Lines added to a file that has lost its name would never be read."""
+        """Raise an error if the open file has lost its name, and so would never be read."""
         if not self._is_in_place():
             raise ToolhandError(
                 f"{self.path} was moved, replaced or deleted while the batch ran, so it may lack "
@@ -136,19 +137,6 @@ class ResultsFile:
                             "Mend it, or give another --output."
                         ) from None
 
-    def _rewrite(self, texts: Iterable[bytes]) -> None:
-        draft = self.path.with_name(f".{self.path.name}.new")
-        try:
-            with open(draft, "wb") as file:
-                draft.chmod(self.path.stat().st_mode)
-                file.writelines(texts)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
-        _sync_folder(self.path.parent)
-
     def _check(self, line: Line) -> None:
         index = line.row - 1
         is_same = 0 <= index < self.total and self._prompts[index] == _checksum(line.prompt)
@@ -184,13 +172,3 @@ def _checksum(value: object) -> int:
 
 def _is_torn(text: bytes) -> bool:
     return not text.endswith(b"\n") and BEGINNING.startswith(text[: len(BEGINNING)])
-
-
-def _sync_folder(folder: Path) -> None:
-    """Make a file's new name outlast a power cut. Windows cannot open a folder."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -43,9 +43,7 @@ async def take_over(rows: Rows, results: ResultsFile, runner: Runner) -> None:
 def _record(rows: Rows, results: ResultsFile, prefix: str, sessions: set[str]) -> None:
     numbered = {int(found["row"]): found[0] for found in map(_SESSION.fullmatch, sessions) if found}
     unrecorded = {
-        number: name
-        for number, name in numbered.items()
-        if number not in results and number not in results.started
+        n: numbered[n] for n in numbered.keys() - results.started.keys() if n not in results
     }
     for row in rows:
         name = f"{prefix}{row.number}-{zlib.crc32(row.prompt.encode()):x}"

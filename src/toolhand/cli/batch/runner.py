@@ -17,9 +17,6 @@ class Runner(Protocol):
 
     place: str  # where its sessions are, in words
 
-    async def prepare(self) -> None:
-        """Get ready for the first row."""
-
     async def begin(self, row: Row, name: str, record: Callable[[], None]) -> Line:
         """Run a row in a new session. `record` is called once that exists, before any write."""
 
@@ -37,9 +34,6 @@ class LocalRunner:
         self._agent, self._kept = self._build(None)
         self._agents[self._kept] = self._agent, self._kept
         self.place = f"in {self._path}"
-
-    async def prepare(self) -> None:
-        pass
 
     async def begin(self, row: Row, name: str, record: Callable[[], None]) -> Line:
         session = DeferredSession(self._path, name, self._is_read, on_stored=record)
@@ -61,7 +55,7 @@ class LocalRunner:
 
     def _build(self, kept: Kept | None) -> tuple[Agent, Kept]:
         options = AgentBuilder(**self._flags, kept=kept)
-        agent = options.agent(set(options.allow), is_paced=True)
+        agent = options.agent(is_paced=True)
         return agent, options.kept(agent.model)
 
     def _is_read(self, tool: str) -> bool:

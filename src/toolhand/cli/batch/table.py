@@ -112,5 +112,5 @@ def _has_words(line: str) -> bool:
 
 
 def _may_be_several_rows(cells: list[str]) -> bool:
-    """Spreadsheets quote a TSV cell that has line breaks, but most programs never quote."""
+    """Whether a quoted TSV cell may be several rows from a program that never quotes."""
     return any("\n" in cell and ("\t" in cell or len(cells) == 1) for cell in cells)

@@ -6,7 +6,6 @@ from toolhand import SessionError, UsageError
 from toolhand.cli.batch.results import Line
 from toolhand.cli.batch.rows import Row
 from toolhand.cli.batch.runner import completed, failed, stored_sessions
-from toolhand.cli.remote import warn_if_idle
 from toolhand.integrations.temporal import Workers
 
 
@@ -14,9 +13,6 @@ class WorkflowRunner:
     def __init__(self, workers: Workers) -> None:
         self._workers = workers
         self.place = f"on Temporal at {workers.address}"
-
-    async def prepare(self) -> None:
-        await warn_if_idle(self._workers, after=0)
 
     async def begin(self, row: Row, name: str, record: Callable[[], None]) -> Line:
         """Create the workflow, record it, and only then let it run.

@@ -51,7 +51,12 @@ def batch(
         raise UsageError(f"{file} has no rows.")
     for remark in rows.remarks:
         terminal.note(remark)
-    runner = _runner(temporal, queue, given)
+    runner: Runner
+    if temporal:
+        runner = WorkflowRunner(workers := remote.connect(temporal, queue, given))
+        asyncio.run(remote.warn_if_idle(workers, after=0))
+    else:
+        runner = LocalRunner(given)
     try:
         with _alone(path):
             if not path.exists():  # a new results file is a new batch
@@ -100,14 +105,7 @@ def _holds_a_batch(path: Path) -> bool:
     return beginning == BEGINNING if beginning else results_format_1.id_file(path).exists()
 
 
-def _runner(temporal: str | None, queue: str, given: dict[str, Any]) -> Runner:
-    if temporal:
-        return WorkflowRunner(remote.connect(temporal, queue, given))
-    return LocalRunner(given)
-
-
 async def _run(rows: Rows, results: ResultsFile, runner: Runner, concurrency: int) -> None:
-    await runner.prepare()
     await results_format_1.take_over(rows, results, runner)
     left = (row for row in rows if row.number not in results)
     prefix = f"batch-{os.urandom(6).hex()}"

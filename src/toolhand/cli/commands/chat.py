@@ -67,7 +67,7 @@ class Chat:
         match command:
             case "/tools":
                 return "\n".join(
-                    f"{name}{' (asks first)' * (tool.needs_approval is True)}: "
+                    f"{name}{' (asks first)' if tool.needs_approval is True else ''}: "
                     + terminal.brief(tool.description)
                     for name, tool in agent.tools.items()
                 )
@@ -82,7 +82,7 @@ class Chat:
                 return terminal.as_json(agent.next_request(session))
             case "/new":
                 conversation.session = home.open_session()
-                conversation.allowed.intersection_update(conversation.options.allow)
+                conversation.options.allowed = set(conversation.options.allow)
                 return f"Session {conversation.session.name}"
         unknown = [] if command == "/help" else [f"There is no command {command}."]
         return "\n".join([*unknown, *(f"{k:10} {v}" for k, v in COMMANDS.items()), _KEYS])

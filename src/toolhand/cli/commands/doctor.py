@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text as Styled
 
-from toolhand import Agent, EndpointError, Model, Result, Session, Text, ToolhandError
+from toolhand import Agent, EndpointError, Model, Result, Session, Text, ToolhandError, UsageError
 from toolhand.cli.display.terminal import brief, inert
 from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.messages import Reply, Request
@@ -32,7 +32,11 @@ class Finding(NamedTuple):
 
 
 def doctor(**given: Any) -> None:
-    findings = asyncio.run(_collect(AgentBuilder(**given)))
+    builder = AgentBuilder(**given)
+    try:
+        findings = asyncio.run(_collect(builder.connect(retries=1, timeout=600)))
+    except UsageError as error:
+        findings = [Finding("settings", "FAIL", str(error))]
     table = Table("Check", "", "Finding, and remedy", box=None, pad_edge=False)
     table.columns[2].overflow = "fold"
     for check, status, text in findings:
@@ -42,15 +46,7 @@ def doctor(**given: Any) -> None:
         raise click.exceptions.Exit(1)
 
 
-async def _collect(options: AgentBuilder) -> list[Finding]:
-    try:
-        model = options.connect(retries=1, timeout=600)
-    except ToolhandError as error:
-        return [Finding("settings", "FAIL", str(error))]
-    return [finding async for finding in _examine(model)]
-
-
-async def _examine(model: Model) -> AsyncIterator[Finding]:
+async def _collect(model: Model) -> list[Finding]:
     entries = {
         str(one.get("id")): one for one in servers.entries(await _probe(model, "models"), "data")
     }
@@ -61,20 +57,16 @@ async def _examine(model: Model) -> AsyncIterator[Finding]:
     except EndpointError as error:
         failure = error
     if failure and not failure.status:
-        yield Finding("reachable", "FAIL", str(failure))
-        return
-    yield Finding("reachable", "ok", redact_url(model.endpoint.url) or "embedded")
+        return [Finding("reachable", "FAIL", str(failure))]
+    found = [Finding("reachable", "ok", redact_url(model.endpoint.url) or "embedded")]
     if failure and failure.status in (401, 402, 403):
-        yield Finding("key", "FAIL", str(failure))
-        return
-    yield Finding("key", "ok", "accepted" if model.endpoint.key else "none needed")
+        return [*found, Finding("key", "FAIL", str(failure))]
+    found.append(Finding("key", "ok", "accepted" if model.endpoint.key else "none needed"))
     if failure:
-        yield Finding("model names", "FAIL", f"{failure} The endpoint has: {names}.")
-        return
-    yield Finding("model names", "ok", f"{model.name} answers. The endpoint has: {names}.")
-    async for finding in _converse(model):
-        yield finding
-    yield await _context(model, entries.get(model.name, {}))
+        return [*found, Finding("model names", "FAIL", f"{failure} The endpoint has: {names}.")]
+    found.append(Finding("model names", "ok", f"{model.name} answers. The endpoint has: {names}."))
+    found += [finding async for finding in _converse(model)]
+    return [*found, await _context(model, entries.get(model.name, {}))]
 
 
 async def _converse(model: Model) -> AsyncIterator[Finding]:

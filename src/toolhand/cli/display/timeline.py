@@ -5,16 +5,8 @@ from dataclasses import dataclass, field
 from toolhand import Usage
 from toolhand.cli.display.words import usage_line
 from toolhand.messages import Call, Reply, User
-from toolhand.session.facts import (
-    Asked,
-    Compacted,
-    Configured,
-    Decided,
-    Fact,
-    Finished,
-    Spent,
-    Started,
-)
+from toolhand.session import facts as log
+from toolhand.session.facts import Fact
 from toolhand.support.lenient import dumps, loads
 from toolhand.support.text import reveal
 
@@ -38,18 +30,15 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Entry]:
         if isinstance(fact, Reply):
             calls |= {call.id: call for call in fact.calls}
             steps += _requests(fact, when)
-        elif isinstance(fact, Finished):
+        elif isinstance(fact, log.Finished):
             call = calls[fact.id]
-            parts = {
-                "written": call.written or "",
-                "arguments": _readable(call),
-                "result": fact.text,
-            }
+            parts = {"written": call.written or "", "arguments": _readable(call)}
+            parts["result"] = fact.text
             kind = "failed" if fact.failed else "call"
             steps.append(Entry(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
         elif isinstance(fact, User) and not fact.automatic:
             steps.append(Entry("question", fact.text, start=when))
-        elif not isinstance(fact, Started | Configured):
+        elif not isinstance(fact, log.Started | log.Configured):
             steps.append(_note(fact, calls))
             steps[-1].start = when
     for step in steps:
@@ -59,7 +48,7 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Entry]:
 
 
 def _readable(call: Call) -> str:
-    """Some endpoints escape every Chinese character."""
+    """The call's arguments without escapes, which some endpoints use for all Chinese."""
     return dumps(loads(call.arguments))
 
 
@@ -78,16 +67,16 @@ def _requests(reply: Reply, when: float) -> list[Entry]:
 
 
 def _note(fact: Fact, calls: dict[str, Call]) -> Entry:
-    if isinstance(fact, Asked):
+    if isinstance(fact, log.Asked):
         arguments, preview = reveal(_readable(calls[fact.id])), reveal(fact.preview or "")
         parts = {"arguments": arguments, "preview": preview}
         return Entry("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
-    if isinstance(fact, Decided):
+    if isinstance(fact, log.Decided):
         verdict = "approved" if fact.approved else "denied"
         return Entry("note", f"{calls[fact.id].name} {verdict}", {"reason": fact.reason})
-    if isinstance(fact, Spent):
+    if isinstance(fact, log.Spent):
         return Entry("failed", "no usable reply", {}, usage_line(Usage(fact.usage)))
-    if isinstance(fact, Compacted):
+    if isinstance(fact, log.Compacted):
         spent = usage_line(Usage(fact.usage)) if fact.usage else ""
         return Entry("note", "context shortened", {"summary": fact.summary or ""}, spent)
     return Entry("note", "instruction", {"text": getattr(fact, "text", "")})

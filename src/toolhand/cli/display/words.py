@@ -1,7 +1,6 @@
 """Calls, usage and requests in words, the same on every display."""
 
-from toolhand import ToolStarted, Usage
-from toolhand.agent.events import ToolFinished
+from toolhand import ToolFinished, ToolStarted, Usage
 from toolhand.messages import Reply
 from toolhand.support.lenient import dumps
 
@@ -32,7 +31,8 @@ def request_details(reply: Reply) -> str:
         f"{usage_line(Usage([usage]))}{'' if usage is reply.usage[-1] else ' · discarded'}"
         for usage in reply.usage
     ]
-    lines += [f"  reasoning: {reply.reasoning}"] if reply.reasoning else []
+    if reply.reasoning:
+        lines.append(f"  reasoning: {reply.reasoning}")
     for call in reply.calls:
         how = f" (as {call.dialect} text)" if call.dialect else ""
         lines.append(f"  call {call.id} {call.name}{how}: {call.written or call.arguments}")

@@ -41,6 +41,7 @@ class AgentBuilder:
         kept: Kept | None = None,
     ) -> None:
         self.allow, self.verbose = allow, verbose
+        self.allowed = set(allow)  # grows when the user answers "always"
         self._url_flags = {"--base-url": base_url, "--db": db}
         self.config = config = read_config()
         self.folder = Path(kept.folder) if kept and os.path.isdir(kept.folder) else Path.cwd()
@@ -98,15 +99,14 @@ class AgentBuilder:
             note(f"Using {redact_url(model.endpoint.url)}, from .env.")
         return model
 
-    def agent(self, allowed: set[str], is_paced: bool = False) -> Agent:
-        """Build the agent. `allowed` is looked at for each call, so it can grow during a chat."""
+    def agent(self, is_paced: bool = False) -> Agent:
         tools, model = self.toolset, self.connect()
         return Agent(
             model.paced() if is_paced else model,
             tools.values(),
             instructions=self.instructions,
             max_turns=self.config.max_turns,
-            approve=lambda call: call.name in allowed or call.name in self.config.allow or None,
+            approve=lambda call: call.name in (*self.allowed, *self.config.allow) or None,
         )
 
     @cached_property
@@ -140,7 +140,7 @@ class AgentBuilder:
         return {**self.dotenv, **os.environ}
 
     def flags_to_repeat(self) -> list[str]:
-        """Those that a session does not keep: approvals, and URLs that hold a secret."""
+        """The flags that a session does not keep: approvals, and URLs that hold a secret."""
         flags = [word for name in self.allow for word in ("--allow", name)]
         for flag, url in self._url_flags.items():
             if url and redact_url(url) != url:

@@ -8,15 +8,8 @@ from typing import Any
 from toolhand import Model, UsageError
 from toolhand.cli.settings.config import Config
 from toolhand.cli.settings.kept import Kept, whole_url
-from toolhand.model.endpoint import (
-    ANY_KEY,
-    LOCAL,
-    Endpoint,
-    MissingKey,
-    locate,
-    names_its_provider,
-)
-from toolhand.model.providers import PROVIDERS, split
+from toolhand.model.endpoint import ANY_KEY, Endpoint, MissingKey, locate
+from toolhand.model.providers import LOCAL, PROVIDERS, names_its_provider, split
 from toolhand.redact import redact_url
 
 
@@ -34,7 +27,7 @@ class Choice:
     def of(
         cls, name: str | None, url: str | None, config: Config, dotenv: dict[str, str]
     ) -> Choice:
-        """For a new conversation: flags, then the environment, then config.toml."""
+        """Choose for a new conversation: by flags, then the environment, then config.toml."""
         variables = {**dotenv, **os.environ}
         name = name or variables.get("MODEL")
         has_url = names_its_provider(name or "") or any(
@@ -48,7 +41,7 @@ class Choice:
     def continued(
         cls, kept: Kept, name: str | None, url: str | None, config: Config, dotenv: dict[str, str]
     ) -> Choice:
-        """For a conversation that goes on. A bare name is another model at the same endpoint."""
+        """Choose for a conversation that goes on. A bare name is at the same endpoint."""
         if name and (url or names_its_provider(name) or not kept.url):
             return cls.of(name, url, config, dotenv)
         provider, _ = split(kept.model)

@@ -49,7 +49,7 @@ def read_config() -> Config:
 
 
 def read_dotenv(folder: Path) -> dict[str, str]:
-    """Read, not loaded: a cloned folder must not set proxies or copy the shell's variables."""
+    """The folder's .env. It is not loaded, so that a cloned folder cannot set a proxy."""
     if not (text := _read(folder / ".env")):
         return {}
     values = dotenv_values(stream=io.StringIO(text), interpolate=False)

@@ -11,7 +11,7 @@ from toolhand.session.facts import Configured
 
 
 class Kept(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Paths are absolute and URLs are redacted. This is a stored format: only add fields."""
+    """A conversation's options, with absolute paths and redacted URLs. Only add fields."""
 
     model: str  # with its provider, if it has one
     url: str = ""

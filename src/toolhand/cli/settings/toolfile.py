@@ -15,7 +15,7 @@ _TOOL_SETS = "toolhand.tools."
 
 
 def load_tools(path: Path) -> list[Any]:
-    """Its own public functions, and any `Tool` or built-in tool set that it names."""
+    """A file's own public functions, and any `Tool` or built-in tool set that it names."""
     module = types.ModuleType(f"toolhand_tools_{path.stem}")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -17,19 +18,21 @@ from temporalio.client import (
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
+from temporalio.converter import DataConverter
+from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from toolhand.agent.agent import check_prompt
 from toolhand.errors import EndpointError, SessionBusy, SessionError, UsageError
-from toolhand.integrations.temporal.connection import QUEUE, connect
-from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, Start
+from toolhand.integrations.temporal.payloads import Converter, Ended, Fault, Go, Outcome, Start
 from toolhand.integrations.temporal.workflow import PREFIX, SessionWorkflow
 from toolhand.session.facts import Decided
 from toolhand.session.session import Session
 from toolhand.support.text import clean
 from toolhand.support.threads import blocking
 
+QUEUE = "toolhand"
 MAX_PROMPT = 500_000  # bytes
 _UNTIL_JOINED = timedelta(days=100 * 365)  # a client's first update ends the delay
 # A busy or restarting server, or a workflow whose worker has just died.
@@ -49,7 +52,7 @@ class Workers:
         self._client: Client | None = None
 
     def run(self, prompt: str | None = None, **options: Any) -> Outcome:
-        """`arun`, for code that is not async."""
+        """Run as `arun` does, from code that is not async."""
         return blocking(self.arun(prompt, **options))
 
     async def arun(self, prompt: str | None = None, **options: Any) -> Outcome:
@@ -72,7 +75,7 @@ class Workers:
         reason: str = "",
         decisions: Iterable[Decided] = (),
     ) -> Outcome:
-        """Like `arun`, but a run that failed is returned, with its `fault` and its usage."""
+        """Run as `arun` does, but return a run that failed, with its `fault` and its usage."""
         if isinstance(approve, str) or isinstance(deny, str):
             raise UsageError("approve and deny are lists of ids.")
         denials = [Decided(id, False, reason) for id in deny]
@@ -190,3 +193,18 @@ async def _update(handle: Handle, update: Any, *arguments: Go) -> Outcome | Ende
             if error.status not in _PASSING:
                 raise
         await asyncio.sleep(1)
+
+
+async def connect(address: str, options: dict[str, Any]) -> Client:
+    """Connect. Temporal's own TEMPORAL_* variables give the namespace, key and certificates."""
+    settings: Any = {**ClientConfig.load_client_connect_config(), **options, "target_host": address}
+    # The user's converter may bring a codec that encrypts.
+    converter = settings.get("data_converter", DataConverter.default)
+    settings["data_converter"] = replace(converter, payload_converter_class=Converter)
+    try:
+        return await Client.connect(**settings)
+    except RuntimeError, ValueError:
+        raise EndpointError(
+            f"Cannot reach Temporal at {address}. Check that it is HOST:PORT, that the server "
+            "is running (`temporal server start-dev`), and any TEMPORAL_* settings."
+        ) from None

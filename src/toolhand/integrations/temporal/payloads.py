@@ -13,7 +13,8 @@ from temporalio.converter import PayloadConverter
 from toolhand import errors
 from toolhand.agent.planner import Needs
 from toolhand.agent.settings import Rules
-from toolhand.messages import Call, RequestUsage, Usage
+from toolhand.messages import Call
+from toolhand.messages.usage import RequestUsage, Usage
 from toolhand.session.facts import Decided, Fact, Reason
 from toolhand.session.state import Pending, State
 
@@ -71,18 +72,9 @@ class Fault(Struct):
         return error
 
 
-_ERRORS: dict[str, type[errors.ToolhandError]] = {
-    kind.__name__: kind
-    for kind in (
-        errors.ToolhandError,
-        errors.UsageError,
-        errors.SessionError,
-        errors.EndpointError,
-        errors.ContextOverflow,
-        errors.LimitReached,
-        errors.InvalidArguments,
-    )
-}
+_OF_A_RUN = errors.EndpointError, errors.ContextOverflow, errors.LimitReached
+_OF_THE_CALLER = errors.UsageError, errors.SessionError, errors.InvalidArguments
+_ERRORS = {kind.__name__: kind for kind in (errors.ToolhandError, *_OF_A_RUN, *_OF_THE_CALLER)}
 
 
 class Done(Struct, omit_defaults=True):
@@ -137,10 +129,8 @@ class Converter(PayloadConverter):
         self, payloads: Sequence[Payload], type_hints: list[type] | None = None
     ) -> list[Any]:
         kinds: list[Any] = type_hints or [Any] * len(payloads)
-        return [
-            msgspec.json.decode(
-                zlib.decompress(p.data) if p.metadata["encoding"] == b"json/zlib" else p.data,
-                type=kind,
-            )
-            for p, kind in zip(payloads, kinds, strict=False)
-        ]
+        texts = (
+            zlib.decompress(p.data) if p.metadata["encoding"] == b"json/zlib" else p.data
+            for p in payloads
+        )
+        return [msgspec.json.decode(t, type=kind) for t, kind in zip(texts, kinds, strict=False)]

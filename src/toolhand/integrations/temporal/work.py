@@ -25,7 +25,7 @@ _ONCE = RetryPolicy(maximum_attempts=1)
 
 
 class HistoryIsLong(Exception):
-    """Raised between rounds, where nothing is under way."""
+    """The workflow should move to a new history. It is raised only between rounds."""
 
 
 class RemoteWork:
@@ -52,7 +52,7 @@ class RemoteWork:
         return self._needs
 
     def error(self, call: Call) -> None:
-        """Exceptions stay on the workers."""
+        """Give nothing, since exceptions stay on the workers."""
 
     async def execute(self, call: Call) -> Finished:
         needs = self._needs[call.id]
@@ -82,7 +82,7 @@ class RemoteWork:
         return _checked(await _attempt("parse", ActivityInput(snapshot))).value
 
     def _only_calls(self, call: Call | None = None) -> State:
-        """Without the conversation. Beside one call, the others are only counted."""
+        """A state with no conversation. Beside one call, the others are only counted."""
         state = self._state
         snapshot = State(has_cut_results=state.has_cut_results)
         for id, progress in state.open.items():

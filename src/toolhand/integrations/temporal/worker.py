@@ -1,18 +1,35 @@
-"""A worker: any number of them share one queue."""
+"""A worker, and the driver's work as its activities. Only these see the agent, and so its keys."""
 
 import asyncio
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
+from pydantic import TypeAdapter
+from temporalio import activity
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from toolhand.agent.agent import Agent
-from toolhand.integrations.temporal.activities import HEARTBEAT, Activities
-from toolhand.integrations.temporal.connection import QUEUE, connect
+from toolhand.agent.host import Host
+from toolhand.agent.settings import Rules, Setup
+from toolhand.agent.work import LocalWork
+from toolhand.errors import ToolhandError
+from toolhand.integrations.temporal import payloads
+from toolhand.integrations.temporal.client import QUEUE, connect
+from toolhand.integrations.temporal.payloads import ActivityInput, Done, Fault, WorkerRules
 from toolhand.integrations.temporal.workflow import SessionWorkflow
+from toolhand.redact import log_failure
+from toolhand.session.facts import Finished
+from toolhand.session.session import Session
 
 GRACE = 30  # seconds that running tools get to finish when the worker is stopped
+HEARTBEAT = 3  # seconds
+MAX_CONTEXT = 200_000  # tokens; compaction then keeps every view inside one payload
+MAX_RESULT, MAX_ROUND = 2**20, 2**23  # bytes of one result, and of one reply's results
+
+Body = Callable[[ActivityInput, LocalWork, Session], Awaitable[Done]]
 
 
 async def serve(
@@ -29,7 +46,7 @@ async def serve(
         await connect(address, options),
         task_queue=queue,
         workflows=[SessionWorkflow],
-        activities=Activities(agent).all,
+        activities=_activities(replace(agent.setup, model=agent.model.paced(MAX_CONTEXT))),
         # The sandbox would import toolhand anew for each conversation.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=concurrency,
@@ -40,3 +57,104 @@ async def serve(
     async with worker:
         on_ready()
         await asyncio.Future()
+
+
+def _activities(setup: Setup) -> list[Any]:
+    @activity.defn(name="settings")
+    async def settings() -> WorkerRules:
+        rules = {name: getattr(setup.settings, name) for name in Rules.__struct_fields__}
+        return WorkerRules(**rules | {"output": bool(setup.output)}, day=date.today())
+
+    return [settings, *(_define(name, body, setup) for name, body in _BODIES.items())]
+
+
+def _define(name: str, body: Body, setup: Setup) -> Any:
+    @activity.defn(name=name)
+    async def run(step: ActivityInput) -> Done:
+        session, beating = Session.from_state(step.snapshot), asyncio.create_task(_beat())
+        try:
+            done = await body(step, LocalWork(setup, session, Host()), session)
+            if payloads.size(done) > payloads.MAX_PAYLOAD:
+                raise ToolhandError(f"{name} gave more than Temporal's limit of 2 MB.")
+            return done
+        except ToolhandError as error:
+            return Done(fault=Fault.of(error))
+        except Exception as error:  # its message may hold anything, so it stays on the worker
+            log_failure(f"{name} failed", error, setup.model.secrets)
+            said = f"{name} raised {type(error).__name__}. See the worker's log."
+            return Done(fault=Fault.of(ToolhandError(said)))
+        finally:
+            beating.cancel()
+
+    return run
+
+
+async def _beat() -> None:
+    while not activity.info().is_local:
+        await asyncio.sleep(HEARTBEAT)
+        activity.heartbeat()
+
+
+async def ask_model(_: ActivityInput, work: LocalWork, session: Session) -> Done:
+    fault = None
+    try:
+        await work.take_turn()
+    except ToolhandError as error:  # a summary made on the way is kept
+        fault = Fault.of(error)
+    for fact in session.facts:
+        for usage in getattr(fact, "usage", []):
+            usage.charged, usage.provider = usage.cost, None  # a replay must find the same cost
+    return Done(session.facts, dict(await work.needs()), fault=fault)
+
+
+async def vet(_: ActivityInput, work: LocalWork, session: Session) -> Done:
+    return Done(needs=dict(await work.needs()))
+
+
+async def run_tool(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    assert step.call and step.needs
+    needs = (await work.vet(step.call)).needs
+    if needs.refusal or needs.effect != step.needs.effect:
+        why = needs.refusal or "Not run: the workers disagree about this tool's effect."
+        return Done([Finished(step.call.id, why, failed=True)])
+    running = work.execute(step.call)
+    fact = await (_to_its_end(running) if needs.must_finish else running)
+    room = min(MAX_RESULT, MAX_ROUND // len(session.state.open))
+    if len(data := fact.text.encode()) > room:
+        lost = f"[Only the first {room} of {len(data)} bytes were kept. Ask for less at a time.]"
+        fact.text = f"{data[:room].decode(errors='ignore')}\n{lost}"
+    return Done([fact])
+
+
+async def _to_its_end(write: Coroutine[Any, Any, Finished]) -> Finished:
+    """Finish and report a write, though its worker is stopping and has cancelled the activity."""
+    task = asyncio.create_task(write)
+    while not task.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([task])
+    return task.result()
+
+
+async def preview(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    assert step.call
+    asked = await work.question(step.call, step.reason)
+    return Done([asked] if asked else [], {step.call.id: (await work.vet(step.call)).needs})
+
+
+async def consult(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    pending = next(p for p in session.state.pending if step.call and p.call_id == step.call.id)
+    decision = await work.consult(pending)
+    return Done([decision] if decision else [])
+
+
+async def parse(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    assert session.state.answer
+    value = await work.parse(session.state.answer.text)
+    return Done(value=TypeAdapter(Any).dump_python(value, mode="json", by_alias=True))
+
+
+# Histories hold these names, so they never change.
+_BODIES: dict[str, Body] = {
+    "ask_model": ask_model, "vet": vet, "run_tool": run_tool, "preview": preview,
+    "consult": consult, "parse": parse,
+}  # fmt: skip

@@ -14,23 +14,16 @@ from toolhand.agent.driver import Driver
 from toolhand.agent.host import Host
 from toolhand.agent.limits import Limits
 from toolhand.errors import SessionBusy, ToolhandError
-from toolhand.integrations.temporal.payloads import (
-    MAX_PAYLOAD,
-    Ended,
-    Fault,
-    Go,
-    Outcome,
-    Start,
-    WorkerRules,
-    size,
-)
+from toolhand.integrations.temporal import payloads
+from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, Start
 from toolhand.integrations.temporal.work import HistoryIsLong, RemoteWork
-from toolhand.messages import Usage
+from toolhand.messages.usage import Usage
 from toolhand.session.facts import Decided
 from toolhand.session.session import Session
 from toolhand.session.state import State
 
 PREFIX = "toolhand/"
+_A_MINUTE = timedelta(minutes=1)
 _CARRIED = 300_000  # bytes of whole results that a new history gets, latest first
 
 
@@ -54,7 +47,7 @@ class SessionWorkflow:
             await workflow.wait_condition(lambda: self._outcome is None)
         await workflow.wait_condition(workflow.all_handlers_finished)
         ended = Ended(outcome, self._snapshot())
-        if size(ended) > MAX_PAYLOAD:
+        if payloads.size(ended) > payloads.MAX_PAYLOAD:
             said = outcome.fault.message if outcome.fault else "The answer is over 2 MB."
             raise ApplicationError(said, non_retryable=True)
         return ended
@@ -62,7 +55,7 @@ class SessionWorkflow:
     async def _drive(self, turns: int, first_request: int) -> Outcome:
         session, go = self._session, self._go
         settings = await workflow.execute_local_activity(
-            "settings", result_type=WorkerRules, start_to_close_timeout=timedelta(minutes=1)
+            "settings", result_type=payloads.WorkerRules, start_to_close_timeout=_A_MINUTE
         )
         outcome, limits = (
             Outcome(session.name),
@@ -94,7 +87,7 @@ class SessionWorkflow:
     async def _move_on(self, turns: int, first_request: int) -> None:
         snapshot = self._snapshot()
         snapshot.usage = Usage(self._session.state.usage[first_request:]).merged()
-        if size(snapshot) > MAX_PAYLOAD:
+        if payloads.size(snapshot) > payloads.MAX_PAYLOAD:
             raise ApplicationError("The conversation is over 2 MB.", non_retryable=True)
         self._is_moving = True
         await workflow.wait_condition(workflow.all_handlers_finished)

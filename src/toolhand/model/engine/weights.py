@@ -45,11 +45,8 @@ def fetch(name: str) -> Path:
 def _is_complete(folder: Path) -> bool:
     index = folder / "model.safetensors.index.json"
     weights = json.loads(index.read_bytes())["weight_map"] if index.exists() else {}
-    needed = {
-        *(weights.values() or ["model.safetensors"]),
-        "tokenizer.json",
-        "tokenizer_config.json",
-    }
+    needed = [*(weights.values() or ["model.safetensors"]), "tokenizer.json"]
+    needed.append("tokenizer_config.json")
     return all((folder / name).exists() for name in needed)
 
 
@@ -107,7 +104,7 @@ def _runner(folder: Path, quantisation: str | None = None, **files: Any) -> Any:
 
 
 def _quantise(folder: Path, kept: Path) -> None:
-    """In a folder of its own, renamed when whole, so an interruption leaves no broken model."""
+    """Quantise into a folder that is renamed when whole, so an interruption breaks nothing."""
     print("Quantising the model, once.", file=sys.stderr)
     kept.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="unfinished-", dir=kept.parent) as work:

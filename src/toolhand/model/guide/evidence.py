@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, User, last_prompt
+from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, last_prompt
 from toolhand.model.guide.grounding import Mentions, is_address
 
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
@@ -14,8 +14,8 @@ class Evidence:
         self._reads, self._schemas = request.reads, request.offer.schemas
         self._descriptions = {f["name"]: f.get("description", "") for f in request.offer.functions}
         messages = request.transcript.messages
-        start, self.prompt = last_prompt(messages) or (0, User(""))
-        self.earlier, self.later = messages[:start], messages[start + 1 :]
+        start, self.prompt = last_prompt(messages)
+        self.earlier, self.later = messages[: max(start, 0)], messages[start + 1 :]
         self.results = [r for m in self.later if isinstance(m, ToolResults) for r in m.entries]
         self.has_failed = bool(self.results) and _failed(self.results[-1])
         self._done = [result.call for result in self.results if not _failed(result)]

@@ -30,7 +30,7 @@ _NONE = _object({})
 
 
 def _shape(schema: Any) -> Json:
-    """Only what every engine can enforce. The tool itself checks the rest."""
+    """The part of a schema that every engine can enforce. The tool itself checks the rest."""
     if not isinstance(schema, dict) or "$ref" in schema:
         return {}
     shape = {key: schema[key] for key in ("type", "enum", "const") if key in schema}

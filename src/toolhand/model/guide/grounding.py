@@ -76,11 +76,8 @@ class Mentions:
         if not isinstance(value, int | float) or value in (0, 1):
             return True
         if is_required:  # it may have been worked out, but not from nothing
-            return (
-                bool(_ANY_NUMBER.search(_TODAY.sub("", self._text)))
-                or value > 1900
-                or value % 1 > 0
-            )
+            has_a_number = _ANY_NUMBER.search(_TODAY.sub("", self._text))
+            return bool(has_a_number) or value > 1900 or value % 1 > 0
         # A round number may have been said in words, or in another unit.
         digits = re.sub(r"\D", "", str(value)).strip("0")
         return len(digits) < 3 or digits[:3] in re.sub(r"[.,]", "", self._text)

@@ -38,8 +38,8 @@ class Guided:
         return await self._inner.reply(again, attempts, emit)
 
     async def _needs_steps(self, request: Request) -> bool:
-        prompt = last_prompt(request.transcript.messages)
-        if request.choice == "none" or not prompt or prompt[1].parts:  # steps carry only text
+        position, prompt = last_prompt(request.transcript.messages)
+        if request.choice == "none" or position < 0 or prompt.parts:  # steps carry only text
             return False
         if self._is_small is None:
             self._is_small = 0 < (await self._server.size() or 0) <= SMALL

@@ -55,6 +55,10 @@ def going_on(request: str, results: list[CallResult]) -> str:
     return f"{request}\n\nAlready done:\n{done}\nMake the next call." if results else request
 
 
+def without_calls(messages: list[Message]) -> list[Message]:
+    return [m for m in messages if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)]
+
+
 def answering(
     earlier: list[Message], prompt: User, results: list[CallResult], reads: Collection[str]
 ) -> list[Message]:

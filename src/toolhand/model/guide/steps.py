@@ -29,11 +29,7 @@ class GuidedReply:
         self._model, self._attempts, self._request = model, attempts, request
         self._evidence = evidence = Evidence(request)
         self._prompt, self._results = evidence.prompt, evidence.results
-        self._earlier = [
-            m
-            for m in evidence.earlier
-            if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)
-        ]
+        self._earlier = prompts.without_calls(evidence.earlier)
         self._functions = {f["name"]: f for f in request.offer.functions}
         self._final = self._functions.pop(request.answer_tool, None)
         self._translations = translations  # of prompts, into English
@@ -92,16 +88,11 @@ class GuidedReply:
         """Ask for calls. Tools that are ruled out stay in the prompt, to reuse its prefix."""
         given, decoys, ruled_out = self._request, decoys or {}, ruled_out or set()
         allowed = [f for f in listed if f["name"] not in ruled_out]
-        return await self._step(
-            Request(
-                Transcript(messages),
-                Offer([*given.offer.functions, *({"name": name} for name in decoys)]),
-                prompts.calling(listed, decoys, given.system),
-                "none",
-                _GREEDY | given.settings,
-                schema=grammar.calls(allowed, [name for name in decoys if name not in ruled_out]),
-            )
-        )
+        offer = Offer([*given.offer.functions, *({"name": name} for name in decoys)])
+        system = prompts.calling(listed, decoys, given.system)
+        request = Request(Transcript(messages), offer, system, "none", _GREEDY | given.settings)
+        request.schema = grammar.calls(allowed, [name for name in decoys if name not in ruled_out])
+        return await self._step(request)
 
     async def _passing(self, calls: list[Call], is_second_best: bool) -> list[Call]:
         """The calls up to the first that is unfit, or that may need an earlier one's result."""

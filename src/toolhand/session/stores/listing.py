@@ -53,7 +53,7 @@ def _first_prompt(connection: sqlite3.Connection, name: str) -> str:
 
 
 def _status(connection: sqlite3.Connection, name: str) -> Status:
-    """Only the latest reply, and what follows it, decide."""
+    """How a session stands, by its latest reply and what follows that."""
     tail: list[Fact] = []
     for fact in _facts(connection, name, "DESC"):
         if isinstance(fact, str):

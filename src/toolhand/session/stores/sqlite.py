@@ -71,7 +71,7 @@ class SQLiteStore:
         )
 
     def append(self, start: int, facts: list[Fact]) -> None:
-        """On disk when this returns: all of them, or none."""
+        """Store all of the facts, or none. They are on disk when this returns."""
         now = time.time()
         rows = [
             (self.name, number, now, msgspec.json.encode(fact).decode())

@@ -51,7 +51,7 @@ def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequ
 
 
 def _refuse_long_rows(connection: Any) -> None:
-    """PyMySQL joins a row's packets without limit. A full packet means that more will follow."""
+    """Make the connection refuse a row of several packets, which PyMySQL would join."""
     read = connection._read_bytes
 
     def read_unless_full(count: int) -> Any:

@@ -1,7 +1,9 @@
 """A database server, through SQLAlchemy. Each query gets a connection that is then thrown away."""
 
+import socket
+import threading
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 lazy import sqlalchemy
@@ -9,9 +11,9 @@ lazy import sqlalchemy
 from toolhand.errors import ToolError, UsageError, require_extra
 from toolhand.redact import redact, secrets_in
 from toolhand.tools.database import mysql, postgres
-from toolhand.tools.database.deadline import hang_up_after
 from toolhand.tools.database.table import READ_ONLY, too_slow
 
+_GRACE = 1  # seconds in which the server can still stop the query itself
 _KINDS = {"postgresql": postgres, "postgres": postgres, "mysql": mysql, "mariadb": mysql}
 
 
@@ -45,7 +47,7 @@ class DatabaseServer:
             connection = self._engine.raw_connection()
             try:
                 driver = connection.driver_connection
-                with hang_up_after(self._timeout, self._kind.descriptor(driver)):
+                with _hang_up_after(self._timeout, self._kind.descriptor(driver)):
                     yield from self._kind.query(driver, sql, rows, self._timeout)
             finally:
                 connection.invalidate()
@@ -54,10 +56,8 @@ class DatabaseServer:
         with self._explained(), self._engine.connect() as connection:
             inspector, tables = sqlalchemy.inspect(connection), {}
             others = set(inspector.get_schema_names()) if self._kind is postgres else set()
-            for schema in [
-                None,
-                *sorted(others - {"information_schema", inspector.default_schema_name}),
-            ]:
+            others -= {"information_schema", inspector.default_schema_name}
+            for schema in [None, *sorted(others)]:
                 everything = sqlalchemy.engine.ObjectKind.ANY
                 keys = inspector.get_multi_foreign_keys(schema)
                 for key, columns in inspector.get_multi_columns(schema, kind=everything).items():
@@ -88,3 +88,28 @@ class DatabaseServer:
             raise ToolError(
                 f"{message}\n{READ_ONLY}" if code in self._kind.REFUSED else message
             ) from None
+
+
+@contextmanager
+def _hang_up_after(seconds: float, descriptor: int) -> Iterator[None]:
+    """Breaks a connection when its time is up. A server checks its own limit only between steps."""
+    has_expired = threading.Event()
+    with socket.socket(fileno=socket.dup(descriptor)) as connection:
+
+        def hang_up() -> None:
+            has_expired.set()
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+        timer = threading.Timer(seconds + _GRACE, hang_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        except Exception:
+            if has_expired.is_set():
+                raise too_slow(seconds) from None
+            raise
+        finally:
+            timer.cancel()
+            timer.join()

@@ -11,16 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhand.errors import ToolError, UsageError
-from toolhand.tools.database import sqlite_worker
-from toolhand.tools.database.table import (
-    MAX_CELL,
-    MAX_CELLS,
-    MAX_CHARACTERS,
-    READ_ONLY,
-    Excerpt,
-    too_large,
-    too_slow,
-)
+from toolhand.tools.database import sqlite_worker, table
 
 _START_SECONDS = 20  # allowed for the worker to start, on top of the limit that it keeps itself
 _MAX_TABLES = 100_000
@@ -43,11 +34,11 @@ class SQLite:
             raise UsageError(f"{self._path} cannot be opened as SQLite: {error}") from None
 
     def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
-        for row in self._run(sql, rows, MAX_CELLS, MAX_CELL):
-            yield [Excerpt(*cell) if isinstance(cell, tuple) else cell for cell in row]
+        for row in self._run(sql, rows, table.MAX_CELLS, table.MAX_CELL):
+            yield [table.Excerpt(*cell) if isinstance(cell, tuple) else cell for cell in row]
 
     def describe(self) -> dict[str, str]:
-        _, *tables = self._run(_TABLES, _MAX_TABLES, 2 * _MAX_TABLES, MAX_CHARACTERS + 1)
+        _, *tables = self._run(_TABLES, _MAX_TABLES, 2 * _MAX_TABLES, table.MAX_CHARACTERS + 1)
         return {
             name.decode(errors="backslashreplace"): sql.decode(errors="backslashreplace")
             for (name, *_), (sql, *_) in tables
@@ -63,11 +54,11 @@ class SQLite:
                 timeout=self._timeout + _START_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            raise too_slow(self._timeout) from None
+            raise table.too_slow(self._timeout) from None
         except OSError as error:
             raise ToolError(f"Python could not be started for the query: {error}.") from None
         if worker.returncode == sqlite_worker.TIMED_OUT:
-            raise too_slow(self._timeout)
+            raise table.too_slow(self._timeout)
         if worker.returncode:
             cause = worker.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise ToolError(f"The query's process ended with status {worker.returncode}. {cause}")
@@ -75,8 +66,8 @@ class SQLite:
             case "rows", list(rows):
                 return rows
             case "memory", _:
-                raise too_large(sqlite_worker.MAX_MEMORY)
+                raise table.too_large(sqlite_worker.MAX_MEMORY)
             case "refused", message:
-                raise ToolError(f"{message}. {READ_ONLY}")
+                raise ToolError(f"{message}. {table.READ_ONLY}")
             case reply:
                 raise ToolError(reply[1])

@@ -53,7 +53,9 @@ class Files:
     def list_files(self, path: str = ".", offset: int = 0) -> str:
         """Use when asked which files are in a folder."""
         with self._inside(path) as target, os.scandir(target) as entries:
-            names = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries)
+            names = sorted(
+                f"{e.name}/" if e.is_dir(follow_symlinks=False) else e.name for e in entries
+            )
         end = max(0, offset) + MAX_LISTED
         cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
         return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
@@ -75,11 +77,8 @@ class Files:
                 return True
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
-            names = [
-                p.relative_to(self.root).parts
-                for p in (asked, target)
-                if p.is_relative_to(self.root)
-            ]
+            inside = [one for one in (asked, target) if one.is_relative_to(self.root)]
+            names = [one.relative_to(self.root).parts for one in inside]
             return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
 
     def _diff(self, path: str, content: str, encoding: str) -> str:

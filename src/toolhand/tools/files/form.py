@@ -24,7 +24,8 @@ class Form(NamedTuple):
     is_guess: bool = False
 
     def __str__(self) -> str:
-        return self.codec + " with a BOM" * bool(self.mark) + " (a guess)" * self.is_guess
+        name = f"{self.codec} with a BOM" if self.mark else self.codec
+        return f"{name} (a guess)" if self.is_guess else name
 
     @property
     def width(self) -> int:
@@ -57,7 +58,7 @@ def form_of(data: bytes, encoding: str | None) -> Form:
 
 
 def _sample(data: bytes) -> bytes:
-    """From the first part that is not ASCII, since an ASCII beginning says nothing."""
+    """A sample from the first part that is not ASCII, since ASCII says nothing."""
     if b"\0" in data[:SAMPLE] or data.isascii() or not (first := _NOT_ASCII.search(data)):
         return data[:SAMPLE]
     return data[max(0, first.start() - _CONTEXT) : first.start() + SAMPLE]

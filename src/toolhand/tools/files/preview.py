@@ -6,16 +6,13 @@ An approval holds only while its preview stays the same, so any change to the fi
 import hashlib
 from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
-from itertools import accumulate
 from pathlib import Path
 
 from toolhand.support.text import reveal
-from toolhand.tools.files.alignment import Pair
 from toolhand.tools.files.edit import Edit
 from toolhand.tools.files.form import Form
 
 _SHORT = 2000  # lines
-_DIFFLIB_STEPS = 2_000_000
 _MAX_DIFF = 500_000  # characters; a longer one is mostly lines to be removed, which are counted
 
 
@@ -81,7 +78,7 @@ def _fingerprint(data: bytes, path: Path, is_sensitive: bool) -> str:
 
 
 def _hunks(edit: Edit) -> Iterator[str]:
-    for group in _matcher(edit).get_grouped_opcodes():
+    for group in _Aligned(edit).get_grouped_opcodes():
         first, last = group[0], group[-1]
         yield f"@@ -{_span(first[1], last[2])} +{_span(first[3], last[4])} @@"
         for kind, old_start, old_end, new_start, new_end in group:
@@ -97,46 +94,17 @@ def _span(start: int, end: int) -> str:
     return f"{start + 1 if end > start else start},{end - start}"
 
 
-def _matcher(edit: Edit) -> SequenceMatcher[str]:
-    """difflib's own where that is quick, since approvals that are stored hold its diffs."""
-    if max(len(edit.old_lines), len(edit.new_lines)) <= _SHORT:
-        matcher = _Bounded(edit.old_lines, edit.new_lines)
-        matcher.get_opcodes()
-        if matcher.steps_left >= 0:
-            return matcher
-    return _Aligned(edit.shared, len(edit.old_lines), len(edit.new_lines))
-
-
-class _Bounded(SequenceMatcher[str]):
-    """difflib's matcher, which can take cubic time, made to give up."""
-
-    def __init__(self, old: list[str], new: list[str]) -> None:
-        super().__init__(None, old, new)
-        self.steps_left = _DIFFLIB_STEPS
-        places: dict[str, list[int]] = vars(self)["b2j"]
-        self._costs = [0, *accumulate(1 + len(places.get(line, ())) for line in old)]
-
-    def find_longest_match(
-        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
-    ) -> Match:
-        self.steps_left -= self._costs[-1 if ahi is None else ahi] - self._costs[alo]
-        if self.steps_left < 0:
-            return Match(alo, blo, 0)
-        return super().find_longest_match(alo, ahi, blo, bhi)
-
-
 class _Aligned(SequenceMatcher[str]):
     """Lets difflib group into hunks an alignment that is already known."""
 
-    def __init__(self, shared: list[Pair], old_length: int, new_length: int) -> None:
+    def __init__(self, edit: Edit) -> None:
         super().__init__()
-        self._blocks = []
-        start = 0
+        self._blocks, shared, start = [], edit.shared, 0
         for end, (i, j) in enumerate(shared, 1):
             if end == len(shared) or shared[end] != (i + 1, j + 1):
                 self._blocks.append(Match(*shared[start], end - start))
                 start = end
-        self._blocks.append(Match(old_length, new_length, 0))
+        self._blocks.append(Match(len(edit.old_lines), len(edit.new_lines), 0))
 
     def get_matching_blocks(self) -> list[Match]:
         return self._blocks

@@ -3,12 +3,12 @@
 import codecs
 import os
 import stat
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from toolhand.errors import ToolError
 from toolhand.support.charset import unix_lines
+from toolhand.support.disk import replace_file
 from toolhand.tools.files.form import SAMPLE, Form, form_of
 from toolhand.tools.files.sqlite_files import belongs_to_sqlite
 
@@ -62,25 +62,12 @@ def read_whole(path: Path) -> bytes | None:
 
 
 def replace(path: Path, data: bytes) -> None:
-    """Readers see the old file or the new one, and a failure leaves the old."""
+    """Write a file, with any folders that it needs, unless it is read-only."""
     _refuse_sqlite(path)
-    old = path.stat() if path.exists() else None
-    if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise ToolError("The file is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft, mode = path.with_name(f".toolhand-{os.urandom(6).hex()}"), 0o600 if old else 0o666
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if old:
-            with suppress(PermissionError, AttributeError):
-                os.chown(draft, old.st_uid, old.st_gid)
-            draft.chmod(stat.S_IMODE(old.st_mode))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, [data])
 
 
 def _open(path: Path) -> BinaryIO:
@@ -102,7 +89,7 @@ def _refuse_sqlite(path: Path) -> None:
 
 
 def _evidence(file: BinaryIO, offset: int) -> bytes:
-    """As much as a write would judge the encoding by and, if that is all ASCII, the page too."""
+    """The bytes to judge the encoding by: a write's and, if those are ASCII, the page's."""
     data = file.read(MAX_REPLACED)
     if data.isascii() and b"\0" not in data[:SAMPLE]:
         lead = _lead(file, offset, Form())

@@ -74,11 +74,8 @@ class MCP:
                 result = await asyncio.wrap_future(self._link.call_tool(listed.name, arguments))
             except Exception as error:
                 was_answered = isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED
-                kind = (
-                    ToolError
-                    if reads or was_answered or isinstance(error, NotSent)
-                    else OutcomeUnknown
-                )
+                is_harmless = reads or was_answered or isinstance(error, NotSent)
+                kind = ToolError if is_harmless else OutcomeUnknown
                 raise kind(f"The MCP server failed: {self._link.explain(error)}") from None
             if result.is_error:
                 raise ToolError(_text(result))

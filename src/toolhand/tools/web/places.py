@@ -15,6 +15,7 @@ Place = dict[str, Any]
 _URL = "https://geocoding-api.open-meteo.com/v1/search"
 # What a seat of government counts for at least, since many have no population listed.
 _SEATS = {"PPLC": 1_000_000, "PPLA": 500_000, "PPLA2": 100_000, "PPLA3": 20_000}
+_AREAS = ("country", "country_code", "admin1", "admin2")
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _PROVINCE = re.compile(r"(?:中国(?=..))?(?:(.{2,}?)(?:省|自治区)(?=..))?(.*)", re.S)
 
@@ -50,19 +51,15 @@ async def _search(name: str, language: str) -> list[Place]:
 
 def _rank(found: list[Place], city: str, names: set[str], region: str) -> list[Place]:
     def likelihood(place: Place) -> tuple[bool, float]:
-        areas = [
-            str(place.get(k, "")).casefold()
-            for k in ("country", "country_code", "admin1", "admin2")
-        ]
+        areas = [str(place.get(key, "")).casefold() for key in _AREAS]
         in_region = bool(region) and any(area.startswith(region.casefold()) for area in areas)
         size = max(place.get("population", 1), _SEATS.get(place.get("feature_code", ""), 1))
         return in_region, size * (100 if place["name"].casefold() in names else 1)
 
     if not found:
         raise ToolError(f"No place is named {city!r}. Try its English name, or its coordinates.")
-    return sorted({label(p): p for p in sorted(found, key=likelihood)}.values(), key=likelihood)[
-        ::-1
-    ]
+    distinct = {label(place): place for place in sorted(found, key=likelihood)}
+    return sorted(distinct.values(), key=likelihood)[::-1]
 
 
 def label(place: Place) -> str:

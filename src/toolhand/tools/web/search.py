@@ -30,7 +30,7 @@ _KEYED = {
 
 
 class Search:
-    """`engine` is ddgs, searxng, tavily, bocha or deepseek. A key alone never chooses one."""
+    """The search tool, on ddgs, searxng, tavily, bocha or deepseek. A key never chooses one."""
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ SECONDS = 20
 
 
 async def fetch(service: str, url: str, key: str = "", **options: Any) -> dict[str, Any]:
-    """GET, or POST when there is `json`."""
+    """Get a service's JSON object, with POST when there is `json`."""
     method = "POST" if "json" in options else "GET"
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     try:

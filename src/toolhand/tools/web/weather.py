@@ -54,12 +54,8 @@ async def get_weather(
         others = [label(other) for other in rest if other.get("population", 0) > 20_000][:3]
     else:
         raise ToolError("Give a city, or both latitude and longitude.")
-    query = {
-        "latitude": latitude,
-        "longitude": longitude,
-        "temperature_unit": unit,
-        "timezone": "auto",
-    }
+    query: dict[str, Any] = {"latitude": latitude, "longitude": longitude}
+    query |= {"temperature_unit": unit, "timezone": "auto"}
     query |= {"current": ",".join(_NOW), "hourly": ",".join(_HOURLY), "daily": ",".join(_DAILY)}
     forecast = await fetch("Open-Meteo", os.environ.get("OPEN_METEO_URL") or _URL, params=query)
     now = forecast["current"]

@@ -90,7 +90,7 @@ class ChatReader(Reader):
                 self.finish = choice.finish_reason.lower()
 
     def _join_pair(self, half: re.Match[bytes]) -> bytes:
-        """Servers written in JavaScript can split an emoji between two chunks."""
+        """Rejoin an emoji that a server written in JavaScript has split between two chunks."""
         if half[1]:
             self._half = half[1]
             return b'"'
@@ -135,7 +135,7 @@ class ChatReader(Reader):
                 self._take_parts(part.get("text"), into)
 
     def _take_details(self, pieces: list[dict[str, Any]], whole: bool) -> None:
-        """OpenRouter streams each signed block in pieces, and wants it back as one."""
+        """Join the pieces of OpenRouter's signed blocks, since it wants each back whole."""
         for piece in pieces:
             key = piece.get("index"), piece.get("type")
             blocks = (b for b in self._details[:-9:-1] if (b.get("index"), b.get("type")) == key)

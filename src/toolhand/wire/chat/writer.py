@@ -4,7 +4,8 @@ import re
 
 from msgspec import Raw
 
-from toolhand.messages import Call, Reply, Request, ToolResults, User, digest, safe_name
+from toolhand.messages import Call, Reply, Request, ToolResults, User
+from toolhand.messages.names import digest, safe_name
 from toolhand.wire import encoding
 from toolhand.wire.chat.messages import write_call, write_reply, write_result
 from toolhand.wire.encoding import Json, encode
@@ -70,8 +71,8 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
     needs_filler = (Quirk.ALTERNATING in quirks and isinstance(before, User | ToolResults)) or (
         Quirk.NO_USER_AFTER_TOOL in quirks and isinstance(before, ToolResults)
     )
-    filler = [_reply(Reply("(no reply)"), quirks, own=False)] if needs_filler else []
-    return [*filler, {"role": "user", "content": message.parts or encoding.user_text(message)}]
+    user = {"role": "user", "content": message.parts or encoding.user_text(message)}
+    return [_reply(Reply("(no reply)"), quirks, own=False), user] if needs_filler else [user]
 
 
 def _reply(reply: Reply, quirks: Quirks, own: bool) -> Json:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from toolhand.messages import MAX_CALLS, Call, resolve
+from toolhand.messages import MAX_CALLS, Call
+from toolhand.messages.names import resolve
 from toolhand.support.lenient import Unreadable, dumps
 
 from . import DIALECTS

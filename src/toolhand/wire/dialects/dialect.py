@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from toolhand.messages import resolve
+from toolhand.messages.names import resolve
 from toolhand.support.lenient import Cursor, Unreadable, loads_exact, read_arguments, unique
 
 Schemas = Mapping[str, dict[str, Any]]
@@ -48,7 +48,7 @@ class Source(Cursor):
 
 
 class Dialect(NamedTuple):
-    """Regular expressions without flags, and one function. Any body may be in any wrapper."""
+    """One family's markers, as patterns without flags. Any body may be in any wrapper."""
 
     name: str
     body: str  # how one call begins; its first group, if any, is the tool's name

@@ -26,9 +26,7 @@ def read(source: Source) -> list[Written]:
         written = source.text[start : source.position].rstrip()
         if not (written.endswith("}") and source.text.startswith("</tool_call>", source.position)):
             raise
-        value = loads(
-            written + "}"
-        )  # the tag shows that nothing was cut; the last brace is missing
+        value = loads(written + "}")  # the tag shows that only the last brace is missing
     calls = _calls(value, source.wrapped)
     if source.wrapped and not calls:
         raise Unreadable('a call needs "name" and "arguments"')

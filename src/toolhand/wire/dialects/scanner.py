@@ -38,7 +38,7 @@ _MAX_MARKERS = 10_000
 
 
 class Scanner:
-    """`is_quoted` says whether a text occurs in a user's message or a tool's result."""
+    """Scans one reply. `is_quoted` says whether a user or a tool has written a text."""
 
     def __init__(self, tools: Schemas, is_quoted: Callable[[str], bool], prompt: str) -> None:
         self.tools, self.is_quoted, self.prompt = tools, is_quoted, prompt
@@ -137,7 +137,7 @@ class Scanner:
         self._closer = next(closer for opener, closer in _THOUGHTS if opener.match(text, start))
 
     def _close_unopened_thought(self, closer: str) -> None:
-        """Some chat templates write the opening tag themselves."""
+        """Take the text so far as reasoning, since some templates open the tag themselves."""
         if not self._may_close_thought or self._before.endswith((" ", '"', "'", "“")):
             self._put(closer)
             return

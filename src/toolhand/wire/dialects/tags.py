@@ -10,7 +10,7 @@ class Parameters:
     """Reads one family's parameters, up to the end of the call."""
 
     def __init__(self, call: str, end: str, opener: str, closer: str) -> None:
-        """`call` and `end` enclose a call; `opener` (which captures a key) and `closer` a value."""
+        """Set the markers: `call` and `end` enclose a call, and `opener` and `closer` a value."""
         self._opener, self._end = re.compile(rf"\s*{opener}"), re.compile(rf"\s*(?:{end})")
         self._sign = re.compile(
             rf"(?P<closed>{closer}(?=\s*(?:{opener}|{end})))"

@@ -1,6 +1,7 @@
-"""toolhand show"""
+"""The commands that look at stored sessions: sessions and show."""
 
 import textwrap
+import time
 from pathlib import Path
 
 from toolhand import UsageError
@@ -11,6 +12,22 @@ from toolhand.cli.settings import home
 lazy from toolhand.cli.display.page import page
 
 _SIGNS = {"request": "●", "call": "✓", "failed": "✗", "note": "·"}
+
+
+def sessions(delete: tuple[str, ...]) -> None:
+    home.store().remove_unused_locks()
+    if delete:
+        home.check_exist(*delete)
+        for name in delete:
+            home.store(name).delete()
+            note(f"Deleted {name}.")
+        return
+    listed = home.store().sessions()
+    for name, when, status, prompt in listed:
+        day = time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
+        say(f"{name:16}  {day}  {status:7}  {brief(prompt, 32)}")
+    if not listed:
+        note("There are no sessions yet.")
 
 
 def show(name: str, html: str | None) -> None:
