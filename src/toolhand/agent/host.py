@@ -79,9 +79,10 @@ class RunTask[T](asyncio.Task[T]):
 async def run_apart[T](work: Callable[[Host], Coroutine[Any, Any, T]]) -> T:
     """Await `work`. If this is cancelled, it first waits for a write that has started."""
     host = Host()
-    task = RunTask(work(host), host)
+    task, ended = RunTask(work(host), host), asyncio.Event()
+    task.add_done_callback(lambda _: ended.set())
     try:
-        await asyncio.wait([task])
+        await ended.wait()  # cheaper than asyncio.wait
     except asyncio.CancelledError:
         await task.leave_and_wait()
         raise

@@ -26,6 +26,8 @@ class Toolbox:
 
     def offer(self) -> Offer:
         setup, tools = self._setup, self.usable()
+        if tools is setup.tools and not setup.finder:
+            return setup.offer
         added = [] if tools is setup.tools else [view.READ_RESULT]
         if setup.finder:
             added += [*setup.finder.found_by(self._state.searches), setup.settings.tool_choice]

@@ -38,7 +38,8 @@ class TurnTaker:
                 with suppress(SessionError):
                     self._session.append(Spent(paid))
             raise
-        self._session.append(replace(reply, usage=spent))
+        reply.usage = spent
+        self._session.append(reply)
         if choice not in ("auto", "none") and not reply.calls:
             warnings.warn(f"{reply.model} ignored tool_choice={choice!r}.", stacklevel=2)
         return vetted

@@ -39,7 +39,8 @@ class Client:
         api, body = apis.api_for(quirks), self.encode(request, quirks, stream)
         reader = api.reader(request, emit)
         try:
-            await self._losses.prepare()
+            if not self.endpoint.url:  # an embedded model's limit can be read before any request
+                await self._losses.learn_context()
             await self._send(api.path, body, reader, attempts.spent)
             # A schema is no part of the prompt, so it must not count against the context.
             prompt = request.schema and self.encode(replace(request, schema=None), quirks, stream)

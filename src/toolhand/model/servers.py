@@ -63,12 +63,7 @@ class SilentLosses:
         self._server, self._window = server, profile.window
         self._may_drop_tools = Quirk.PROMPTED not in profile.forbidden
         self._is_named_ollama = bool(endpoint.provider and endpoint.provider.name == "ollama")
-        self._is_embedded, self._asks_left = not endpoint.url, _MOST_ASKS
-
-    async def prepare(self) -> None:
-        """Learn an embedded model's limit, which can be read before any request."""
-        if self._is_embedded and self._asks_left:
-            await self._learn_context()
+        self._asks_left = _MOST_ASKS
 
     async def check_tools(self, body: bytes, reader: Reader) -> None:
         """Raise Failure if a reply with no call comes from a server that ignored the tools."""
@@ -84,8 +79,8 @@ class SilentLosses:
         """Raise Failure if Ollama cannot have seen all of the request."""
         window, counted = self._window, reader.usage.input_tokens
         is_ollama = reader.fingerprint == "fp_ollama" or self._is_named_ollama
-        if is_ollama and self._asks_left:
-            await self._learn_context()
+        if is_ollama:
+            await self.learn_context()
         if not window.limit:
             return
         if is_ollama and max(window.size(request, body), counted + 1) >= window.limit:
@@ -96,8 +91,9 @@ class SilentLosses:
             )
         window.calibrate(request, body, counted)
 
-    async def _learn_context(self) -> None:
-        self._asks_left -= 1
-        if limit := await self._server.context():
-            self._window.learn(limit)
-            self._asks_left = 0
+    async def learn_context(self) -> None:
+        if self._asks_left > 0:
+            self._asks_left -= 1
+            if limit := await self._server.context():
+                self._window.learn(limit)
+                self._asks_left = 0

@@ -90,9 +90,9 @@ class Proxy:
         ids = {f"call_{os.urandom(12).hex()}": pending.id for pending in result.pending}
         if ids:
             self._recall.keep(client, facts, ids)
-        written = (
+        written = [
             write_call(calls[ours], theirs, calls[ours].name) for theirs, ours in ids.items()
-        )
+        ]
         return write_reply(reply.text, written, reply.reasoning), {}
 
     async def _forward(self, request: web.Request) -> web.StreamResponse:

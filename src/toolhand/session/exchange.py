@@ -22,7 +22,7 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
         elif isinstance(fact, Instructed):
             messages.append({"role": "system", "content": fact.text})
         elif isinstance(fact, Reply):
-            calls = (chat.write_call(call, call.id, safe_name(call.name)) for call in fact.calls)
+            calls = [chat.write_call(call, call.id, safe_name(call.name)) for call in fact.calls]
             messages.append(chat.write_reply(fact.text, calls, fact.reasoning))
             messages += [chat.write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
     return messages

@@ -182,17 +182,19 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self.searches = [*self.searches, query][-_MAX_SEARCHES:]
         if fact.unknown:
             self.in_doubt.add(progress.call.name)
-        done = [(p.call, p.finished) for p in self.open.values() if p.finished]
-        if len(done) < len(self.open):
+        if not all(progress.finished for progress in self.open.values()):
             return
-        results = ToolResults(
-            pairs=[(call, view.shown(finished)) for call, finished in done],
-            outcomes={id: progress.outcome for id, progress in self.open.items()},
-            lengths={f.id: len(f.text) for _, f in done if f.shown is not None},
-        )
+        results, round_ = ToolResults([]), 0
+        for id, progress in self.open.items():
+            call, finished = progress.call, progress.finished
+            assert finished
+            results.pairs.append((call, view.shown(finished)))
+            results.outcomes[id] = progress.outcome
+            if finished.shown is not None:
+                results.lengths[id] = len(finished.text)
+            round_ = hash((round_, call.name, call.arguments, finished.text))
         self.messages.append(results)
         self.open = {}
-        round_ = hash(tuple((call.name, call.arguments, f.text) for call, f in done))
         self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0
         self._rounds.add(round_)
 

@@ -85,16 +85,16 @@ class Fragments:
         return None if is_new_id and begins else slot
 
     def calls(self) -> list[Call]:
-        calls: list[Call] = []
-        seen = set()
-        for slot in [slot for slot in self._slots if slot.name or slot.pieces]:
-            for call in _read(slot):
-                # The same id with the same content is a replay, not a second call.
-                key = call.id, call.name, dumps(loads_exact(call.arguments))
-                if not call.id or key not in seen:
-                    calls.append(call)
-                seen.add(key)
-        return calls
+        calls = [call for slot in self._slots if slot.name or slot.pieces for call in _read(slot)]
+        if len({call.id for call in calls}) == len(calls):
+            return calls
+        # The same id with the same content is a replay, not a second call.
+        distinct: dict[object, Call] = {}
+        for number, call in enumerate(calls):
+            distinct.setdefault(
+                (call.id or number, call.name, dumps(loads_exact(call.arguments))), call
+            )
+        return list(distinct.values())
 
 
 def check_count(calls: int) -> None:

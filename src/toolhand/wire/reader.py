@@ -131,10 +131,12 @@ class Reader:
 
     def _merge(self, calls: list[Call], written: list[Call]) -> list[Call]:
         check_count(len(calls) + len(written))
-        calls, written = list(map(self._named, calls)), list(map(self._named, written))
+        calls = list(map(self._named, calls))
+        if not written:
+            return calls
         # Text beside a native call to the same tool is a copy of it, or a draft.
-        native = {call.name for call in calls}
-        once = {(c.name, c.arguments, c.problem): c for c in written if c.name not in native}
+        native, named = {call.name for call in calls}, map(self._named, written)
+        once = {(c.name, c.arguments, c.problem): c for c in named if c.name not in native}
         return calls + [call for call in once.values() if not (calls and call.problem)]
 
     def _named(self, call: Call) -> Call:

@@ -1,6 +1,6 @@
 """One chat message, written and read. Requests, exports and our own servers all use these."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from toolhand.messages import Call, Reply
@@ -10,11 +10,11 @@ from toolhand.wire.encoding import Json
 from toolhand.wire.fragments import Fragments
 
 
-def write_reply(text: str, calls: Iterable[Json] = (), reasoning: str | None = None) -> Json:
+def write_reply(text: str, calls: list[Json] | None = None, reasoning: str | None = None) -> Json:
     message: Json = {"role": "assistant", "content": text}
     if reasoning:
         message["reasoning_content"] = reasoning
-    if calls := list(calls):
+    if calls:
         message["tool_calls"] = calls
     return message
 

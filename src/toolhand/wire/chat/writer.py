@@ -76,7 +76,7 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
 
 
 def _reply(reply: Reply, quirks: Quirks, own: bool) -> Json:
-    message = write_reply(reply.text, (_call(call, quirks, own) for call in reply.calls))
+    message = write_reply(reply.text, [_call(call, quirks, own) for call in reply.calls])
     if reply.calls:
         if Quirk.ALWAYS_SIGNATURE in quirks:
             message["tool_calls"][0].setdefault("extra_content", _UNSIGNED)
