@@ -12,6 +12,7 @@ from endpoint import HANG, Raw, event, refusal, serve
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolhand import Session
 from toolhand.cli.display.markdown import Blocks
 from toolhand.testing import call
 
@@ -171,3 +172,16 @@ def test_blocks_lose_nothing_however_the_text_is_split(parts, size):
     blocks = [b for at in range(0, len(text), size) for b in pieces.add(text[at : at + size])]
     assert blocks == whole.add(text)
     assert "\n".join([*blocks, pieces.finish()]) == text
+
+
+def test_a_denial_stands_when_the_next_question_is_left():
+    with (
+        serve([write("a"), write("b")]) as endpoint,
+        terminal("--session", "s", *at(endpoint), columns=200) as chat,
+    ):
+        chat.answer(after("/help"), "Write\r")
+        chat.answer(question("a"), "n\r")
+        chat.answer(question("b"), "\x03")
+        chat.answer(after("stopped"), "exit\r")
+    session = Session(Path(os.environ["TOOLHAND_HOME"], "sessions.db"), "s")
+    assert [pending.arguments["path"] for pending in session.pending] == ["b"]

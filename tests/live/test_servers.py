@@ -11,12 +11,12 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from typing import Literal
 
 import pytest
 
 from toolhand import Agent, ContextOverflow, LimitReached, Model, Session
 from toolhand.model.engine.weights import fetch
-from toolhand.wire.quirks import Quirk
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -125,7 +125,7 @@ def test_a_tool_conversation(model, stream):
         return list(way(*prompt, **options))[-1]
 
     run("Hello", max_tokens=1)
-    assert Quirk.PROMPTED in model.profile.shared
+    assert "tools" not in agent.next_request(session)
     forced = {"type": "json_schema", "json_schema": {"name": "call", "schema": CALL}}
     with pytest.raises(LimitReached):
         run(
@@ -142,8 +142,12 @@ def test_a_tool_conversation(model, stream):
 
 
 def test_a_small_model_is_recognised_and_its_call_is_decoded_under_the_schema(model):
+    # Both values are fixed, since so small a model can write digits for ever.
+    def add(a: Literal[12], b: Literal[30]) -> int:
+        return a + b
+
     result = Agent(model, [add]).run("Add 12 and 30.", tool_choice="add", max_tokens=80)
-    assert result.calls[0].text == str(sum(result.calls[0].arguments.values()))
+    assert result.calls[0].text == "42"
     assert result.status == "done" and len(result.usage.requests) >= 3
 
 

@@ -353,3 +353,19 @@ def test_a_check_that_fails_lets_no_call_through(status):
 def test_a_check_with_no_verdict_lets_no_write_through():
     ran, result, _ = run("Say hello to a.txt", SAVE, "", "Hello!", tools=[save])
     assert (ran, result.text) == ([], "Hello!")
+
+
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_write_that_was_denied_or_failed_is_not_asked_for_again_in_other_words(approved):
+    @tool(effect="write")
+    def refund(order: str, note: str = ""):
+        raise ValueError("closed")
+
+    def reply(request):
+        if "response_format" not in request:
+            return "Yes"
+        return draft(("refund", {"order": "A17", "note": f"wording {len(model.requests)}"}))
+
+    model, asked = ScriptedModel(*[reply] * 9, guided=True), []
+    Agent(model, [refund], approve=lambda call: asked.append(call) or approved).run("Refund A17")
+    assert len(asked) == 1

@@ -9,6 +9,7 @@ import pytest
 from endpoint import Raw, completion, event, refusal, serve
 
 from toolhand import Agent, ContextOverflow, EndpointError, LimitReached, Session
+from toolhand.messages import Offer, Request, Transcript
 from toolhand.model import profile
 from toolhand.testing import call
 
@@ -105,7 +106,43 @@ def test_a_guess_that_changed_nothing_is_not_kept():
     with serve(then="Hi", rule=lambda request: request.get("stream") and said) as endpoint:
         model = endpoint.model()
         list(Agent(model).stream("Go"))
-    assert model.profile.shared == {"no_stream"}
+    assert model.profile.quirks_for(Request(Transcript(), Offer([]))) == {"no_stream"}
+
+
+@pytest.mark.parametrize(
+    ("is_refused", "message", "first", "second", "kept"),
+    [
+        (lambda r: "tools" in r and "stream" in r, "Cannot use tools with stream", {"tools": [add]}, {}, "stream"),
+        (lambda r: type(r.get("tool_choice")) is dict, "Invalid tool_choice type", {"tools": [add], "tool_choice": "add"}, {"tools": [add], "tool_choice": "required"}, "tool_choice"),
+        (lambda r: "reasoning_effort" in r, "Use /v1/responses", {"reasoning_effort": "high"}, {}, "messages"),
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore:.*tool_choice")
+def test_a_lesson_leaves_other_kinds_of_request_alone(is_refused, message, first, second, kept):
+    def reply(request):
+        said = {"output": [{"type": "message", "content": [{"text": "Hi"}]}]}
+        return Raw(said) if "input" in request else "Hi"
+
+    with serve(then=reply, rule=lambda r: is_refused(r) and refusal(message)) as endpoint:
+        model = endpoint.model()
+        for options in (first, second, first):
+            list(Agent(model, **options).stream("Go", metadata={"n": len(endpoint.paths)}))
+    assert [kept in request for request in endpoint.requests] == [False, True, False]
+    assert len(endpoint.paths) == 4
+
+
+def test_a_wait_that_outlasts_the_deadline_names_its_cause():
+    slow = refusal("slow down", 429, **{"Retry-After": "30"})
+    with serve(then=slow) as endpoint, pytest.raises(EndpointError, match="429: slow down"):
+        Agent(endpoint.model(timeout=1).paced()).run("Go")
+
+
+def test_old_images_are_compacted_away():
+    image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
+    session = Session.from_messages([image, {"role": "assistant", "content": "A cat"}] * 6)
+    with serve(then="Hi") as endpoint:
+        assert Agent(endpoint.model(context=4096)).run("Thanks", session=session).text == "Hi"
+    assert str(endpoint.requests[-1]).count("data:,") <= 1
 
 
 def from_ollama(request):

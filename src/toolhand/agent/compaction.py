@@ -4,6 +4,7 @@ from toolhand.errors import ContextOverflow
 from toolhand.messages import Message, Offer, Reply, Request, ToolResults, Transcript, User
 from toolhand.messages.usage import RequestUsage
 from toolhand.model.model import Model
+from toolhand.model.window import MEDIA_TOKENS, media_in
 from toolhand.session import view
 from toolhand.session.facts import Compacted
 from toolhand.session.state import State
@@ -99,7 +100,11 @@ def _boundary(model: Model, messages: list[Message], room: float) -> int:
 def _tokens(model: Model, messages: list[Message]) -> float:
     thoughts = [m.reasoning or "" for m in messages if isinstance(m, Reply) and m.echo]
     text = "".join([*map(_as_text, messages), *thoughts])
-    return model.window.tokens(text.encode()) + 25 * len(messages)
+    return (
+        model.window.tokens(text.encode())
+        + 25 * len(messages)
+        + MEDIA_TOKENS * len(media_in(messages))
+    )
 
 
 def _as_text(message: Message) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
@@ -53,16 +53,16 @@ class Conversation:
             options.choice = before
             raise
 
-    def turn(self, prompt: str | None, decisions: Sequence[Decided] = ()) -> Usage:
+    def turn(self, prompt: str | None, decisions: Iterable[Decided] = ()) -> Usage:
         first, name = len(self.session.state.usage), self.session.name
         result = converse(self._run, prompt, decisions, name, self.options.allowed, self.as_json)
         conclude(result, name, self.options.flags_to_repeat(), self.as_json, self._animated)
         return Usage(self.session.state.usage[first:])
 
-    def _run(self, prompt: str | None, decisions: Sequence[Decided]) -> Result:
+    def _run(self, prompt: str | None, decisions: Iterable[Decided]) -> Result:
         self.options.kept(self.agent.model).record(self.session)
-        if decisions:
-            self.session.decide(*decisions)
+        for decision in decisions:  # each is stored before the next question is put
+            self.session.decide(decision)
         told = len(self.session.facts)
         events = self.agent.stream(prompt, session=self.session)
         display = Screen() if self._animated else Plain()
@@ -82,9 +82,9 @@ class Conversation:
 
 
 def converse[R: Result | Outcome](
-    run: Callable[[str | None, Sequence[Decided]], R],
+    run: Callable[[str | None, Iterable[Decided]], R],
     prompt: str | None,
-    decisions: Sequence[Decided],
+    decisions: Iterable[Decided],
     name: str,
     allowed: set[str],
     as_json: bool,
@@ -93,7 +93,7 @@ def converse[R: Result | Outcome](
     try:
         result = run(prompt, decisions)
         while result.status == "paused" and terminal.can_ask() and not as_json:
-            result = run(None, [approval.decide(pending, allowed) for pending in result.pending])
+            result = run(None, (approval.decide(pending, allowed) for pending in result.pending))
     except ToolhandError as error:
         if as_json:
             click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))

@@ -1,7 +1,7 @@
 """ask and resume with --temporal: the workers run the conversation, and this waits for it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -33,9 +33,9 @@ def flags(workers: Workers) -> list[str]:
 
 
 def turn(
-    workers: Workers, name: str, prompt: str | None, decisions: Sequence[Decided], as_json: bool
+    workers: Workers, name: str, prompt: str | None, decisions: Iterable[Decided], as_json: bool
 ) -> None:
-    async def arun(prompt: str | None, decisions: Sequence[Decided]) -> Outcome:
+    async def arun(prompt: str | None, decisions: Iterable[Decided]) -> Outcome:
         warning = asyncio.create_task(warn_if_idle(workers))
         try:
             return await workers.arun(prompt, session=name, decisions=decisions)
@@ -44,7 +44,12 @@ def turn(
 
     try:
         outcome = converse(
-            lambda *step: asyncio.run(arun(*step)), prompt, decisions, name, set(), as_json
+            lambda text, made: asyncio.run(arun(text, list(made))),
+            prompt,
+            decisions,
+            name,
+            set(),
+            as_json,
         )
     except KeyboardInterrupt:
         again = " ".join(["toolhand resume", name, *flags(workers)])

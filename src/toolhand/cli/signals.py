@@ -14,8 +14,8 @@ def _interrupt() -> None:
 
 
 @contextmanager
-def put_off(stop: Callable[[], object] = _interrupt) -> Iterator[None]:
-    """Call `stop` on such a signal, and let the signal end the process after the block."""
+def put_off(stop: Callable[[], object] = _interrupt, is_fatal: bool = True) -> Iterator[None]:
+    """Call `stop` on such a signal. If `is_fatal`, the signal ends the process after the block."""
     received: list[int] = []
 
     def on_signal(number: int, _: object) -> None:
@@ -31,14 +31,14 @@ def put_off(stop: Callable[[], object] = _interrupt) -> Iterator[None]:
     finally:
         for number in heeded:
             signal.signal(number, signal.SIG_DFL)
-        if received:
+        if received and is_fatal:
             signal.raise_signal(received[0])
 
 
-def run(work: Coroutine[Any, Any, None]) -> None:
-    """`asyncio.run`, which such a signal cancels."""
+def run(work: Coroutine[Any, Any, None], is_fatal: bool = True) -> None:
+    """Run a coroutine until it ends, or until such a signal cancels it."""
     runner = asyncio.Runner()
     loop = runner.get_loop()
     task = loop.create_task(work)
-    with put_off(lambda: loop.call_soon_threadsafe(task.cancel)), runner:
+    with put_off(lambda: loop.call_soon_threadsafe(task.cancel), is_fatal), runner:
         runner.run(asyncio.wait_for(task, None))

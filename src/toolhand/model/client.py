@@ -35,7 +35,7 @@ class Client:
 
     async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
         """Try once. A failure suggests only the quirks that would change what was sent."""
-        quirks, stream = attempts.quirks, bool(emit)
+        quirks, stream, attempts.waiting_on = attempts.quirks, bool(emit), None
         api, body = apis.api_for(quirks), self.encode(request, quirks, stream)
         reader = api.reader(request, emit)
         try:

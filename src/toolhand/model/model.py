@@ -81,7 +81,7 @@ class Model:
                 return reply
             except TimeoutError:
                 late = f"There was no whole reply in {self.timeout:g} s"
-                failure = Failure(f"{late}; Model(timeout=…) allows more")
+                failure = attempts.waiting_on or Failure(f"{late}; Model(timeout=…) allows more")
             except Failure as last:
                 failure = last
             finally:

@@ -2,34 +2,33 @@
 
 Invariants:
 - Only a guess that led to a reply is kept, and only for an hour.
-- A quirk that takes something away is shared only if nothing in its request can have caused the
-  refusal. Otherwise it holds for those tools and fields alone, so it harms no other agent.
+- A quirk that takes something away holds only for requests like the refused one: with the same
+  fields, and with the same tools if those may be the cause. So it harms no other agent.
 """
 
 import logging
 import time
 import warnings
-from weakref import WeakKeyDictionary
 
-import msgspec
-
-from toolhand.messages import Emit, Offer, Reply, Request
+from toolhand.messages import Emit, Reply, Request
 from toolhand.model.protocol import Attempts, Replier
 from toolhand.model.window import Window
+from toolhand.wire.encoding import cached_tools, encode
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk, Quirks
 
 LIFETIME = 3600  # seconds
-_MAX_CASES = 256  # sets of fields, for one set of tools
+_MAX_CASES = 4096
 _WARNINGS = {
     Quirk.NO_STRICT: "refuses strict tools; toolhand still checks every call",
     Quirk.NO_FORCED_CHOICE: "refuses tool_choice, so it is asked for in words",
     Quirk.NO_PARALLEL_FIELD: "refuses parallel_tool_calls, so it is left out",
 }
-_TAKE_AWAY = {*_WARNINGS, Quirk.PROMPTED, Quirk.NO_STREAM, Quirk.NO_SCHEMA}
+_TAKE_AWAY = {*_WARNINGS, Quirk.PROMPTED, Quirk.RESPONSES, Quirk.NO_STREAM, Quirk.NO_SCHEMA}
 _TAKE_AWAY |= {Quirk.NO_REASONING, Quirk.NO_SIGNATURES, Quirk.NO_STREAM_OPTIONS}
 # Fields that have no bearing on what else an endpoint accepts.
-_SAMPLING = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop", "user"}
+_HARMLESS = {"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed"}
+_HARMLESS |= {"max_tokens", "max_completion_tokens", "stop", "user", "metadata", "prompt_cache_key"}
 
 
 class Profile:
@@ -41,27 +40,22 @@ class Profile:
     def quirks_for(self, request: Request) -> Quirks:
         if time.monotonic() > self._expires:
             self._forget()
-        if self._own and (cases := self._own.get(request.offer)):
-            return self.shared | cases.get(_case_of(request), frozenset())
-        return self.shared
+        found = (q for q, cases in self._cases.items() if not cases.isdisjoint(_cases(request, q)))
+        return self._shared.union(found) if self._cases else self._shared
 
     def learn(self, request: Request, attempts: Attempts) -> None:
         """Keep the guesses that led to a reply."""
         if request.offer.functions and Quirk.PROMPTED not in attempts.quirks:
             self._has_taken_tools = True
         for quirk, refusal in attempts.guesses.items():
-            is_new, case = quirk not in self.quirks_for(request), _case_of(request)
-            is_contradicted = quirk is Quirk.PROMPTED and self._has_taken_tools
-            may_be_own = case or refusal.is_about_one_tool or is_contradicted
-            if quirk in _TAKE_AWAY and may_be_own and not refusal.is_certain:
-                cases = self._own.setdefault(request.offer, {})
-                if len(cases) >= _MAX_CASES:
-                    cases.clear()
-                cases[case] = cases.get(case, frozenset()) | {quirk}
-            else:
-                self.shared |= {quirk}
-            if is_new:
+            if quirk not in self.quirks_for(request):
                 self._announce(quirk, refusal)
+            if quirk not in _TAKE_AWAY or refusal.is_certain:
+                self._shared |= {quirk}
+            elif len(cases := self._cases.setdefault(quirk, set())) < _MAX_CASES:
+                wide, narrow = _cases(request, quirk)
+                is_contradicted = quirk is Quirk.PROMPTED and self._has_taken_tools
+                cases.add(narrow if refusal.is_about_one_tool or is_contradicted else wide)
 
     def _announce(self, quirk: Quirk, refusal: Failure) -> None:
         logging.getLogger("toolhand").info("%s has the quirk %s.", self._model, quirk)
@@ -72,8 +66,8 @@ class Profile:
             warnings.warn(f"{self._model} {warning}.", stacklevel=2)
 
     def _forget(self) -> None:
-        self.shared, self._has_taken_tools = self.given, False
-        self._own: WeakKeyDictionary[Offer, dict[bytes, Quirks]] = WeakKeyDictionary()
+        self._shared, self._has_taken_tools = self.given, False
+        self._cases: dict[Quirk, set[int]] = {}
         self._expires = time.monotonic() + LIFETIME
 
 
@@ -99,7 +93,10 @@ class Adapting:
                 return reply
 
 
-def _case_of(request: Request) -> bytes:
-    """The request's own fields that may have caused a refusal. Empty if it has none."""
-    fields = {name: value for name, value in request.settings.items() if name not in _SAMPLING}
-    return msgspec.json.encode(fields) if fields else b""
+def _cases(request: Request, quirk: Quirk) -> tuple[int, int]:
+    """Keys for the requests that are like this one: with any tools, and with these tools."""
+    offer, choice = request.offer, request.choice
+    fields = {name: value for name, value in request.settings.items() if name not in _HARMLESS}
+    forced = quirk is Quirk.NO_FORCED_CHOICE and (choice in offer.schemas or choice)
+    wide = hash((encode(fields), forced, bool(offer.functions)))
+    return wide, hash((wide, cached_tools(request, __name__, lambda: encode(offer.functions))))

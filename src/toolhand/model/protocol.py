@@ -19,6 +19,7 @@ class Attempts:
     quirks: Quirks
     spent: list[RequestUsage] = field(default_factory=list)
     guesses: dict[Quirk, Failure] = field(default_factory=dict)  # each with what suggested it
+    waiting_on: Failure | None = None  # between two tries
 
 
 class Replier(Protocol):

@@ -28,6 +28,7 @@ class Retrying:
             try:
                 return await self._inner.reply(request, attempts, emit)
             except Failure as failure:
+                attempts.waiting_on = failure
                 if failure.is_paced:
                     continue
                 if retried >= self._allowed(failure):

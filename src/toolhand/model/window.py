@@ -2,12 +2,12 @@
 
 import string
 
-from toolhand.messages import Request, User
+from toolhand.messages import Message, Request, User
 from toolhand.wire.encoding import Json, encode
 
 _CHEAP = (string.ascii_letters + " ").encode()
 _NOT_ASCII = bytes(range(128, 256))
-_MEDIA_TOKENS = 768  # as Ollama counts an image
+MEDIA_TOKENS = 768  # as Ollama counts an image
 
 
 class Window:
@@ -23,19 +23,24 @@ class Window:
 
     def size(self, request: Request, body: bytes) -> float:
         """About how many tokens a request has. An image's bytes are not text."""
-        media = (_MEDIA_TOKENS - self.tokens(encode(part)) for part in _media(request))
+        media = (
+            MEDIA_TOKENS - self.tokens(encode(part))
+            for part in media_in(request.transcript.messages)
+        )
         return self.tokens(body) + sum(media)
 
     def calibrate(self, request: Request, body: bytes, counted: int) -> None:
         """Correct later estimates by the endpoint's count of a request that is all text."""
         scale = self._scale * counted / self.tokens(body)
-        if 0.4 < scale < 3 and not _media(request):  # any other scale is from no real count
+        if 0.4 < scale < 3 and not media_in(
+            request.transcript.messages
+        ):  # any other scale is from no real count
             self._scale = scale
 
     def learn(self, limit: int) -> None:
         self.limit = min(limit, self.limit or limit)
 
 
-def _media(request: Request) -> list[Json]:
-    prompts = (m.parts for m in request.transcript.messages if isinstance(m, User) and m.parts)
+def media_in(messages: list[Message]) -> list[Json]:
+    prompts = (m.parts for m in messages if isinstance(m, User) and m.parts)
     return [part for parts in prompts for part in parts if part["type"] != "text"]

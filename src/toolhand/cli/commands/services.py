@@ -52,5 +52,6 @@ def worker(temporal: str, queue: str, concurrency: int, **given: Any) -> None:
     ready = partial(
         note, f"Working for {temporal}, queue {queue}, with {agent.model.name}. Ctrl-C stops."
     )
-    with suppress(KeyboardInterrupt):
-        signals.run(work_for(agent, temporal, queue=queue, concurrency=concurrency, on_ready=ready))
+    work = work_for(agent, temporal, queue=queue, concurrency=concurrency, on_ready=ready)
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        signals.run(work, is_fatal=False)

@@ -75,9 +75,9 @@ class Evidence:
             theirs = _values(result.call)
             changed = [name for name, value in mine.items() if value != theirs.get(name)]
             is_meant = any(n in required or self._everything.quotes(mine[n]) for n in changed)
-            if result.call.name == call.name and (
-                mine == theirs or not (is_meant or _failed(result))
-            ):
+            # Only a call that did no harm may be tried again with other optional arguments.
+            may_vary = result.outcome == "refused" or (_failed(result) and call.name in self._reads)
+            if result.call.name == call.name and (mine == theirs or not (is_meant or may_vary)):
                 return True
         return False
 

@@ -14,13 +14,9 @@ _MAX_ROW = 2**24  # bytes
 
 
 def options(timeout: float) -> dict[str, Any]:
-    # The last two override the URL: no local files, and no second statement.
-    return {
-        "connect_timeout": timeout,
-        "read_timeout": timeout + 2,
-        "local_infile": False,
-        "client_flag": 0,
-    }
+    limits = {"connect_timeout": timeout, "read_timeout": timeout + 2}
+    # These override the URL: no local files, and no second statement.
+    return limits | {"local_infile": False, "client_flag": 0}
 
 
 def descriptor(connection: Any) -> int:

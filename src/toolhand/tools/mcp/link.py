@@ -105,6 +105,8 @@ class Link:
                 if not ready.done():
                     ready.set_exception(error)
             finally:
+                if not ready.done():
+                    ready.set_exception(ConnectionError("it was closed"))
                 stderr.seek(max(0, stderr.seek(0, 2) - 2000))
                 self._last_words = stderr.read().strip().rpartition("\n")[2]
 
