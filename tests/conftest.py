@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from web_world import web_services
 
 from toolhand.model import retry
 from toolhand.model.endpoint import _VARIABLES
@@ -23,6 +24,14 @@ def isolated(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TOOLHAND_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setattr(retry, "FIRST_PAUSE", 0.001)
+
+
+@pytest.fixture
+def web(monkeypatch):
+    with web_services() as server:
+        for name, value in server.settings.items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture

@@ -88,7 +88,7 @@ def test_approval_denial_always_and_ctrl_c():
         "Two",
         hanging,
         write("c"),
-        write("d"),
+        write("c", "Again"),
         "Three",
         refusal("No", 401),
     ]
@@ -105,7 +105,7 @@ def test_approval_denial_always_and_ctrl_c():
             chat.answer(question("c"), "a\r")
             chat.answer(after("Three"), "\x1b[A\r")
             chat.answer(after("Error: .*401"), "\x04")
-        assert sorted(os.listdir()) == ["a", "c", "d"]
+        assert sorted(os.listdir()) == ["a", "c"] and Path("c").read_text() == "Again"
     sent = [m["content"] for m in endpoint.requests[-1]["messages"]]
     assert sent.count("two\nlines") == 2 and any("不要覆盖" in text for text in sent)
     assert "+你好" in chat.text and "100 tokens in (0 cached) · 20 out" in chat.text
@@ -185,3 +185,17 @@ def test_a_denial_stands_when_the_next_question_is_left():
         chat.answer(after("stopped"), "exit\r")
     session = Session(Path(os.environ["TOOLHAND_HOME"], "sessions.db"), "s")
     assert [pending.arguments["path"] for pending in session.pending] == ["b"]
+
+
+def test_always_covers_only_the_file_that_was_shown():
+    for name in (".gitignore", ".editorconfig", "id_rsa"):
+        Path(name).write_text("4821")
+    reads = [call("read_file", path=name) for name in (".gitignore", "./.gitignore", ".editorconfig", "id_rsa")]  # fmt: skip
+    with serve(*reads, "Done") as endpoint, terminal(*at(endpoint), columns=200) as chat:
+        chat.answer(after("/help"), "Read\r")
+        chat.answer(r"(?s)Always means read_file on \S+gitignore.*no >\Z", "a\r")
+        chat.answer(r"(?s)editorconfig.*no >\Z", "n\r")
+        chat.answer(r"(?s)asks every time.*id_rsa.*y: yes, n \[reason\]: no >\Z", "n\r")
+        chat.answer(after("Done"), "exit\r")
+    results = [m["content"] for m in endpoint.requests[-1]["messages"] if m["role"] == "tool"]
+    assert ["4821" in text for text in results] == [True, True, False, False]

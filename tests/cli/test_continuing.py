@@ -131,7 +131,7 @@ def test_continue_passes_over_the_rows_of_a_batch():
     Path("rows.txt").write_text("Write")
     with serve("One", call("write_file", path="a", content=""), "Two", "Written") as endpoint:
         ask(endpoint)
-        assert toolhand("batch", "rows.txt", *at(endpoint)).returncode == 3
+        assert toolhand("batch", "rows.txt", "--root", ".", *at(endpoint)).returncode == 3
         assert ask(endpoint, "-c").stdout == "Two\n"
         assert [m["content"] for m in endpoint.requests[-1]["messages"][1:]] == ["Go", "One", "Go"]
         row = re.search(r"batch-\S+", toolhand("sessions").stdout)[0]

@@ -303,3 +303,24 @@ def test_one_clients_schema_does_not_turn_tools_off_for_another():
         ask(client, tools=theirs)
         ask(client, tools=TOOLS)
     assert endpoint.requests[-1]["tools"] == TOOLS
+
+
+@pytest.mark.parametrize("has_read", [True, False])
+def test_the_server_knows_which_of_its_answers_may_quote_private_data(has_read, tmp_path):
+    def notes():
+        return "hunter2"
+
+    @tool(sends=True)
+    def post(text: str):
+        return "sent"
+
+    first = [call("notes")] if has_read else []
+    with (
+        serve(*first, "An answer", call("post", text="made up"), "Posted") as endpoint,
+        client_of(
+            agent_server(Agent(endpoint.model(), [notes, post]), tmp_path / "s.db")
+        ) as client,
+    ):
+        answer = {"role": "assistant", "content": ask(client).choices[0].message.content}
+        said = ask(client, [*HI, answer, *HI]).choices[0].message.content
+    assert ("holds private data" in said) == has_read and (said == "Posted") != has_read

@@ -257,3 +257,35 @@ def test_a_result_from_before_the_limit_was_known_is_cut_to_fit(fleet, workers):
         fleet.start(endpoint)
         assert workers.run("Go").text == "Done"
     assert "read_result" in endpoint.requests[-1]["messages"][-1]["content"]
+
+
+def test_private_data_does_not_leave_a_later_run_unasked(web, fleet, workers):
+    with serve(
+        call("look", what="notes"), "Seen.", call("search_web", query="saw"), "Sent."
+    ) as endpoint:
+        fleet.start(endpoint)
+        workers.run("Look", session="private")
+        (question,) = workers.run("Go on", session="private").pending
+        assert (question.reason, web.sent) == ("sending", []) and "private" in question.why
+        assert workers.run(session="private", approve=[question.id]).text == "Sent."
+    assert len(web.sent) == 1
+
+
+def test_rows_get_only_the_tools_that_the_worker_was_asked_for(fleet, tmp_path):
+    (rows := tmp_path / "rows.txt").write_text("Go")
+    with serve([call("look", what="a"), call("get_weather")], "Done.") as endpoint:
+        fleet.start(endpoint)
+        toolhand("batch", str(rows), *fleet.flags)
+    names = {tool["function"]["name"] for tool in endpoint.requests[0]["tools"]}
+    assert names == {
+        "look",
+        "pay",
+        "read_file",
+        "list_files",
+        "write_file",
+    }  # by --tools and --root
+    calls = json.loads((tmp_path / "rows.txt.results.jsonl").read_text())["calls"]
+    assert [(c["name"], c["outcome"]) for c in calls] == [
+        ("look", "done"),
+        ("get_weather", "refused"),
+    ]

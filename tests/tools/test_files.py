@@ -97,7 +97,7 @@ def test_hidden_and_key_files_need_approval(root, name):
 
 def test_what_is_not_text_is_refused(root):
     (root / "image").write_bytes(bytes(range(256)))
-    (root / "secrets.py").write_text("\x1b[31mred\x1b[0m\n")
+    (root / "colours.log").write_text("\x1b[31mred\x1b[0m\n")
     os.mkfifo(root / "pipe")
     for name, reason in {
         "image": "binary",
@@ -106,7 +106,7 @@ def test_what_is_not_text_is_refused(root):
         "none": "not exist",
     }.items():
         assert reason in attempt(root, "read_file", path=name).calls[0].text
-    assert "red" in attempt(root, "read_file", path="secrets.py").calls[0].text
+    assert "red" in attempt(root, "read_file", path="colours.log").calls[0].text
 
 
 def test_a_write_shows_a_diff_and_waits(root):

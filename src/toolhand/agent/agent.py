@@ -10,10 +10,11 @@ from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.host import Host, run_apart
 from toolhand.agent.limits import Limits
+from toolhand.agent.prompt import Prompt, make_prompt
 from toolhand.agent.settings import Settings, Setup
 from toolhand.agent.turn import TurnTaker
 from toolhand.agent.work import LocalWork
-from toolhand.errors import ToolhandError, UsageError
+from toolhand.errors import ToolhandError
 from toolhand.function.collect import collect
 from toolhand.function.finder import MAX_OFFERED, Finder
 from toolhand.messages import Offer
@@ -53,9 +54,12 @@ class Agent:
         return self.setup.settings.instructions
 
     def run(
-        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
     ) -> Result:
-        """Go on until there is an answer or a pause. With no prompt, resume the session."""
+        """Go on until there is an answer or a pause. With no prompt, resume the session.
+
+        `attached` is text to go before the prompt, which is private and is not the user's words.
+        """
         (result,) = callers.stream_blocking(
             *self._prepare(prompt, session, options), streaming=False
         )
@@ -63,20 +67,20 @@ class Agent:
         return result
 
     async def arun(
-        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
     ) -> Result:
         drive, session = self._prepare(prompt, session, options)
         await callers.take_over(session, asyncio.current_task())
         return await run_apart(drive)
 
     def stream(
-        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
     ) -> Generator[Event]:
         """Like `run`, yielding events. The last one is the `Result`."""
         return callers.stream_blocking(*self._prepare(prompt, session, options), streaming=True)
 
     def astream(
-        self, prompt: str | None = None, *, session: Session | None = None, **options: Any
+        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
     ) -> AsyncGenerator[Event]:
         return callers.stream_async(*self._prepare(prompt, session, options))
 
@@ -87,27 +91,19 @@ class Agent:
         return body
 
     def _prepare(
-        self, prompt: str | None, session: Session | None, options: dict[str, Any]
+        self, prompt: Prompt, session: Session | None, options: dict[str, Any]
     ) -> tuple[callers.Drive, Session]:
-        check_prompt(prompt)
+        asked = make_prompt(prompt, options.pop("attached", None))
         setup, chosen = self.setup.override(options), session or Session()
 
         async def drive(host: Host) -> Result:
             try:
                 with chosen.held(), tracing.span("invoke_agent", model=self.model, session=chosen):
                     work = LocalWork(setup, chosen, host)
-                    return await Driver(
-                        Limits(setup.settings, chosen.state), chosen, host, work
-                    ).drive(prompt)
+                    limits = Limits(setup.settings, chosen.state)
+                    return await Driver(limits, chosen, host, work).drive(asked)
             except ToolhandError as error:
                 error.session = chosen
                 raise
 
         return drive, chosen
-
-
-def check_prompt(prompt: object) -> None:
-    if prompt is not None and not (isinstance(prompt, str) and prompt.strip()):
-        raise UsageError(
-            "The prompt must be some text. For a list of messages, use Session.from_messages."
-        )

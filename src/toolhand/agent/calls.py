@@ -11,9 +11,10 @@ from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
 from toolhand.function.checked import Checked
+from toolhand.function.outgoing import outgoing
 from toolhand.function.results import to_text
 from toolhand.function.tool import Tool
-from toolhand.messages import Call
+from toolhand.messages import Call, Origin
 from toolhand.messages.names import safe_name
 from toolhand.redact import log_failure, redact
 from toolhand.support.text import clean
@@ -50,9 +51,37 @@ async def vet(
             needs_approval = await awaited(await host.on_callers_thread(checked.needs_approval))
         else:
             needs_approval = await awaited(checked.needs_approval())
-        return Vetted(Needs(tool.effect, needs_approval), tool, checked)
+        needs = Needs(tool.effect, needs_approval)
+        if needs_approval or tool.sends:
+            needs = await _with_extent(needs, tool, checked)
+        return Vetted(needs, tool, checked)
     except Exception as error:  # validators and approval rules are the user's code too
         return refused(call, error, secrets)
+
+
+async def _with_extent(needs: Needs, tool: Tool[..., Any], checked: Checked) -> Needs:
+    """Add what the call would send, and how far a standing approval of it may reach."""
+    sends = outgoing(tool, checked.text) if tool.sends else None
+    scope: Any = sends.recipients if sends else []
+    if tool.scope:
+        scope = await awaited(checked.answer_of(tool.scope, if_hidden=checked.text))
+    protected = tool.protected
+    if not isinstance(protected, bool):
+        protected = protected.asks(await awaited(checked.answer_of(protected, if_hidden=True)))
+    named = scope if isinstance(scope, list | tuple | set) else [scope]
+    scope = tuple(clean(str(one)) for one in named)
+    return needs._replace(sends=sends, scope=scope, is_protected=protected)
+
+
+def origin_of(vetted: Vetted, has_failed: bool) -> Origin:
+    """Where the result of a call that ran has come from."""
+    tool, checked = vetted.tool, vetted.checked
+    if not (tool and checked and tool.public):
+        return "private"
+    # An error may quote its arguments, and so may a tool whose arguments nobody judged.
+    if has_failed or (not tool.sends and outgoing(tool, checked.text).values):
+        return "outside"
+    return "search" if tool.sends is True else "public"
 
 
 async def awaited[T](value: T | Awaitable[T]) -> T:

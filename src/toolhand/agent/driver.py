@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from toolhand.agent import planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
@@ -16,9 +18,8 @@ from toolhand.errors import InvalidArguments, LimitReached, SessionError, ToolEr
 from toolhand.function import output
 from toolhand.messages import Call, Discard, Reply, User
 from toolhand.messages.usage import Usage
-from toolhand.session.facts import Asked, Finished, Started
+from toolhand.session.facts import Asked, Finished, Reason, Started
 from toolhand.session.session import Session
-from toolhand.support.text import clean
 
 MAX_CORRECTIONS = 3
 MAX_CHANGES = 3  # of one call's preview in one run
@@ -34,7 +35,7 @@ class Driver:
         self.asked_earlier = {id for id, progress in self.state.open.items() if progress.asked}
         self.changed_previews: Counter[str] = Counter()  # by call
 
-    async def drive(self, prompt: str | None) -> Result:
+    async def drive(self, prompt: User | None) -> Result:
         if prompt is not None:
             self._add_prompt(prompt)
         elif not self.state.messages:
@@ -43,12 +44,12 @@ class Driver:
             pass
         return result
 
-    def _add_prompt(self, prompt: str) -> None:
+    def _add_prompt(self, prompt: User) -> None:
         for progress in [p for p in self.state.open.values() if not p.finished]:
             why = planner.denial(progress) or "The user sent a new message instead."
             self._refuse(progress.call, planner.unrun(progress, why), ToolError(why))
         today = spelt_date(self.work.today()) if self.rules.today else ""
-        self.session.append(User(clean(prompt), today if today not in self.state.date else None))
+        self.session.append(replace(prompt, date=today if today not in self.state.date else None))
 
     async def _step(self) -> Result | None:
         needs = await self.work.needs() if self.state.open else {}
@@ -58,12 +59,12 @@ class Driver:
                 await self.work.take_turn()
             case planner.Run(batch):
                 if await self._is_as_approved(batch):
-                    await self._run(batch, any(needs[call.id].must_finish for call in batch))
+                    await self._run(batch, needs)
             case planner.Refuse(call, text):
                 self._refuse(call, text, self.work.error(call) or ToolError(text))
             case planner.AskPerson(questions):
                 for call, reason in questions:
-                    if asked := await self.work.question(call, reason):
+                    if asked := await self._question(call, reason):
                         self.session.append(asked)
             case planner.Pause():
                 if not await self._consult_callback():
@@ -72,13 +73,27 @@ class Driver:
                 return await self._answer(reply)
         return None
 
-    async def _run(self, batch: list[Call], must_finish: bool) -> None:
+    async def _question(self, call: Call, reason: Reason) -> Asked | None:
+        if asked := await self.work.question(call, reason):
+            needs = await self.work.needs()
+            asked.why = planner.sending(self.state, call, needs).why
+            asked.scope, asked.is_protected = (
+                list(needs[call.id].scope),
+                needs[call.id].is_protected,
+            )
+        return asked
+
+    async def _run(self, batch: list[Call], needs: Mapping[str, planner.Needs]) -> None:
         if self.host.emit:
             for call in batch:
                 self._emit(ToolStarted(call.id, call.name, msgspec.json.decode(call.arguments)))
             await self.host.caught_up()
+        starts = [
+            Started(call.id, planner.sending(self.state, call, needs).pieces) for call in batch
+        ]
+        must_finish = any(needs[call.id].must_finish for call in batch)
         with self.host.writing() if must_finish else nullcontext():
-            self.session.append(*(Started(call.id) for call in batch))
+            self.session.append(*starts)
             await self._run_together(batch)
 
     async def _run_together(self, batch: list[Call]) -> None:
@@ -126,7 +141,7 @@ class Driver:
             self.asked_earlier.discard(call.id)
             if not (is_resumed or self.work.follows("check every preview again")):
                 continue
-            now = await self.work.question(call, then.reason)
+            now = await self._question(call, then.reason)
             if now and _shows_the_same(then, now):
                 continue
             if now:
@@ -144,7 +159,7 @@ class Driver:
         decided = False
         for pending in self.state.pending:
             keeps_changing = self.changed_previews[pending.call_id] >= MAX_CHANGES
-            if pending.reason != "approval" or keeps_changing:
+            if pending.reason not in ("approval", "sending") or keeps_changing:
                 continue
             if decision := await self.work.consult(pending):
                 self.session.append(decision)

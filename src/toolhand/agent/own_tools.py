@@ -20,7 +20,9 @@ class Toolbox:
 
     def usable(self) -> dict[str, Tool[..., Any]]:
         if self._state.has_cut_results and view.READ_RESULT not in self._tools:
-            pager = Tool(self.read_result, effect="read", needs_approval=False)
+            pager = Tool(
+                self.read_result, effect="read", needs_approval=False, sends=False, public=True
+            )
             self._tools = {view.READ_RESULT: pager, **self._tools}
         return self._tools
 

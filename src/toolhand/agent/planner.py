@@ -5,24 +5,30 @@ Invariants:
 - Calls start in order. A write runs alone, and nothing overtakes a call that waits.
 - A call that needs approval starts once for each approval.
 - A call that started and has no result runs again by itself only if it is a read.
+- A call that sends starts unasked only if the rule in sending.py allows it.
 """
 
 from collections.abc import Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
+from toolhand.agent.sending import Verdict, judge
 from toolhand.function.options import Effect
+from toolhand.function.outgoing import Outgoing
 from toolhand.messages import Call, Reply
 from toolhand.session.facts import Reason
 from toolhand.session.state import Progress, State
 
 
 class Needs(NamedTuple):
-    """What the driver found out about an open call."""
+    """What the driver found out about an open call. Temporal stores it by position."""
 
     effect: Effect = None
     approval: bool = False
     refusal: str | None = None
+    sends: Outgoing | None = None
+    scope: tuple[str, ...] = ()
+    is_protected: bool = False
 
     @property
     def must_finish(self) -> bool:
@@ -103,7 +109,22 @@ def _question(state: State, progress: Progress, needs: Mapping[str, Needs]) -> R
         return "outcome unknown"
     if effect == "write" and _repeats(state, call):
         return "repeat"
-    return "approval" if needs[call.id].approval else None
+    asks = needs[call.id].approval
+    if not (asks and effect == "write") and sending(state, call, needs).why:
+        return "sending"
+    return "approval" if asks else None
+
+
+def sending(state: State, call: Call, needs: Mapping[str, Needs]) -> Verdict:
+    """What the rule for sending says of a call, after the calls before it in its reply."""
+    if not (sends := needs[call.id].sends):
+        return Verdict()
+    sent_beside = 0
+    for id, progress in takewhile(lambda item: item[0] != call.id, state.open.items()):
+        is_to_come = not (progress.started or progress.asked or progress.finished)
+        if is_to_come and (other := needs[id].sends):
+            sent_beside += judge(other, state.provenance, sent_beside).pieces
+    return judge(sends, state.provenance, sent_beside)
 
 
 def _repeats(state: State, call: Call) -> bool:

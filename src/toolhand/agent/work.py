@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any, Protocol
@@ -91,7 +92,8 @@ class LocalWork:
         vetted.error, seconds = error, time.perf_counter() - began
         size = compaction.result_size(self._setup.model, text, len(self._state.open))
         shown, unknown = size if len(text) > size else None, isinstance(error, OutcomeUnknown)
-        return Finished(call.id, text, error is not None, unknown, seconds, shown)
+        origin = calls.origin_of(vetted, has_failed=error is not None)
+        return Finished(call.id, text, error is not None, unknown, seconds, shown, origin=origin)
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
         checked = (await self.vet(call)).checked
@@ -110,6 +112,9 @@ class LocalWork:
         if not (approve := self._settings.approve):
             return None
         await self._host.caught_up()
+        # The question may be older than the rule that protects its file.
+        if (await self.vet(self._state.open[pending.call_id].call)).needs.is_protected:
+            pending = replace(pending, is_protected=True)
         ask, is_async = partial(approve, pending), inspect.iscoroutinefunction(approve)
         answer: Any = ask() if is_async else await self._host.on_callers_thread(ask)
         match await calls.awaited(answer):

@@ -11,12 +11,14 @@ import click
 import msgspec
 
 from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
+from toolhand.agent.prompt import Prompt
 from toolhand.cli import approval, signals
 from toolhand.cli.display import terminal, words
 from toolhand.cli.display.plain import Plain
 from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.kept import Kept
+from toolhand.cli.standing import Standing
 from toolhand.messages import Reply
 from toolhand.model.providers import names_its_provider
 from toolhand.session.facts import Decided
@@ -53,13 +55,13 @@ class Conversation:
             options.choice = before
             raise
 
-    def turn(self, prompt: str | None, decisions: Iterable[Decided] = ()) -> Usage:
+    def turn(self, prompt: Prompt, decisions: Iterable[Decided] = ()) -> Usage:
         first, name = len(self.session.state.usage), self.session.name
-        result = converse(self._run, prompt, decisions, name, self.options.allowed, self.as_json)
+        result = converse(self._run, prompt, decisions, name, self.options.standing, self.as_json)
         conclude(result, name, self.options.flags_to_repeat(), self.as_json, self._animated)
         return Usage(self.session.state.usage[first:])
 
-    def _run(self, prompt: str | None, decisions: Iterable[Decided]) -> Result:
+    def _run(self, prompt: Prompt, decisions: Iterable[Decided]) -> Result:
         self.options.kept(self.agent.model).record(self.session)
         for decision in decisions:  # each is stored before the next question is put
             self.session.decide(decision)
@@ -82,18 +84,18 @@ class Conversation:
 
 
 def converse[R: Result | Outcome](
-    run: Callable[[str | None, Iterable[Decided]], R],
-    prompt: str | None,
+    run: Callable[[Prompt, Iterable[Decided]], R],
+    prompt: Prompt,
     decisions: Iterable[Decided],
     name: str,
-    allowed: set[str],
+    standing: Standing,
     as_json: bool,
 ) -> R:
     """Run, here or on the workers, until there is an answer or nobody to ask."""
     try:
         result = run(prompt, decisions)
         while result.status == "paused" and terminal.can_ask() and not as_json:
-            result = run(None, (approval.decide(pending, allowed) for pending in result.pending))
+            result = run(None, (approval.decide(pending, standing) for pending in result.pending))
     except ToolhandError as error:
         if as_json:
             click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))

@@ -46,12 +46,15 @@ _MODEL = [
     _option("--model", "-m", help="provider:name, local:ORG/REPO, or a name at --base-url."),
     _option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint."),
 ]
+_BUILT_IN = "Offer only these built-in tools: files, search, weather, location, mail."
 _TOOLS = [
     _option("--tools", multiple=True, type=_FILES, help="A Python file of functions to offer."),
     _once("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),
     _once("--db", metavar="PATH_OR_URL", help="A database that the model may read."),
     _option("--allow", multiple=True, metavar="TOOL", help="Approve this tool in advance."),
     _option("--mcp", multiple=True, type=_FILES, help="A file of MCP servers, as mcpServers."),
+    _option("--builtin", multiple=True, metavar="NAMES", help=_BUILT_IN),
+    _option("--no-tools", is_flag=True, help="Offer only the tools that other flags ask for."),
 ]
 _INSTRUCTIONS = _once("--instructions", metavar="TEXT", help="The system message.")
 _VERBOSE = _option("--verbose", "-v", is_flag=True, help="Show each request, raw call and mending.")

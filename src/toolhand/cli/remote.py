@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from toolhand import UsageError
+from toolhand.agent.prompt import Prompt
 from toolhand.cli.conversation import conclude, converse
 from toolhand.cli.display import terminal
+from toolhand.cli.standing import Standing
 from toolhand.integrations.temporal import Outcome, Workers
 from toolhand.session.facts import Decided
 
@@ -33,24 +35,20 @@ def flags(workers: Workers) -> list[str]:
 
 
 def turn(
-    workers: Workers, name: str, prompt: str | None, decisions: Iterable[Decided], as_json: bool
+    workers: Workers, name: str, prompt: Prompt, decisions: Iterable[Decided], as_json: bool
 ) -> None:
-    async def arun(prompt: str | None, decisions: Iterable[Decided]) -> Outcome:
+    async def arun(prompt: Prompt, decisions: Iterable[Decided]) -> Outcome:
         warning = asyncio.create_task(warn_if_idle(workers))
         try:
             return await workers.arun(prompt, session=name, decisions=decisions)
         finally:
             warning.cancel()
 
+    def run(prompt: Prompt, decisions: Iterable[Decided]) -> Outcome:
+        return asyncio.run(arun(prompt, list(decisions)))  # no question can be put inside the loop
+
     try:
-        outcome = converse(
-            lambda text, made: asyncio.run(arun(text, list(made))),
-            prompt,
-            decisions,
-            name,
-            set(),
-            as_json,
-        )
+        outcome = converse(run, prompt, decisions, name, Standing(), as_json)
     except KeyboardInterrupt:
         again = " ".join(["toolhand resume", name, *flags(workers)])
         terminal.note(f"\nThe workers go on. For the answer: {again}")

@@ -76,11 +76,13 @@ class Checked:
 
         return _then(rule.apply(arguments, shape, self.values), read)
 
+    def answer_of(self, rule: Rule, if_hidden: object) -> Any:
+        """What a rule says of this call, or `if_hidden` when a decorator hides what it needs."""
+        arguments = rule.arguments(self.shape, self.values)
+        return if_hidden if arguments is None else rule.apply(arguments, self.shape, self.values)
+
     def preview(self) -> str | Awaitable[str] | None:
-        rule, shape = self.preview_rule, self.shape
-        if not rule or (arguments := rule.arguments(shape, self.values)) is None:
-            return None
-        shown = rule.apply(arguments, shape, self.values)
+        shown = self.answer_of(self.preview_rule, None) if self.preview_rule else None
         return None if shown is None else _then(shown, _as_text)
 
 

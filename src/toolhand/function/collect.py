@@ -41,4 +41,5 @@ def _behaviour(one: Tool[..., Any]) -> tuple[object, ...]:
     function = one.function
     while isinstance(function, Tool):  # each look at a method that is a tool makes a new one
         function = function.function
-    return function, one.spec, one.effect, one.needs_approval, one.preview, one.timeout
+    rules = one.needs_approval, one.preview, one.scope, one.protected
+    return function, one.spec, one.effect, one.timeout, one.sends, one.public, rules

@@ -24,7 +24,12 @@ class Finder:
         )
         # It holds every tool, but calls none.
         self.tool = Tool(
-            self.find_tools, description=description, effect="read", needs_approval=False
+            self.find_tools,
+            description=description,
+            effect="read",
+            needs_approval=False,
+            sends=False,
+            public=True,
         )
 
     def find_tools(self, query: str) -> str:

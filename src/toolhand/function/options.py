@@ -6,6 +6,8 @@ from typing import Any, Literal, TypedDict
 from toolhand.errors import UsageError
 
 Effect = Literal["read", "write"] | None
+RULES = ("needs_approval", "preview", "scope", "protected")
+ANY_ARGUMENT = "*"  # as `sends`: it is not known which argument picks the recipient
 
 
 class ToolOptions(TypedDict, total=False):
@@ -16,6 +18,10 @@ class ToolOptions(TypedDict, total=False):
     strict: bool
     needs_approval: bool | Callable[..., object]  # called with the arguments that it names
     preview: Callable[..., object]  # likewise; its text is shown to whoever approves
+    scope: Callable[..., object]  # likewise; it names what the answer "always" covers
+    protected: bool | Callable[..., object]  # likewise; true if no standing approval may answer
+    sends: bool | str  # its arguments leave the machine; a name is of the one that says where to
+    public: bool  # its results hold nothing private
 
 
 class Declared:
@@ -34,11 +40,16 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
     given = {key: value for key, value in options.items() if value is not None or key == "timeout"}
     if given.get("effect") not in (None, "read", "write"):
         raise UsageError(f'effect must be "read" or "write", not {given["effect"]!r}.')
-    rule = given.get("needs_approval", False)
-    if not (isinstance(rule, bool) or callable(rule)):
-        raise UsageError(f"needs_approval must be True, False or a function, not {rule!r}.")
-    if "preview" in given and not callable(given["preview"]):
-        raise UsageError("preview must be a function of the tool's arguments.")
+    for name in ("needs_approval", "protected"):
+        if not (isinstance(rule := given.get(name, False), bool) or callable(rule)):
+            raise UsageError(f"{name} must be True, False or a function, not {rule!r}.")
+    for name in given.keys() & {"preview", "scope"}:
+        if not callable(given[name]):
+            raise UsageError(f"{name} must be a function of the tool's arguments.")
+    if not isinstance(sends := given.get("sends", False), bool | str) or sends == "":
+        raise UsageError("sends must be True, False or the name of the recipient's parameter.")
+    if not isinstance(given.get("public", False), bool):
+        raise UsageError("public must be True or False.")
     return given
 
 

@@ -9,7 +9,7 @@ from types import CodeType, FunctionType, MemberDescriptorType, MethodType
 from typing import Any
 
 from toolhand.function.layers import Layer, layers_of
-from toolhand.function.options import Declared, Effect, approval_of, combined
+from toolhand.function.options import ANY_ARGUMENT, Declared, Effect, approval_of, combined
 
 _MAX_CALLS = 3  # functions in a row, after the tool's own
 _MAX_ITEMS = 256  # a larger collection holds data, not tools
@@ -95,6 +95,10 @@ class Reach:
         # Its rule cannot be consulted, as nobody knows what arguments it will be given.
         if approval_of(theirs) is not False:
             self.options["needs_approval"] = True
+        if isinstance(theirs.get("sends"), str):
+            self.options["sends"] = ANY_ARGUMENT
+        elif theirs.get("sends"):
+            self.options["sends"] = self.options.get("sends") or True
         if theirs.get("effect") == "write":
             self.effect = "write"
         return "needs_approval" in theirs

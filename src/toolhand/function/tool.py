@@ -14,7 +14,16 @@ from toolhand.function.docstring import read_docstring
 from toolhand.function.hints import UnfitParameter, parameters_of
 from toolhand.function.layers import Layer, face_of, is_async, layers_of
 from toolhand.function.mending import Mender, not_a_parameter
-from toolhand.function.options import Declared, Effect, ToolOptions, approval_of, combined, stated
+from toolhand.function.options import (
+    ANY_ARGUMENT,
+    RULES,
+    Declared,
+    Effect,
+    ToolOptions,
+    approval_of,
+    combined,
+    stated,
+)
 from toolhand.function.reach import Reach
 from toolhand.function.rules import Rule
 from toolhand.function.shape import Shape
@@ -65,20 +74,30 @@ class Tool[**P, R](Declared):
         self.__name__, self.__doc__ = self.name, face.__doc__ or layers[-1].value.__doc__
         try:
             self.shape = Shape(layers)
-            for option in ("needs_approval", "preview"):
+            for option in RULES:
                 if callable(rule := self.stated.get(option)):
                     settled[option] = self.stated[option] = Rule(option, rule, self.shape)
+            if isinstance(sends := self.stated.get("sends"), str):
+                self._check_recipient(sends, parameters or settled.get("schema", [{}])[0])
         except ValueError as error:  # ours, or a built-in function that has no signature
             raise UsageError(f"{self.name} cannot be a tool. {error}") from None
         if parameters is not None:
             self.stated["schema"] = settled["schema"] = parameters, self.shape
         self.timeout: float | None = settled.get("timeout", 300)
         self.preview: Rule | None = settled.get("preview")
+        self.scope: Rule | None = settled.get("scope")
+        self.protected: bool | Rule = settled.get("protected", False)
+        self.public: bool = settled.get("public", False)
         self.is_async = is_async(layers)
         docstring = inspect.getdoc(face) or inspect.cleandoc(self.__doc__ or "")
         described, self._notes = read_docstring(docstring)
         self.description: str = clean(settled.get("description", described))
         self._settled = settled
+
+    def _check_recipient(self, name: str, schema: schemas.Schema) -> None:
+        known = {*self.shape.free, *self.shape.bound, *schema.get("properties", ())}
+        if name not in known and not self.shape.rest:
+            raise UsageError(f"sends names {name!r}, which is not one of its parameters.")
 
     @functools.cached_property
     def spec(self) -> dict[str, Any]:
@@ -118,6 +137,14 @@ class Tool[**P, R](Declared):
     def needs_approval(self) -> bool | Rule:
         rule: bool | Rule = approval_of(self._reach.options)
         return rule
+
+    @functools.cached_property
+    def sends(self) -> bool | str:
+        """False, True for a fixed recipient, or the parameter that picks the recipient."""
+        sends: bool | str = self._reach.options.get("sends", False)
+        if isinstance(sends, bool) or sends in self.parameters["properties"]:
+            return sends
+        return True if sends in self.shape.bound else ANY_ARGUMENT
 
     @functools.cached_property
     def _reserved(self) -> set[str]:

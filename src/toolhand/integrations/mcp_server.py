@@ -37,7 +37,9 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
         vetted = await vet(Call("", asked.name, dumps(asked.arguments or {})), served)
         text, failed = vetted.needs.refusal or "", True
         if tool := vetted.tool:
-            if vetted.needs.approval and tool.name not in allowed:
+            if vetted.needs.approval and vetted.needs.is_protected:
+                text = "That needs a person's approval each time, and nobody can be asked here."
+            elif vetted.needs.approval and tool.name not in allowed:
                 text = f"That needs approval. Start the server with --allow {tool.name}."
             else:
                 text, error = await run_apart(partial(_execute, vetted))

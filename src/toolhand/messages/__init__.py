@@ -14,6 +14,9 @@ from toolhand.messages.usage import RequestUsage
 MAX_CALLS = 128
 # "refused" never ran, by toolhand's choice. "unstated" ran elsewhere, and we have only its text.
 CallOutcome = Literal["done", "failed", "refused", "denied", "unknown", "unstated"]
+# Where a text came from. "outside" is neither private nor to be trusted, and "search" is a public
+# result whose addresses may be opened.
+Origin = Literal["none", "outside", "public", "search", "private"]
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -43,6 +46,8 @@ class User(Struct, tag="user", omit_defaults=True):
     date: str | None = None  # set when the day has changed
     automatic: bool = False  # written by toolhand, to correct the model
     parts: list[dict[str, Any]] | None = None  # imported content with more than text, as it was
+    attached: int = 0  # how many characters at the start of `text` are not the user's own words
+    origin: Origin = "none"  # of those, and of any image
 
 
 class Reply(Struct, tag="reply", omit_defaults=True):
@@ -53,6 +58,7 @@ class Reply(Struct, tag="reply", omit_defaults=True):
     model: str = ""
     cut: bool = False  # ended by the token limit
     usage: list[RequestUsage] = []  # attempts that were thrown away are paid for too
+    origin: Origin = "none"  # of what an imported reply may quote
 
     @property
     def finish_reason(self) -> str:
@@ -86,6 +92,10 @@ def last_prompt(messages: list[Message], before: int | None = None) -> tuple[int
         if isinstance(message := messages[position], User) and not message.automatic:
             return position, message
     return -1, User("")
+
+
+def results_in(messages: list[Message]) -> list[CallResult]:
+    return [result for m in messages if isinstance(m, ToolResults) for result in m.entries]
 
 
 class Transcript:

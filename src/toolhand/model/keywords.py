@@ -25,8 +25,8 @@ _OWNERS = {
     "Agent(…) or run(…)": "instructions output max_turns parallel approve today token_budget "
     "cost_budget compact",
     "Agent(…)": "find_tools",
-    "run(…)": "session prompt",
-    "@tool(…)": "name description effect needs_approval preview strict",
+    "run(…)": "session prompt attached",
+    "@tool(…)": "name description effect needs_approval preview strict sends public",
 }
 # What other agent libraries and the SDKs call things, by what to do here instead.
 _ELSEWHERE = {

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
-from toolhand.messages import Call, Reply, User
+from toolhand.messages import Call, Origin, Reply, User
 from toolhand.messages.names import safe_name, with_unique_ids
 from toolhand.session.facts import Fact, Finished, Instructed, Started
 from toolhand.wire.chat import messages as chat
 from toolhand.wire.failure import Failure
 
+_NO_WORDS = "(That is all.)"
 _NO_RESULT = "No result was recorded. This call may or may not have run."
 
 
@@ -18,7 +19,7 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
     messages: list[dict[str, Any]] = []
     for fact in facts:
         if isinstance(fact, User):
-            messages.append({"role": "user", "content": fact.parts or fact.text})
+            messages.append({"role": "user", "content": fact.parts or _content(fact)})
         elif isinstance(fact, Instructed):
             messages.append({"role": "system", "content": fact.text})
         elif isinstance(fact, Reply):
@@ -26,6 +27,14 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
             messages.append(chat.write_reply(fact.text, calls, fact.reasoning))
             messages += [chat.write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
     return messages
+
+
+def _content(prompt: User) -> str | list[dict[str, str]]:
+    """A prompt's text. What was attached is a part of its own, so that an import knows it."""
+    if not prompt.attached:
+        return prompt.text
+    texts = prompt.text[: prompt.attached], prompt.text[prompt.attached :].strip() or _NO_WORDS
+    return [{"type": "text", "text": text} for text in texts]
 
 
 def from_messages(messages: Iterable[Mapping[str, Any]], model: str = "") -> list[Fact]:
@@ -65,7 +74,7 @@ class _Importer:
         if role == "assistant":
             self._add_reply(message, text)
         elif role == "user":
-            self.facts.append(User(text, parts=parts))
+            self._add_prompt(message, text, parts)
         elif role in ("system", "developer"):
             self.facts.append(Instructed(text))
         else:
@@ -77,11 +86,18 @@ class _Importer:
         ]
         self._waiting = []
 
+    def _add_prompt(self, message: Mapping[str, Any], text: str, parts: Any) -> None:
+        """Take the last text as the user's own words, and any other part as attached."""
+        content = message.get("content")
+        texts = [p["text"] for p in content if p["type"] == "text"] if type(content) is list else []
+        attached = len(text) - len(texts[-1]) if texts else 0
+        origin: Origin = "private" if attached or parts else "none"
+        self.facts.append(User(text, parts=parts, attached=attached, origin=origin))
+
     def _add_reply(self, message: Mapping[str, Any], text: str) -> None:
-        self._written, reply = (
-            message.get("tool_calls"),
-            chat.read_reply(message, text, self._model),
-        )
+        reply = chat.read_reply(message, text, self._model)
+        # It may quote a private result that the messages no longer hold.
+        self._written, reply.origin = message.get("tool_calls"), "private"
         written_ids = [call.id for call in reply.calls]
         reply.calls = with_unique_ids(reply.calls, self._ids)
         self._waiting = list(zip(written_ids, reply.calls, strict=True))

@@ -5,10 +5,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from toolhand.messages import Reply, User
+from toolhand.messages import Origin, Reply, User
 from toolhand.messages.usage import RequestUsage
 
-Reason = Literal["approval", "outcome unknown", "repeat"]
+Reason = Literal["approval", "outcome unknown", "repeat", "sending"]
 
 
 class Instructed(Struct, tag="instructed"):
@@ -29,6 +29,9 @@ class Asked(Struct, tag="asked", omit_defaults=True):
     id: str
     reason: Reason
     preview: str | None = None
+    why: str = ""  # in words, if it would send something
+    scope: list[str] = []
+    is_protected: bool = False
 
 
 class Decided(Struct, tag="decided", omit_defaults=True):
@@ -37,10 +40,11 @@ class Decided(Struct, tag="decided", omit_defaults=True):
     reason: str = ""
 
 
-class Started(Struct, tag="started"):
+class Started(Struct, tag="started", omit_defaults=True):
     """A call is about to run. This uses up its approval."""
 
     id: str
+    pieces: int = 0  # how many it sends unasked from a private conversation
 
 
 class Finished(Struct, tag="finished", omit_defaults=True):
@@ -51,6 +55,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     seconds: float = 0
     shown: int | None = None  # how many characters the model is sent, if not all
     imported: bool = False  # it ran elsewhere, so nobody knows whether it failed
+    origin: Origin = "private"
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from toolhand.messages import Call, CallOutcome, Message, Reply, ToolResults, Transcript, User
 from toolhand.messages.usage import RequestUsage
 from toolhand.session import facts, view
+from toolhand.session.provenance import Provenance
 
 _MAX_SEARCHES = 30
 _MAX_IDS = 2000  # in a snapshot: the latest, so that an old approval cannot meet a new call
@@ -27,6 +28,9 @@ class Pending:
     reason: facts.Reason = "approval"
     preview: str | None = None
     call_id: str = ""
+    why: str = ""  # in words, if the call would send something
+    scope: list[str] = field(default_factory=list)  # what it acts on: a file, or the recipients
+    is_protected: bool = False  # no standing approval should answer this
 
 
 @dataclass(slots=True)
@@ -68,6 +72,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     has_cut_results: bool = False
     searches: list[str] = msgspec.field(default_factory=list, name="found")  # for tools
     in_doubt: set[str] = set()  # tools whose last call has an unknown outcome
+    provenance: Provenance = msgspec.field(default_factory=Provenance)
+    is_untrusted: bool = False  # a prompt was not the user's, as in a batch
     # Since the user's last prompt:
     attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
     has_had_a_valid_call: bool = False
@@ -101,6 +107,9 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
                 reason=progress.asked.reason,
                 preview=progress.asked.preview,
                 call_id=progress.call.id,
+                why=progress.asked.why,
+                scope=progress.asked.scope,
+                is_protected=progress.asked.is_protected,
             )
             for progress in self.open.values()
             if progress.asked and not progress.decided and not progress.finished
@@ -122,8 +131,11 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self.open = {call.id: Progress(call) for call in fact.calls}
             self._add_ids(self.open)
             self.is_answered = not fact.calls
+            if fact.origin != "none":
+                self.provenance.add(fact.origin)
         elif isinstance(fact, facts.Started):
             self._start(self.open[fact.id])
+            self.provenance.pieces_sent += fact.pieces
         elif isinstance(fact, facts.Finished):
             self._finish(fact)
         elif isinstance(fact, User):
@@ -145,6 +157,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
 
     def _add_prompt(self, user: User) -> None:
         self.date = user.date or self.date
+        if not self.messages:
+            self.provenance.exposure = "none"
         if not self.first_date and not self.messages:
             # The first date goes in the system message, and later ones beside their prompts.
             self.first_date, user = self.date, replace(user, date=None)
@@ -155,6 +169,10 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self.attempted, self.has_had_a_valid_call = set(), False
             self.stale_rounds = 0
             self._rounds.clear()
+            self.provenance.add_words(user.text[user.attached :])
+            self.provenance.add(user.origin)
+            self.provenance.pieces_sent = 0
+            self.is_untrusted |= user.origin == "outside"
 
     def _ask(self, asked: facts.Asked) -> None:
         """Open a question under an id that no earlier decision can have named."""
@@ -192,6 +210,11 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             results.outcomes[id] = progress.outcome
             if finished.shown is not None:
                 results.lengths[id] = len(finished.text)
+            # Only now, since the calls of this round were written before any of its results.
+            if progress.started:
+                self.provenance.add(finished.origin, finished.text)
+            elif progress.decided:
+                self.provenance.add_words(progress.decided.reason)
             round_ = hash((round_, call.name, call.arguments, finished.text))
         self.messages.append(results)
         self.open = {}

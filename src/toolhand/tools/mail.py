@@ -19,7 +19,9 @@ MAX_RECIPIENTS = 100
 _ADDRESS = re.compile(r"""(?:"?([^<>"@]*?)"?\s*<)?([A-Za-z0-9.'+_=-]+)@([\w.-]+)(?(1)>)""")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _sends = tool(
-    effect="write", preview=lambda self, to, subject, body: self._preview(to, subject, body)
+    effect="write",
+    sends="to",
+    preview=lambda self, to, subject, body: self._preview(to, subject, body),
 )
 
 

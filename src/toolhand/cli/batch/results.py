@@ -12,9 +12,18 @@ import msgspec
 
 from toolhand import Pending, ToolhandError, UsageError
 from toolhand.cli.batch.rows import Row, Rows
+from toolhand.messages import CallOutcome
 from toolhand.support.disk import replace_file
 
 BEGINNING = b'{"row":'
+
+
+class Made(msgspec.Struct):
+    """A call of a row's."""
+
+    name: str
+    arguments: Any
+    outcome: CallOutcome
 
 
 class Line(msgspec.Struct, omit_defaults=True):
@@ -25,6 +34,7 @@ class Line(msgspec.Struct, omit_defaults=True):
     error: str | None = None
     cut: bool = False
     input: Any = None
+    calls: list[Made] = []
     pending: list[Pending] = []
     session: str | None = None  # where it can be resumed
     input_tokens: int = 0

@@ -3,13 +3,19 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from msgspec import json
+
 from toolhand import Agent, EndpointError, Session, SessionError, ToolhandError, Usage
-from toolhand.cli.batch.results import Line
+from toolhand.agent.prompt import Prompt, untrusted
+from toolhand.cli.batch.results import Line, Made
 from toolhand.cli.batch.rows import Row
 from toolhand.cli.settings import home
 from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.kept import Kept
+from toolhand.messages import CallResult, results_in
 from toolhand.session.deferred import DeferredSession
+from toolhand.session.facts import Compacted
+from toolhand.session.state import State
 
 
 class Runner(Protocol):
@@ -30,22 +36,23 @@ class Runner(Protocol):
 class LocalRunner:
     def __init__(self, flags: dict[str, Any]) -> None:
         self._flags, self._path = flags, home.store().path
-        self._agents: dict[Kept, tuple[Agent, Kept]] = {}  # by what a row's session has kept
-        self._agent, self._kept = self._build(None)
-        self._agents[self._kept] = self._agent, self._kept
+        self._agent, self._kept = self._build(flags | {"no_tools": True}, None)
+        # By what a row's session has kept. One from 0.2.0 has nothing, and had every tool.
+        self._agents: dict[Kept | None, tuple[Agent, Kept]] = {
+            self._kept: (self._agent, self._kept)
+        }
         self.place = f"in {self._path}"
 
     async def begin(self, row: Row, name: str, record: Callable[[], None]) -> Line:
         session = DeferredSession(self._path, name, self._is_read, on_stored=record)
         session.append(self._kept.as_fact())
-        return await _run(self._agent, row, session, row.prompt)
+        return await _run(self._agent, row, session, untrusted(row.prompt))
 
     async def go_on(self, row: Row, name: str) -> Line | None:
         if not (session := Session(self._path, name)).facts:
             return None
-        kept = Kept.of(session) or self._kept
-        if kept not in self._agents:
-            self._agents[kept] = self._build(kept)
+        if (kept := Kept.of(session)) not in self._agents:
+            self._agents[kept] = self._build(self._flags, kept)
         agent, kept = self._agents[kept]
         kept.record(session)
         return await _run(agent, row, session, None)
@@ -53,8 +60,8 @@ class LocalRunner:
     async def sessions(self, prefix: str) -> set[str]:
         return stored_sessions(prefix)
 
-    def _build(self, kept: Kept | None) -> tuple[Agent, Kept]:
-        options = AgentBuilder(**self._flags, kept=kept)
+    def _build(self, flags: dict[str, Any], kept: Kept | None) -> tuple[Agent, Kept]:
+        options = AgentBuilder(**flags, kept=kept)
         agent = options.agent(is_paced=True)
         return agent, options.kept(agent.model)
 
@@ -62,14 +69,18 @@ class LocalRunner:
         return tool not in self._agent.tools or self._agent.tools[tool].effect == "read"
 
 
-async def _run(agent: Agent, row: Row, session: Session, prompt: str | None) -> Line:
+async def _run(agent: Agent, row: Row, session: Session, prompt: Prompt) -> Line:
     try:
         result = await agent.arun(prompt, session=session)
         line = Line(row.number, result.status, row.prompt, result.text, cut=result.cut)
         line.pending = result.pending
     except ToolhandError as error:
         line = failed(row, error)
-    return completed(line, row, session.usage)
+    whole = State()  # the session's own view may have lost calls to a summary
+    for fact in session.facts:
+        if not isinstance(fact, Compacted):
+            whole.apply(fact)
+    return completed(line, row, session.usage, results_in(whole.messages))
 
 
 def stored_sessions(prefix: str) -> set[str]:
@@ -84,7 +95,10 @@ def failed(row: Row, error: ToolhandError | str) -> Line:
     return Line(row.number, "failed", row.prompt, error=str(error), input=row.fields, cost=0.0)
 
 
-def completed(line: Line, row: Row, usage: Usage) -> Line:
+def completed(line: Line, row: Row, usage: Usage, results: list[CallResult]) -> Line:
+    line.calls = [
+        Made(call.name, json.decode(call.arguments), outcome) for call, _, outcome in results
+    ]
     line.input, line.cost = row.fields, usage.cost
     line.input_tokens, line.output_tokens = usage.input_tokens, usage.output_tokens
     return line

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from toolhand import SessionError, UsageError
+from toolhand.agent.prompt import untrusted
 from toolhand.cli.batch.results import Line
 from toolhand.cli.batch.rows import Row
 from toolhand.cli.batch.runner import completed, failed, stored_sessions
@@ -20,7 +21,7 @@ class WorkflowRunner:
         In that order, a kill leaves neither a write with no record nor a record with no session.
         """
         try:
-            await self._workers.create(row.prompt, name)
+            await self._workers.create(untrusted(row.prompt), name)
         except UsageError as error:
             return failed(row, error)
         record()
@@ -43,4 +44,4 @@ class WorkflowRunner:
         else:
             line = Line(row.number, outcome.status, row.prompt, outcome.text, cut=outcome.cut)
             line.pending = outcome.pending
-        return completed(line, row, outcome.usage)
+        return completed(line, row, outcome.usage, outcome.calls)

@@ -7,6 +7,7 @@ import threading
 from typing import Any
 
 from toolhand import UsageError
+from toolhand.agent.prompt import make_prompt
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
 from toolhand.cli.settings import home
@@ -26,9 +27,10 @@ def ask(
     queue: str,
     **given: Any,
 ) -> None:
-    text = "\n\n".join(filter(str.strip, [read_piped(encoding).strip("\n"), " ".join(prompt)]))
-    if not text:
+    piped, typed = read_piped(encoding).strip("\n"), " ".join(prompt)
+    if not (piped + typed).strip():
         raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
+    text = make_prompt(typed, attached=piped)
     if temporal:
         workers = remote.connect(temporal, queue, given | {"latest": latest})
         return remote.turn(workers, session or home.new_name(), text, [], as_json)

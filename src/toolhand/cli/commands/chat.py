@@ -82,7 +82,7 @@ class Chat:
                 return terminal.as_json(agent.next_request(session))
             case "/new":
                 conversation.session = home.open_session()
-                conversation.options.allowed = set(conversation.options.allow)
+                conversation.options.standing.forget_always()
                 return f"Session {conversation.session.name}"
         unknown = [] if command == "/help" else [f"There is no command {command}."]
         return "\n".join([*unknown, *(f"{k:10} {v}" for k, v in COMMANDS.items()), _KEYS])

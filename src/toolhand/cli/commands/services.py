@@ -48,10 +48,13 @@ def mcp(**given: Any) -> None:
 
 def worker(temporal: str, queue: str, concurrency: int, **given: Any) -> None:
     logging.basicConfig(format="%(levelname)s %(message)s")
-    agent = AgentBuilder(**given).agent()
+    agent = (builder := AgentBuilder(**given)).agent()
     ready = partial(
         note, f"Working for {temporal}, queue {queue}, with {agent.model.name}. Ctrl-C stops."
     )
-    work = work_for(agent, temporal, queue=queue, concurrency=concurrency, on_ready=ready)
+    for_rows = builder.for_rows(agent.model)
+    work = work_for(
+        agent, temporal, queue=queue, concurrency=concurrency, for_rows=for_rows, on_ready=ready
+    )
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         signals.run(work, is_fatal=False)

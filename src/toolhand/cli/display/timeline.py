@@ -69,7 +69,7 @@ def _requests(reply: Reply, when: float) -> list[Entry]:
 def _note(fact: Fact, calls: dict[str, Call]) -> Entry:
     if isinstance(fact, log.Asked):
         arguments, preview = reveal(_readable(calls[fact.id])), reveal(fact.preview or "")
-        parts = {"arguments": arguments, "preview": preview}
+        parts = {"why": reveal(fact.why), "arguments": arguments, "preview": preview}
         return Entry("note", f"{calls[fact.id].name} waits: {fact.reason}", parts)
     if isinstance(fact, log.Decided):
         verdict = "approved" if fact.approved else "denied"

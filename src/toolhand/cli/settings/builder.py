@@ -4,23 +4,25 @@ Flags beat what a continued conversation has kept, which beats the environment a
 """
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from toolhand import Agent, Model, Tool, UsageError
 from toolhand.cli.display.terminal import note
-from toolhand.cli.settings import home
+from toolhand.cli.settings import built_in, home
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.config import read_config, read_dotenv
 from toolhand.cli.settings.kept import Kept, check_paths, whole_url
 from toolhand.cli.settings.toolfile import load_tools
+from toolhand.cli.standing import Standing
 from toolhand.function.collect import collect
 from toolhand.redact import redact_url
-from toolhand.tools import Files, Search, get_addr, get_weather
+from toolhand.tools import Files
 lazy from toolhand.cli.settings.mcpfile import load_servers
-lazy from toolhand.tools import Database, Mail
+lazy from toolhand.tools import Database
 
 
 class AgentBuilder:
@@ -33,6 +35,8 @@ class AgentBuilder:
         *,
         tools: tuple[str, ...] = (),
         mcp: tuple[str, ...] = (),
+        builtin: tuple[str, ...] = (),
+        no_tools: bool = False,
         root: str | None = None,
         db: str | None = None,
         allow: tuple[str, ...] = (),
@@ -41,11 +45,15 @@ class AgentBuilder:
         kept: Kept | None = None,
     ) -> None:
         self.allow, self.verbose = allow, verbose
-        self.allowed = set(allow)  # grows when the user answers "always"
         self._url_flags = {"--base-url": base_url, "--db": db}
         self.config = config = read_config()
+        self.standing = Standing([*allow, *config.allow])
+        self._sources: dict[str, Collection[str]] = {}  # the tools of each of these flags
+        self._given = {"tools": bool(tools), "mcp": bool(mcp), "db": bool(db)}
         self.folder = Path(kept.folder) if kept and os.path.isdir(kept.folder) else Path.cwd()
         self.dotenv = read_dotenv(self.folder)
+        if no_tools:
+            tools, mcp, db = tools or ("",), mcp or ("",), db or ""
         if kept:
             self.choice = Choice.continued(kept, model, base_url, config, self.dotenv)
             self._check(kept, tools, mcp, root)
@@ -60,6 +68,11 @@ class AgentBuilder:
         db = defaults.db if db is None else db
         self.db = _absolute(db) if db and "://" not in db else db or ""
         self.instructions = (defaults.instructions if instructions is None else instructions) or ""
+        # --root asks for the file tools, and --allow for the tool that it names.
+        self._asked_for = built_in.chosen(builtin or ["files" if root else ""])
+        self._asked_for |= set(allow).intersection(built_in.NAMES)
+        usual = () if builtin or no_tools else defaults.builtin
+        self.builtin = None if usual is None else built_in.chosen(usual) | self._asked_for
 
     def _check(
         self, kept: Kept, tools: tuple[str, ...], mcp: tuple[str, ...], root: str | None
@@ -71,7 +84,7 @@ class AgentBuilder:
             check_paths("--tools", 'give another, or --tools ""', *kept.tools)
         if not mcp:
             check_paths("--mcp", 'give another, or --mcp ""', *kept.mcp)
-        if kept.has_mail and not self._mail_settings():
+        if kept.has_mail and not built_in.has_mail(self.dotenv):
             note("This conversation had send_email, and goes on without it: SMTP_HOST is not set.")
 
     def kept(self, model: Model) -> Kept:
@@ -87,7 +100,8 @@ class AgentBuilder:
             tools=self.tools,
             mcp=self.mcp,
             db=redact_url(self.db) if "://" in self.db else self.db,
-            has_mail=bool(self._mail_settings()),
+            has_mail="send_email" in self._built_in_names(),
+            builtin=None if self.builtin is None else tuple(sorted(self.builtin)),
         )
 
     def connect(self, **options: Any) -> Model:
@@ -101,43 +115,50 @@ class AgentBuilder:
 
     def agent(self, is_paced: bool = False) -> Agent:
         tools, model = self.toolset, self.connect()
+        return self._agent(model.paced() if is_paced else model, tools.values())
+
+    def for_rows(self, model: Model) -> Agent:
+        """The agent for a worker's batches, with only the tools that flags ask for."""
+        asked = {
+            name for flag, names in self._sources.items() if self._given[flag] for name in names
+        }
+        asked |= self._asked_for
+        return self._agent(model, [tool for name, tool in self.toolset.items() if name in asked])
+
+    def _agent(self, model: Model, tools: Iterable[Tool[..., Any]]) -> Agent:
         return Agent(
-            model.paced() if is_paced else model,
-            tools.values(),
+            model,
+            tools,
             instructions=self.instructions,
             max_turns=self.config.max_turns,
-            approve=lambda call: call.name in (*self.allowed, *self.config.allow) or None,
+            approve=lambda pending: self.standing.covers(pending) or None,
         )
 
     @cached_property
     def toolset(self) -> dict[str, Tool[..., Any]]:
-        search = Search(settings=self._settings("SEARCH_URL"))
-        files = Files(self.root, secrets=[home.config_file(), home.data_file("history"), *self.mcp])
-        built_in: list[Any] = [files, get_weather, get_addr, search]
-        if self.db:
-            built_in.append(Database(self.db))
-        if mail := self._mail_settings():
-            built_in.append(Mail(settings=mail))
-        own = collect(built_in) | collect(load_tools(Path(path)) for path in self.tools)
-        servers: list[Any] = []
-        for path in self.mcp:
-            servers += load_servers(Path(path), self.folder)
-        tools = collect([*own.values(), *servers])
+        modules = set(sys.modules)
+        own = collect(load_tools(Path(path)) for path in self.tools)
+        # What a tools file imports runs with it.
+        code = [
+            getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - modules
+        ]
+        secrets = [home.config_file(), home.data_file("history"), *map(Path, self.mcp)]
+        files = Files(self.root, secrets=secrets, code=[*self.tools, *filter(None, code)])
+        database = collect([Database(self.db)] if self.db else [])
+        ours = built_in.build(self._built_in_names(), files, self.dotenv) | database | own
+        servers = [server for path in self.mcp for server in load_servers(Path(path), self.folder)]
+        tools = collect([*ours.values(), *servers])
+        self._sources = {"tools": own.keys(), "db": database.keys(), "mcp": tools.keys() - ours}
         if unknown := set(self.allow) - tools.keys():
             raise UsageError(
                 f"--allow {unknown.pop()}: no such tool. There are: {', '.join(tools)}."
             )
         return tools
 
-    def _mail_settings(self) -> Mapping[str, str] | None:
-        settings = self._settings("SMTP_HOST", "SMTP_SERVER")
-        return settings if settings.get("SMTP_HOST") or settings.get("SMTP_SERVER") else None
-
-    def _settings(self, *addresses: str) -> Mapping[str, str]:
-        """A server that only `.env` names gets only the secrets in `.env`."""
-        if any(name in self.dotenv and name not in os.environ for name in addresses):
-            return self.dotenv | {k: v for k, v in os.environ.items() if k == "SMTP_ALLOW"}
-        return {**self.dotenv, **os.environ}
+    def _built_in_names(self) -> set[str]:
+        names = set(built_in.NAMES) if self.builtin is None else self.builtin
+        needs_mail = "send_email" in self._asked_for  # then Mail says what is missing
+        return names if needs_mail or built_in.has_mail(self.dotenv) else names - {"send_email"}
 
     def flags_to_repeat(self) -> list[str]:
         """The flags that a session does not keep: approvals, and URLs that hold a secret."""

@@ -18,6 +18,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     base_url: str | None = None
     tools: tuple[str, ...] = ()
     mcp: tuple[str, ...] = ()
+    builtin: tuple[str, ...] | None = None
     root: str | None = None
     db: str | None = None
     allow: tuple[str, ...] = ()

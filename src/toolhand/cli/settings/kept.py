@@ -24,6 +24,7 @@ class Kept(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     mcp: tuple[str, ...] = ()
     db: str = ""
     has_mail: bool = False
+    builtin: tuple[str, ...] | None = None  # None is all of them
 
     @classmethod
     def of(cls, session: Session) -> Kept | None:

@@ -23,10 +23,11 @@ from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from toolhand.agent.agent import check_prompt
+from toolhand.agent.prompt import Prompt, make_prompt
 from toolhand.errors import EndpointError, SessionBusy, SessionError, UsageError
 from toolhand.integrations.temporal.payloads import Converter, Ended, Fault, Go, Outcome, Start
 from toolhand.integrations.temporal.workflow import PREFIX, SessionWorkflow
+from toolhand.messages import User
 from toolhand.session.facts import Decided
 from toolhand.session.session import Session
 from toolhand.support.text import clean
@@ -49,11 +50,11 @@ class Workers:
         self.address, self.queue, self._options = address, queue, options
         self._client: Client | None = None
 
-    def run(self, prompt: str | None = None, **options: Any) -> Outcome:
+    def run(self, prompt: Prompt = None, **options: Any) -> Outcome:
         """Run as `arun` does, from code that is not async."""
         return blocking(self.arun(prompt, **options))
 
-    async def arun(self, prompt: str | None = None, **options: Any) -> Outcome:
+    async def arun(self, prompt: Prompt = None, **options: Any) -> Outcome:
         """Go on until there is an answer or a pause. With no prompt, resume or rejoin the session.
 
         If the caller leaves, the workers go on. The keywords are those of `attempt`.
@@ -65,9 +66,10 @@ class Workers:
 
     async def attempt(
         self,
-        prompt: str | None = None,
+        prompt: Prompt = None,
         *,
         session: str | None = None,
+        attached: str | None = None,
         approve: Iterable[str] = (),
         deny: Iterable[str] = (),
         reason: str = "",
@@ -77,7 +79,8 @@ class Workers:
         if isinstance(approve, str) or isinstance(deny, str):
             raise UsageError("approve and deny are lists of ids.")
         denials = [Decided(id, False, reason) for id in deny]
-        go = _wish(prompt, [*decisions, *denials, *(Decided(id, True) for id in approve)])
+        made = [*decisions, *denials, *(Decided(id, True) for id in approve)]
+        go = _wish(make_prompt(prompt, attached), made)
         try:
             with self._explained():
                 return await self._go(session or os.urandom(8).hex(), go, is_new=not session)
@@ -88,7 +91,7 @@ class Workers:
         except WorkflowFailureError as error:
             raise SessionError(f"The session was ended: {error.cause}. Use another.") from None
 
-    async def create(self, prompt: str, session: str) -> None:
+    async def create(self, prompt: User, session: str) -> None:
         """Make a session that runs only once it is joined, so that it can be recorded first."""
         with self._explained():
             await self._start(session, Start(_wish(prompt, [])), _UNTIL_JOINED)
@@ -162,11 +165,13 @@ class Workers:
         return self._client
 
 
-def _wish(prompt: str | None, decisions: list[Decided]) -> Go:
-    check_prompt(prompt)
-    if prompt and len((prompt := clean(prompt)).encode()) > MAX_PROMPT:
+def _wish(prompt: User | None, decisions: list[Decided]) -> Go:
+    decisions = [Decided(one.id, one.approved, clean(one.reason)) for one in decisions]
+    if not prompt:
+        return Go(None, decisions)
+    if len(prompt.text.encode()) > MAX_PROMPT:
         raise UsageError(f"On Temporal, a prompt can have {MAX_PROMPT:,} bytes. Send less.")
-    return Go(prompt, [Decided(one.id, one.approved, clean(one.reason)) for one in decisions])
+    return Go(prompt.text, decisions, prompt.attached, prompt.origin)
 
 
 async def _outcome(handle: Handle) -> Outcome:

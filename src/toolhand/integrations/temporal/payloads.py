@@ -13,7 +13,7 @@ from temporalio.converter import PayloadConverter
 from toolhand import errors
 from toolhand.agent.planner import Needs
 from toolhand.agent.settings import Rules
-from toolhand.messages import Call
+from toolhand.messages import Call, CallResult, Origin, User
 from toolhand.messages.usage import RequestUsage, Usage
 from toolhand.session.facts import Decided, Fact, Reason
 from toolhand.session.state import Pending, State
@@ -33,6 +33,13 @@ class Go(Struct, omit_defaults=True):
 
     prompt: str | None = None
     decisions: list[Decided] = []
+    attached: int = 0
+    origin: Origin = "none"
+
+    def user(self) -> User | None:
+        if self.prompt is None:
+            return None
+        return User(self.prompt, attached=self.attached, origin=self.origin)
 
 
 class Start(Struct, omit_defaults=True):
@@ -97,6 +104,7 @@ class Outcome(Struct):
     cut: bool = False
     spent: list[RequestUsage] = []
     fault: Fault | None = None  # raised by the client
+    calls: list[CallResult] = []  # of a batch's row, without their results' text
 
     @property
     def usage(self) -> Usage:

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, CancelledError
@@ -15,6 +16,7 @@ from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, ActivityInput, 
 from toolhand.messages import Call
 from toolhand.session import view
 from toolhand.session.facts import Asked, Decided, Fact, Finished, Reason
+from toolhand.session.provenance import Provenance
 from toolhand.session.session import Session
 from toolhand.session.state import Pending, Progress, State
 
@@ -42,7 +44,8 @@ class RemoteWork:
     async def take_turn(self) -> None:
         if self._needs and workflow.info().is_continue_as_new_suggested():
             raise HistoryIsLong
-        done = await _attempt("ask_model", ActivityInput(self._state.snapshot()))
+        sent = replace(self._state.snapshot(), provenance=Provenance())  # only the planner needs it
+        done = await _attempt("ask_model", ActivityInput(sent))
         self._session.append(*done.facts)
         self._needs = _checked(done).needs
 
@@ -84,7 +87,7 @@ class RemoteWork:
     def _only_calls(self, call: Call | None = None) -> State:
         """A state with no conversation. Beside one call, the others are only counted."""
         state = self._state
-        snapshot = State(has_cut_results=state.has_cut_results)
+        snapshot = State(has_cut_results=state.has_cut_results, is_untrusted=state.is_untrusted)
         for id, progress in state.open.items():
             is_wanted = call is None or id == call.id
             whole = Progress(progress.call, progress.asked, question_id=progress.question_id)

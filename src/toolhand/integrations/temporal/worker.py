@@ -38,15 +38,21 @@ async def serve(
     *,
     queue: str = QUEUE,
     concurrency: int = 100,
+    for_rows: Agent | None = None,
     on_ready: Callable[[], object] = lambda: None,
     **options: Any,
 ) -> None:
-    """Work until cancelled. Other keywords go to Temporal's `Client.connect`."""
+    """Work until cancelled. Other keywords go to Temporal's `Client.connect`.
+
+    A batch's rows are untrusted, and get the tools of `for_rows` if that is given.
+    """
+    model = agent.model.paced(MAX_CONTEXT)
+    setups = [replace(one.setup, model=model) for one in (agent, for_rows or agent)]
     worker = Worker(
         await connect(address, options),
         task_queue=queue,
         workflows=[SessionWorkflow],
-        activities=_activities(replace(agent.setup, model=agent.model.paced(MAX_CONTEXT))),
+        activities=_activities(*setups),
         # The sandbox would import toolhand anew for each conversation.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=concurrency,
@@ -59,19 +65,20 @@ async def serve(
         await asyncio.Future()
 
 
-def _activities(setup: Setup) -> list[Any]:
+def _activities(setup: Setup, for_rows: Setup) -> list[Any]:
     @activity.defn(name="settings")
     async def settings() -> WorkerRules:
         rules = {name: getattr(setup.settings, name) for name in Rules.__struct_fields__}
         return WorkerRules(**rules | {"output": bool(setup.output)}, day=date.today())
 
-    return [settings, *(_define(name, body, setup) for name, body in _BODIES.items())]
+    return [settings, *(_define(name, body, setup, for_rows) for name, body in _BODIES.items())]
 
 
-def _define(name: str, body: Body, setup: Setup) -> Any:
+def _define(name: str, body: Body, usual: Setup, for_rows: Setup) -> Any:
     @activity.defn(name=name)
     async def run(step: ActivityInput) -> Done:
         session, beating = Session.from_state(step.snapshot), asyncio.create_task(_beat())
+        setup = for_rows if session.state.is_untrusted else usual
         try:
             done = await body(step, LocalWork(setup, session, Host()), session)
             if payloads.size(done) > payloads.MAX_PAYLOAD:

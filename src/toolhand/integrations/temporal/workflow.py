@@ -17,6 +17,7 @@ from toolhand.errors import SessionBusy, ToolhandError
 from toolhand.integrations.temporal import payloads
 from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, Start
 from toolhand.integrations.temporal.work import HistoryIsLong, RemoteWork
+from toolhand.messages import results_in
 from toolhand.messages.usage import Usage
 from toolhand.session.facts import Decided
 from toolhand.session.session import Session
@@ -57,14 +58,12 @@ class SessionWorkflow:
         settings = await workflow.execute_local_activity(
             "settings", result_type=payloads.WorkerRules, start_to_close_timeout=_A_MINUTE
         )
-        outcome, limits = (
-            Outcome(session.name),
-            Limits(settings, session.state, turns, first_request),
-        )
+        outcome = Outcome(session.name)
+        limits = Limits(settings, session.state, turns, first_request)
         try:
             session.decide(*map(self._as_meant, go.decisions))
             driver = Driver(limits, session, Host(), RemoteWork(session, settings.day))
-            result = await driver.drive(go.prompt)
+            result = await driver.drive(go.user())
             outcome.status, outcome.text, outcome.cut = result.status, result.text, result.cut
             outcome.output, outcome.pending = result.output, result.pending
         except HistoryIsLong:
@@ -72,6 +71,8 @@ class SessionWorkflow:
         except ToolhandError as error:
             outcome.fault = Fault.of(error)
         outcome.spent = Usage(session.state.usage[first_request:]).merged()
+        if session.state.is_untrusted:
+            outcome.calls = [one._replace(text="") for one in results_in(session.state.messages)]
         return outcome
 
     def _as_meant(self, decision: Decided) -> Decided:

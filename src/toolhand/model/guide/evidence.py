@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, last_prompt
+from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, last_prompt, results_in
 from toolhand.model.guide.grounding import Mentions, is_address
 
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
@@ -16,7 +16,7 @@ class Evidence:
         messages = request.transcript.messages
         start, self.prompt = last_prompt(messages)
         self.earlier, self.later = messages[: max(start, 0)], messages[start + 1 :]
-        self.results = [r for m in self.later if isinstance(m, ToolResults) for r in m.entries]
+        self.results = results_in(self.later)
         self.has_failed = bool(self.results) and _failed(self.results[-1])
         self._done = [result.call for result in self.results if not _failed(result)]
         pairs = [pair for m in messages if isinstance(m, ToolResults) for pair in m.pairs]

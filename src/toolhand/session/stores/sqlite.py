@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from toolhand.errors import SessionBusy, SessionError, UsageError
-from toolhand.session.facts import UNREADABLE, Configured, Fact, Spent, decode
+from toolhand.session.facts import UNREADABLE, Asked, Configured, Fact, Spent, decode
 from toolhand.session.stores import listing, locks
 from toolhand.support.text import clean
 
@@ -20,7 +20,6 @@ APPLICATION_ID = int.from_bytes(b"THND")
 VERSION = 2
 # A file takes a version only with the first fact that needs it, so older releases can share it.
 _FIRST_VERSION = 1
-_NEEDED_VERSIONS: dict[type, int] = {Configured: 2, Spent: 2}
 _LOCK_ATTEMPTS = 6  # 20 ms apart, which outlasts another process that only records a decision
 _BUSY_SECONDS = 30
 _SCHEMA = """CREATE TABLE facts (
@@ -79,9 +78,9 @@ class SQLiteStore:
         ]
         with self._explained("write"), self._connection() as connection, connection:
             connection.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", rows)
-            needed = max((_NEEDED_VERSIONS.get(type(fact), 0) for fact in facts), default=0)
-            if needed and connection.execute("PRAGMA user_version").fetchone()[0] < needed:
-                connection.execute(f"PRAGMA user_version = {needed}")
+            is_newer = any(map(_needs_version_2, facts))
+            if is_newer and connection.execute("PRAGMA user_version").fetchone()[0] < 2:
+                connection.execute("PRAGMA user_version = 2")
         self._last_time = now if rows else self._last_time
 
     def names(self) -> list[str]:
@@ -191,3 +190,9 @@ class SQLiteStore:
 
     def _not_ours(self) -> SessionError:
         return SessionError(f"{self.path} is not a toolhand session file. Use another path.")
+
+
+def _needs_version_2(fact: Fact) -> bool:
+    return isinstance(fact, Configured | Spent) or (
+        isinstance(fact, Asked) and fact.reason == "sending"
+    )

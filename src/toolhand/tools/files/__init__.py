@@ -1,39 +1,43 @@
 """Reads, lists and writes the text files under one folder."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool, tool
-from toolhand.tools.files import edit, preview, textfile
+from toolhand.tools.files import edit, guarded, preview, textfile
 
 type StrPath = str | os.PathLike[str]
 
 MAX_LISTED = 300
-_SENSITIVE = re.compile(
-    r"\..*|.*\.(?:env|pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|tfvars)(?:\.(?:bak|old))?"
-    r"|id_(?:rsa|dsa|ecdsa|ed25519).*|_netrc|kubeconfig"
-    r"|(?:.*[_.-])?(?:credentials?|secrets?|service[_-]?account|api[_-]?keys?)"
-    r"(?:(?:[_.-].*)?\.(?:json|ya?ml|toml|ini|cfg|txt|csv))?",
-    re.I | re.S,
+_reads = tool(
+    effect="read",
+    needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read, self._secrets),
+    protected=lambda self, path: self._is(path, guarded.may_be_secret, self._secrets),
+    scope=lambda self, path: self._resolved(path),
 )
-
-_reads = tool(effect="read", needs_approval=lambda self, path: self._is_sensitive(path))
 _writes = tool(
     effect="write",
     preview=lambda self, path, content, encoding: self._diff(path, content, encoding),
+    protected=lambda self, path: self._is(path, guarded.may_be_run, self._secrets | self._code),
+    scope=lambda self, path: self._resolved(path),
 )
 
 
 class Files:
-    """The file tools for one folder. Reading a file in `secrets` asks, whatever its name."""
+    """The file tools for one folder.
 
-    def __init__(self, root: StrPath = ".", *, secrets: Iterable[StrPath] = ()) -> None:
+    Whatever their names, the files in `secrets` count as secrets, and those in `code` as code.
+    """
+
+    def __init__(
+        self, root: StrPath = ".", *, secrets: Iterable[StrPath] = (), code: Iterable[StrPath] = ()
+    ) -> None:
         self._secrets = {Path(path).expanduser().resolve() for path in secrets}
+        self._code = {Path(path).expanduser().resolve() for path in code}
         self.root = Path(root).expanduser().resolve()
         if not self.root.is_dir():
             raise UsageError(f"There is no folder at {self.root}. Check the path.")
@@ -71,20 +75,27 @@ class Files:
         guess = f", as {planned.form}" if planned.form.is_guess else ""
         return f"Wrote {len(content)} characters to {path}{guess}."
 
-    def _is_sensitive(self, path: str) -> bool:
+    def _resolved(self, path: str) -> str:
         with self._inside(path) as target:
-            if target in self._secrets:
+            return str(target)
+
+    def _is(self, path: str, is_named_so: Callable[[str], bool], listed: set[Path]) -> bool:
+        """Whether a file is one of those listed, or it or a folder above it has such a name."""
+        with self._inside(path) as target:
+            if target in listed or (target.exists() and any(_is_same(target, p) for p in listed)):
                 return True
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
             inside = [one for one in (asked, target) if one.is_relative_to(self.root)]
             names = [one.relative_to(self.root).parts for one in inside]
-            return any(_SENSITIVE.fullmatch(part) for parts in names for part in parts)
+            return any(is_named_so(part) for parts in names for part in parts)
 
     def _diff(self, path: str, content: str, encoding: str) -> str:
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
-            return preview.describe(planned, target, self._is_sensitive(path))
+            return preview.describe(
+                planned, target, self._is(path, guarded.asks_to_be_read, self._secrets)
+            )
 
     @contextmanager
     def _inside(self, path: str) -> Iterator[Path]:
@@ -102,3 +113,8 @@ class Files:
             raise ToolError(
                 f"{path[:200]!r}: {getattr(error, 'strerror', None) or error}."
             ) from None
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    """Whether two names are of one file, as with a hard link or another letter case."""
+    return other.exists() and one.samefile(other)

@@ -10,7 +10,7 @@ from toolhand.tools.web.service import fetch
 _FIELDS = ("ip", "city", "region", "country_name", "latitude", "longitude", "timezone")
 
 
-@tool(effect="read")
+@tool(effect="read", public=True)
 async def get_addr() -> dict[str, Any]:
     """Use when the user's own location or IP address is needed. Gives their city too."""
     try:

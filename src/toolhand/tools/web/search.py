@@ -8,10 +8,10 @@ lazy import ddgs
 lazy from ddgs.exceptions import DDGSException
 
 from toolhand.errors import ToolError, UsageError, require_extra
-from toolhand.function.tool import Tool
+from toolhand.function.tool import Tool, tool
 from toolhand.redact import redact
 from toolhand.support.threads import in_thread
-from toolhand.tools.web.service import ServiceError, fetch
+from toolhand.tools.web.service import ServiceError, fetch, recipient
 
 _EXCERPT = 500
 
@@ -27,6 +27,9 @@ _KEYED = {
     "bocha": _Service("https://api.bochaai.com/v1/web-search", "count", {"summary": True}),
     "deepseek": _Service("https://api.deepseek.com/v1/tools/search", "count"),
 }
+_searches = tool(
+    effect="read", sends=True, public=True, preview=lambda self: f"To: {self.recipient}"
+)
 
 
 class Search:
@@ -57,8 +60,15 @@ class Search:
             raise UsageError(f"The search engine must be ddgs, searxng, {', '.join(_KEYED)}.")
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
-        yield Tool(self.search_web, effect="read")
+        yield _searches(self.search_web)  # again, since a subclass may have replaced the method
 
+    @property
+    def recipient(self) -> str:
+        if self.engine == "ddgs":
+            return "the public search engines that ddgs asks"
+        return recipient(self.engine, self._url or _KEYED[self.engine].url)
+
+    @_searches
     async def search_web(self, query: str) -> list[dict[str, str]] | str:
         """Use when you need news or facts from the web that you do not know."""
         if not query.strip():

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from toolhand.errors import ToolError
-from toolhand.redact import redact, secrets_in
+from toolhand.redact import redact, redact_url, secrets_in
 from toolhand.support import http
 from toolhand.wire.failure import Failure
 
@@ -36,6 +36,11 @@ async def fetch(service: str, url: str, key: str = "", **options: Any) -> dict[s
     if status == 429 or reason == "RateLimited":
         raise ServiceError(f"{service} is rate limited ({reason}); try again later.", status)
     raise ServiceError(f"{service} answered {status}: {reason}.", status)
+
+
+def recipient(service: str, url: str) -> str:
+    """Whom a call goes to, for the person who is asked about it."""
+    return f"{service}, at {redact_url(url)}"
 
 
 class ServiceError(ToolError):

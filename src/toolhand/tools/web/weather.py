@@ -6,7 +6,7 @@ from typing import Any, Literal
 from toolhand.errors import ToolError
 from toolhand.function.tool import tool
 from toolhand.tools.web.places import find_places, label
-from toolhand.tools.web.service import fetch
+from toolhand.tools.web.service import fetch, recipient
 
 _URL = "https://api.open-meteo.com/v1/forecast"
 _HOURS = 24
@@ -35,7 +35,15 @@ _CONDITIONS = {
 }  # fmt: skip
 
 
-@tool(effect="read")
+def _address() -> str:
+    return os.environ.get("OPEN_METEO_URL") or _URL
+
+
+def _preview() -> str:
+    return f"To: {recipient('Open-Meteo', _address())}"
+
+
+@tool(effect="read", sends=True, public=True, preview=_preview)
 async def get_weather(
     city: str | None = None,
     latitude: float | None = None,
@@ -57,7 +65,7 @@ async def get_weather(
     query: dict[str, Any] = {"latitude": latitude, "longitude": longitude}
     query |= {"temperature_unit": unit, "timezone": "auto"}
     query |= {"current": ",".join(_NOW), "hourly": ",".join(_HOURLY), "daily": ",".join(_DAILY)}
-    forecast = await fetch("Open-Meteo", os.environ.get("OPEN_METEO_URL") or _URL, params=query)
+    forecast = await fetch("Open-Meteo", _address(), params=query)
     now = forecast["current"]
     coming = [row for row in _rows(forecast["hourly"], _HOURLY) if row[0] > now["time"]][:_HOURS]
     return {
