@@ -45,7 +45,8 @@ def judge(call: Outgoing, known: Provenance, sent_beside: int = 0) -> Verdict:
         return Verdict()
     if len(call.values) > MAX_IN_A_CALL:
         return Verdict(_NOT_OWN)
-    pieces = len(call.recipients) + sum(_pieces(v, words, known.public) for v in call.values)
+    public = tuple(known.public)
+    pieces = len(call.recipients) + sum(_pieces(v, words, public) for v in call.values)
     if pieces > MAX_IN_A_CALL:
         return Verdict(_NOT_OWN)
     if known.pieces_sent + sent_beside + max(pieces, 1) > MAX_FOR_A_PROMPT:
@@ -65,7 +66,8 @@ def _is_vouched_for(recipient: str, words: str, searched: list[str]) -> bool:
     return False
 
 
-def _pieces(value: str, words: str, public: list[str]) -> int:
+@lru_cache(512)  # the planner asks again at each step
+def _pieces(value: str, words: str, public: tuple[str, ...]) -> int:
     """Into how few allowed pieces a value can be cut. If it cannot, more than a call may have."""
 
     def is_allowed(piece: str) -> bool:
