@@ -251,3 +251,8 @@ def test_nothing_passes_that_the_user_did_not_write():
             assert all(word in words.lower() for word in value.lower().split() if word.isalnum() and word.isascii())  # fmt: skip
         noise = "".join(chance.choices(string.ascii_letters, k=8))
         assert sending.judge(Outgoing([value + noise], []), Provenance(words=[words])).why
+
+
+@pytest.mark.parametrize(("typed", "city"), [("Xi’an?", "Xi'an"), ("서울의 날씨", "서울")])
+def test_a_named_city_passes_without_its_ending_or_its_curly_apostrophe(web, typed, city):
+    assert run(READ, call("get_weather", city=city), prompt=typed).status == "done"

@@ -9,7 +9,7 @@ import pytest
 from command import ask, at, toolhand
 from endpoint import serve
 
-from toolhand import Agent, Pending
+from toolhand import Agent, Pending, tool
 from toolhand.cli.standing import Standing
 from toolhand.testing import ScriptedModel, call
 from toolhand.tools import Files, Mail
@@ -49,7 +49,7 @@ def test_addresses_that_only_dotenv_names_are_shown():
 
 def question_about(name, **arguments):
     model = ScriptedModel(call(name, **arguments), "Done")
-    tools = [Files(".", code=["mine.py"]), Mail("127.0.0.1", sender="a@b.c")]
+    tools = [Files("."), Mail("127.0.0.1", sender="a@b.c")]
     return next(iter(Agent(model, tools).run("Go").pending), None)
 
 
@@ -58,7 +58,7 @@ def question_about(name, **arguments):
     [
         "密码.txt", "账号密码.csv", "passwords.txt", "token.json", "deepseek_key.txt", "My Passwords (2).csv",
         "githubToken", "api_key_prod.txt", "keys/a.txt", "私钥.txt", "助记词.md", "secrets.py", "token.json.bak",
-        "id_rsa", ".env", ".ssh/config", ".git/config",
+        "openaikey.txt", "env.local", "seed_phrase.txt", "凭证.txt", "id_rsa", ".env", ".ssh/config", ".git/config",
     ],
 )  # fmt: skip
 def test_a_file_named_as_a_secret_asks_every_time(name):
@@ -68,7 +68,7 @@ def test_a_file_named_as_a_secret_asks_every_time(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["keyboard.txt", "key_points.md", "token_usage.csv", "tokenizer.json", "token.py", "password_reset.py", "密码学.md", "monkey.txt", "secretary.txt"],
+    ["keyboard.txt", "key_points.md", "token_usage.csv", "tokenizer.json", "token.py", "password_reset.py", "密码学.md", "monkey.txt", "secretary.txt", "id_rsa.pub", "primary_key.sql"],
 )  # fmt: skip
 def test_other_names_do_not_ask(name):
     assert question_about("read_file", path=name) is None
@@ -78,22 +78,53 @@ def test_other_names_do_not_ask(name):
     ("name", "is_covered"),
     [
         ("notes.md", True), (".gitignore", True), ("app.py", True), (".env", False), (".git/hooks/pre-commit", False),
-        (".bashrc", False), ("mine.py", False), ("link.py", False), ("venv/a.pth", False), ("密码.txt", False),
+        (".bashrc", False), ("venv/a.pth", False), ("密码.txt", False),
     ],
 )  # fmt: skip
 def test_allow_reaches_no_secret_and_no_code_that_runs(name, is_covered):
-    Path("mine.py").touch()
-    os.link("mine.py", "link.py")
     question = question_about("write_file", path=name, content="x")
     assert Standing(["write_file"]).covers(question) is is_covered
 
 
-@pytest.mark.parametrize("name", ["mine.py", "helper.py"])
-def test_allow_does_not_reach_a_tools_file_or_what_it_imports(name):
-    Path("mine.py").write_text("import helper\ndef mine(): pass")
-    Path("helper.py").touch()
-    with serve(call("write_file", path=name, content="x")) as endpoint:
-        assert ask(endpoint, "--tools", "mine.py", "--allow", "write_file").returncode == 3
+def refused_of(names, *command):
+    """Which of these writes still ask under --allow."""
+    with serve([call("write_file", path=name, content="x") for name in names]) as endpoint:
+        toolhand(*command, "--allow", "write_file", *at(endpoint))
+    return [name for name in names if not Path(name).exists() or Path(name).read_text() != "x"]
+
+
+@pytest.mark.parametrize("own_files", ["", "from toolhand.tools import Files\nfiles = Files()"])
+def test_allow_does_not_reach_a_tools_file_or_what_it_could_import(own_files):
+    Path("own").mkdir()
+    Path("own/mine.py").write_text(f"lazy import later\ndef mine(): pass\n{own_files}")
+    os.link("own/mine.py", "link.txt")
+    code = ["own/mine.py", "link.txt", "own/later.py", "own/later/__init__.py"]
+    assert refused_of(["app.py", "own/a.md", *code], "ask", "Go", "--tools", "own/mine.py") == code
+
+
+@pytest.mark.parametrize("command", [("ask", "Go", "--no-tools"), ("batch", "rows.txt")])
+def test_what_the_config_names_is_protected_when_it_is_not_loaded(command):
+    Path("srv").mkdir()
+    for name in "rows.txt", "mine.py", "srv/index.js":
+        Path(name).write_text("Go")
+    server = {"command": "node", "args": ["index.js"], "cwd": "srv"}
+    Path("servers.json").write_text(json.dumps({"mcpServers": {"one": server}}))
+    config = f"tools = ['{Path.cwd()}/mine.py']\nmcp = ['{Path.cwd()}/servers.json']"
+    Path(os.environ["TOOLHAND_HOME"], "config.toml").write_text(config)
+    named = ["mine.py", "servers.json", "srv/index.js"]
+    assert refused_of(["a.md", *named], *command) == named
+
+
+def test_a_function_that_calls_a_file_tool_is_protected_unless_it_says_otherwise():
+    files = Files(".")
+
+    def peek(path: str):
+        return files.read_file(path)
+
+    for given, is_covered in (peek, False), (tool(peek, protected=False), True):
+        model = ScriptedModel(call("peek", path="密码.txt"))
+        (question,) = Agent(model, [given]).run("Go").pending
+        assert Standing(["peek"]).covers(question) is is_covered
 
 
 def test_always_on_a_mail_covers_only_its_recipients():

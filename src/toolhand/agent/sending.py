@@ -15,7 +15,7 @@ from toolhand.support.lenient import loads_exact
 
 MAX_IN_A_CALL, MAX_FOR_A_PROMPT = 4, 12  # pieces
 _MAX_CUTS = 60  # a longer value is one piece, or else asks
-_HAN = "\u3040-\u30ff\u3400-\u9fff"
+_HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # and Hangul, whose words take endings
 _LETTER = rf"[^\W{_HAN}]"  # of a script that has spaces
 _CUT = re.compile(rf", |[ ，、]|(?<=[{_HAN}])(?=.)|(?=[{_HAN}])(?<=.)")
 _SCHEME = re.compile("https?://")
@@ -92,6 +92,7 @@ def _was_said(piece: str, words: str) -> bool:
     """Whether the user wrote these whole words, in a row."""
     if not piece or piece != piece.strip() or re.fullmatch(rf"[\W{_HAN}]", piece):
         return False
+    piece, words = piece.replace("’", "'"), words.replace("’", "'")
     if piece.lower() not in words.lower():
         return False
     # Letter case can carry a bit for each letter, so only the usual cases pass.

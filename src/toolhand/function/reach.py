@@ -95,6 +95,8 @@ class Reach:
         # Its rule cannot be consulted, as nobody knows what arguments it will be given.
         if approval_of(theirs) is not False:
             self.options["needs_approval"] = True
+        if theirs.get("protected"):
+            self.options["protected"] = True
         if isinstance(theirs.get("sends"), str):
             self.options["sends"] = ANY_ARGUMENT
         elif theirs.get("sends"):

@@ -86,7 +86,6 @@ class Tool[**P, R](Declared):
         self.timeout: float | None = settled.get("timeout", 300)
         self.preview: Rule | None = settled.get("preview")
         self.scope: Rule | None = settled.get("scope")
-        self.protected: bool | Rule = settled.get("protected", False)
         self.public: bool = settled.get("public", False)
         self.is_async = is_async(layers)
         docstring = inspect.getdoc(face) or inspect.cleandoc(self.__doc__ or "")
@@ -136,6 +135,11 @@ class Tool[**P, R](Declared):
     @functools.cached_property
     def needs_approval(self) -> bool | Rule:
         rule: bool | Rule = approval_of(self._reach.options)
+        return rule
+
+    @functools.cached_property
+    def protected(self) -> bool | Rule:
+        rule: bool | Rule = self._reach.options.get("protected", False)
         return rule
 
     @functools.cached_property

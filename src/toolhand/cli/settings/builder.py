@@ -4,7 +4,6 @@ Flags beat what a continued conversation has kept, which beats the environment a
 """
 
 import os
-import sys
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 
 from toolhand import Agent, Model, Tool, UsageError
 from toolhand.cli.display.terminal import note
-from toolhand.cli.settings import built_in, home
+from toolhand.cli.settings import built_in, own_files
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.config import read_config, read_dotenv
 from toolhand.cli.settings.kept import Kept, check_paths, whole_url
@@ -136,14 +135,10 @@ class AgentBuilder:
 
     @cached_property
     def toolset(self) -> dict[str, Tool[..., Any]]:
-        modules = set(sys.modules)
+        config = self.config
+        own_files.protect([*self.tools, *config.tools], [*self.mcp, *config.mcp], self.folder)
         own = collect(load_tools(Path(path)) for path in self.tools)
-        # What a tools file imports runs with it.
-        code = [
-            getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - modules
-        ]
-        secrets = [home.config_file(), home.data_file("history"), *map(Path, self.mcp)]
-        files = Files(self.root, secrets=secrets, code=[*self.tools, *filter(None, code)])
+        files = Files(self.root)
         database = collect([Database(self.db)] if self.db else [])
         ours = built_in.build(self._built_in_names(), files, self.dotenv) | database | own
         servers = [server for path in self.mcp for server in load_servers(Path(path), self.folder)]

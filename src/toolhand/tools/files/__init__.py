@@ -15,29 +15,23 @@ type StrPath = str | os.PathLike[str]
 MAX_LISTED = 300
 _reads = tool(
     effect="read",
-    needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read, self._secrets),
-    protected=lambda self, path: self._is(path, guarded.may_be_secret, self._secrets),
+    needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read),
+    protected=lambda self, path: self._is(path, guarded.may_be_secret),
     scope=lambda self, path: self._resolved(path),
 )
 _writes = tool(
     effect="write",
     preview=lambda self, path, content, encoding: self._diff(path, content, encoding),
-    protected=lambda self, path: self._is(path, guarded.may_be_run, self._secrets | self._code),
+    protected=lambda self, path: self._may_be_run(path),
     scope=lambda self, path: self._resolved(path),
 )
 
 
 class Files:
-    """The file tools for one folder.
+    """The file tools for one folder. The files in `secrets` are secrets, whatever their names."""
 
-    Whatever their names, the files in `secrets` count as secrets, and those in `code` as code.
-    """
-
-    def __init__(
-        self, root: StrPath = ".", *, secrets: Iterable[StrPath] = (), code: Iterable[StrPath] = ()
-    ) -> None:
+    def __init__(self, root: StrPath = ".", *, secrets: Iterable[StrPath] = ()) -> None:
         self._secrets = {Path(path).expanduser().resolve() for path in secrets}
-        self._code = {Path(path).expanduser().resolve() for path in code}
         self.root = Path(root).expanduser().resolve()
         if not self.root.is_dir():
             raise UsageError(f"There is no folder at {self.root}. Check the path.")
@@ -79,10 +73,14 @@ class Files:
         with self._inside(path) as target:
             return str(target)
 
-    def _is(self, path: str, is_named_so: Callable[[str], bool], listed: set[Path]) -> bool:
-        """Whether a file is one of those listed, or it or a folder above it has such a name."""
+    def _may_be_run(self, path: str) -> bool:
         with self._inside(path) as target:
-            if target in listed or (target.exists() and any(_is_same(target, p) for p in listed)):
+            return guarded.is_own_code(target) or self._is(path, guarded.may_be_run)
+
+    def _is(self, path: str, is_named_so: Callable[[str], bool]) -> bool:
+        """Whether a file is a listed secret, or it or a folder above it has such a name."""
+        with self._inside(path) as target:
+            if guarded.is_among(target, self._secrets | guarded.OWN_SECRETS):
                 return True
             # Both the name that was asked for and the one that a link leads to.
             asked = Path(os.path.normpath(self.root / path))
@@ -93,9 +91,7 @@ class Files:
     def _diff(self, path: str, content: str, encoding: str) -> str:
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
-            return preview.describe(
-                planned, target, self._is(path, guarded.asks_to_be_read, self._secrets)
-            )
+            return preview.describe(planned, target, self._is(path, guarded.asks_to_be_read))
 
     @contextmanager
     def _inside(self, path: str) -> Iterator[Path]:
@@ -113,8 +109,3 @@ class Files:
             raise ToolError(
                 f"{path[:200]!r}: {getattr(error, 'strerror', None) or error}."
             ) from None
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    """Whether two names are of one file, as with a hard link or another letter case."""
-    return other.exists() and one.samefile(other)

@@ -50,7 +50,10 @@ async def get_weather(
     longitude: float | None = None,
     unit: Literal["celsius", "fahrenheit"] = "celsius",
 ) -> dict[str, Any]:
-    """Use when asked about the weather or temperature, now or soon. Give a city, or coordinates."""
+    """Use when asked about the weather or temperature, now or soon.
+
+    Give a city as the user wrote it, or coordinates.
+    """
     others: list[str] = []
     if latitude is not None and longitude is not None:
         if not (abs(latitude) <= 90 and abs(longitude) <= 180):
