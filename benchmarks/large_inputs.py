@@ -13,10 +13,10 @@ from contextlib import closing
 from pathlib import Path
 
 from toolhand import Session
-from toolhand.messages import Call, Reply, User
+from toolhand.messages import Call, Offer, Reply, Request, Transcript, User
 from toolhand.session.facts import Finished, Started
 from toolhand.tools import Database, Files
-from toolhand.wire.dialects.scanner import Scanner
+from toolhand.wire.dialects.scanner import Scanner, Setting
 
 MARKERS = ["<tool_call>", "<think>", "<function=f><parameter=a>", '{"name":', "[", "<", "`"]
 
@@ -55,7 +55,8 @@ def appends(folder):
 
 
 def scan(marker, megabytes):
-    Scanner({"f": {}}, lambda _: False, "").read(marker * (megabytes * 10**6 // len(marker)))
+    request = Request(Transcript(), Offer([{"name": "f"}]))
+    Scanner(Setting(request)).read(marker * (megabytes * 10**6 // len(marker)))
 
 
 JOBS = {

@@ -16,16 +16,19 @@ OFFER = Offer(
 )
 
 
-def read(chunks, *history, emit=None):
+def read(chunks, *history, emit=None, meant=None):
+    """`meant` answers any doubt about a call. Without it, there must be none."""
     reader = ChatReader(Request(Transcript(list(history) or [User("Go.")]), OFFER), emit)
     for chunk in chunks:
         reader.receive(chunk)
     reader.close()
-    return reader.reply()
+    reply = reader.reply()
+    assert meant is not None or not reader.doubt
+    return reader.doubt.settle(meant) if reader.doubt else reply
 
 
-def read_deltas(deltas, *history, finish="stop", emit=None):
-    return read([piece.encode() for piece in streamed(deltas, finish).body], *history, emit=emit)
+def read_deltas(deltas, *history, finish="stop", **options):
+    return read([piece.encode() for piece in streamed(deltas, finish).body], *history, **options)
 
 
 def read_text(text, *history, size=None, **options):
@@ -55,6 +58,7 @@ def call_json(a, key="arguments"):
     return dumps({"name": "save", key: a})
 
 
+M3 = "]<]minimax[>["
 BEGIN, END = (
     "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>",
     "<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
@@ -89,5 +93,19 @@ WRITERS = {
     "harmony-role": lambda a: f"<|start|>assistant to=functions.save<|channel|>commentary json<|message|>{dumps(a)}",
     "harmony-stripped": lambda a: f"analysisWe save.assistantcommentary to=functions.save json{dumps(a)}",
     "gemma": lambda a: "<|tool_call>call:save{" + each(a, '{}:<|"|>{}<|"|>', ",") + "}<tool_call|>",
+    "harmony-open": lambda a: f" to=functions.save<|channel|>commentary json<|message|>{dumps(a)}",
+    "kimi-k3": lambda a: '<|open|>tools<|sep|><|open|>call tool="save" index="1"<|sep|>'
+    + each(a, '<|open|>argument key="{}" type="string"<|sep|>{}<|close|>argument<|sep|>') + "<|close|>call<|sep|><|close|>tools<|sep|>",
+    "minimax-m3": lambda a: ('§<tool_call>\n§<invoke name="save">'.replace("§", M3)
+    + each(a, M3 + "<{0}>{1}" + M3 + "</{0}>") + f"{M3}</invoke>\n{M3}</tool_call>"),
+    "longcat": lambda a: "<longcat_tool_call>save\n"
+    + each(a, "<longcat_arg_key>{}</longcat_arg_key>\n<longcat_arg_value>{}</longcat_arg_value>\n") + "</longcat_tool_call>",
+    "name-as-tag": lambda a: f"<save>{dumps(a)}</save>",
+    "elements": lambda a: "<save>\n" + each(a, "<{0}>\n{1}\n</{0}>\n") + "</save>",
+    "phi": lambda a: f"functools[{call_json(a)}]",
+    "apertus": lambda a: f"<|tools_prefix|>[{dumps({'save': a})}]<|tools_suffix|>",
+    "solar": lambda a: f"<|tool_calls|><|tool_call:begin|>c1<|tool_call:name|>save<|tool_call:args|>{dumps(a)}<|tool_call:end|>",
+    "inkling": lambda a: f"save<|content_invoke_tool_json|>{call_json(a, 'args')}",
+    "functionary": lambda a: f">>>save\n{dumps(a)}",
     "gemma3": lambda a: "```tool_code\nprint(default_api.save(" + each(a, "{}={!r}", ", ") + "))\n```",
 }  # fmt: skip

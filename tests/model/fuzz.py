@@ -62,7 +62,7 @@ def mutated(text, chance):
 
 def outcome(chunks, emit=None):
     with suppress(Failure):
-        return read(chunks, emit=emit)
+        return read(chunks, emit=emit, meant=True)
     return None
 
 

@@ -46,8 +46,8 @@ def test_any_split_of_the_bytes_gives_the_same_reply(arguments, dialect, newline
         .encode()
     )
     cuts = sorted(data.draw(st.sets(st.integers(0, len(whole)), max_size=40)) | {0, len(whole)})
-    reply = read([whole[a:b] for a, b in pairwise(cuts)], emit=lambda _: None)
-    assert reply == read([whole])
+    reply = read([whole[a:b] for a, b in pairwise(cuts)], emit=lambda _: None, meant=True)
+    assert reply == read([whole], meant=True)
     assert runnable(reply) == [("now", arguments), ("save", {"path": "北京"})]
 
 

@@ -4,19 +4,41 @@ import json
 import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Literal
+from types import SimpleNamespace
+from typing import Annotated, Literal
 
 import openai
 import pytest
 from endpoint import DROP, Raw, completion, refusal, serve, streamed
 from listening import listening
+from pydantic import Field
+from wire.refusals import refusal_of
 
 from toolhand import Agent, Discard, Text, Tool, ToolFinished, ToolhandError, ToolStarted
+from toolhand.model import retry
 from toolhand.model.endpoint import Endpoint
 from toolhand.server.proxy import Proxy
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()))
 DEFAULTS = {"get_weather": {"unit": "celsius"}, "set_alarm": {"enabled": True, "label": None}}
+# These, and the nine cases of the kind "guard-not-meant", make 19 asides in all.
+NEED_AN_ASIDE = {
+    "hermes-after-prose", "qwen-xml-opener-missing-streamed", "dsml-v32-function-calls",
+    "dsml-doubled-bars", "glm-multiline-typed", "muse-atem-after-prose", "invoke-after-stray-word",
+    "tool-name-as-tag-json", "meant-in-german", "meant-though-prompt-says-dont-call",
+}  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The pauses between retries, which are noted and not waited for."""
+    noted = []
+
+    async def sleep(seconds):
+        noted.append(seconds)
+
+    monkeypatch.setattr(retry, "asyncio", SimpleNamespace(sleep=sleep))
+    return noted
 
 
 @dataclass
@@ -26,7 +48,7 @@ class Place:
     longitude: float
 
 
-def recording_tools(ran):
+def recording_tools(ran, case):
     def record(name, values):
         ran.append(spelt(name, {k: v for k, v in values.items() if k != "record"}))
         return f"receipt {len(ran)} of {name}"
@@ -61,7 +83,33 @@ def recording_tools(ran):
     def explode(reason: str):
         raise RuntimeError(record("explode", locals()))
 
-    return [tool for name, tool in locals().items() if name not in ("record", "ran")]
+    usual = [tool for name, tool in locals().items() if name not in ("record", "ran", "case")]
+    return usual + [rarer_tools(record)[name] for name in case.get("tools", ())]
+
+
+def rarer_tools(record):
+    def drop_pin(point: tuple[float, float]):
+        return record("drop_pin", locals())
+
+    def set_fan(speed: Literal[1, 2, 3]):
+        return record("set_fan", locals())
+
+    def find_part(sku: Annotated[str, Field(pattern="^P-[0-9]+")]):
+        return record("find_part", locals())
+
+    def tag_photo(tags: list[Annotated[str, Field(pattern="[a-z]")]]):
+        return record("tag_photo", locals())
+
+    def track_parcel(单号: str):
+        return record("track_parcel", locals())
+
+    def ring_bell(times: int):
+        return record("ring_bell", locals())
+
+    def read_log(service: str):
+        return record("read_log", locals()) + "\nnothing happened in this hour" * 1100
+
+    return locals()
 
 
 def spelt(name, arguments):
@@ -79,7 +127,7 @@ def as_reply(reply):
     return lambda request: completion(request, reply["message"], reply.get("finish_reason"))
 
 
-def endpoint_rules(case):
+def endpoint_rules(case, asides):
     served = [r.get("deltas") or [r.get("message", {})] for r in case["replies"]]
     served = [parts for parts in served if any(part.get("tool_calls") for part in parts)]
 
@@ -123,7 +171,18 @@ def endpoint_rules(case):
 
     def rule(request):
         faults = broken(request)
-        return next((refusal(faults[name]) for name in case["rules"] if faults[name]), None)
+        for name in case["rules"]:
+            if name not in faults:
+                if refused := refusal_of(name, request):
+                    return refused
+            elif faults[name]:
+                return refusal(faults[name])
+        if "meant" in case and str(request["messages"][-1]["content"]).endswith(
+            "Answer Yes or No."
+        ):
+            asides.append(request)
+            return completion(request, "Yes" if case["meant"] else "No")
+        return None
 
     return rule
 
@@ -140,16 +199,16 @@ def shown_answer(events):
 
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "stream"])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_case(case, stream):
-    ran, expect = [], case["expect"]
-    with serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case)) as endpoint:
-        agent = Agent(endpoint.model(case["model"]), recording_tools(ran), max_turns=250)
+def test_case(case, stream, pauses):
+    ran, asides, expect = [], [], case["expect"]
+    with serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case, asides)) as endpoint:
+        agent = Agent(endpoint.model(case["model"]), recording_tools(ran, case), max_turns=250)
 
         def ask():
             return list(agent.stream(case["prompt"])) if stream else [agent.run(case["prompt"])]
 
         if expect.get("error"):
-            with pytest.raises(ToolhandError):
+            with pytest.raises(ToolhandError, match=re.escape(expect.get("says", "")) or None):
                 ask()
         else:
             events = ask()
@@ -157,9 +216,14 @@ def test_case(case, stream):
             assert not stream or shown_answer(events).strip() == expect["answer"]
             assert endpoint.bodies[-1].count(b"receipt ") == len(ran)
             texts = "".join(event.text for event in events if isinstance(event, Text))
-            assert not (ran and re.search(r"<[|｜/a-z]|\[TOOL|\"name\"", texts))
+            assert not (
+                ran and case.get("meant", True) and re.search(r"<[|｜/a-z]|\[TOOL|\"name\"", texts)
+            )
     assert sorted(ran) == sorted(spelt(c["name"], c["arguments"]) for c in expect["calls"])
     assert len(endpoint.requests) <= len(case["replies"])
+    assert len(asides) == (case["id"] in NEED_AN_ASIDE or case["kind"] == "guard-not-meant")
+    closed_for = max(reply.get("closed_for", 0) for reply in case["replies"])
+    assert sum(pauses) >= closed_for
 
 
 def plain_loop(client, case, functions):
@@ -201,15 +265,15 @@ def sdk():
 def test_case_through_the_proxy(case, sdk):
     ran, expect = [], case["expect"]
     with (
-        serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case)) as endpoint,
+        serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case, [])) as endpoint,
         listening(Proxy(Endpoint("", endpoint.url)).app) as url,
     ):
         client = sdk.with_options(base_url=url)
         if expect.get("error"):
             with pytest.raises(openai.APIError):
-                plain_loop(client, case, recording_tools(ran))
+                plain_loop(client, case, recording_tools(ran, case))
         else:
-            assert plain_loop(client, case, recording_tools(ran)).strip() == expect["answer"]
+            assert plain_loop(client, case, recording_tools(ran, case)).strip() == expect["answer"]
             assert endpoint.bodies[-1].count(b"receipt ") == len(ran)
     assert sorted(ran) == sorted(spelt(c["name"], c["arguments"]) for c in expect["calls"])
     assert len(endpoint.requests) <= len(case["replies"])

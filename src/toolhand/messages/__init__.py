@@ -104,25 +104,9 @@ class Transcript:
     def __init__(self, messages: list[Message] | None = None) -> None:
         self.messages = [] if messages is None else messages
         self.derived: dict[object, Any] = {}  # its other forms, each under its maker's key
-        self._outside_text: list[str] = []
 
     def prompt_before(self, position: int | None = None) -> str:
         return last_prompt(self.messages, position)[1].text
-
-    def quotes(self, text: str) -> bool:
-        """Whether a user or a tool wrote this text, apart from spacing and JSON's escapes."""
-        for message in self.messages[len(self._outside_text) :]:
-            if isinstance(message, ToolResults):
-                texts = [result for _, result in message.pairs]
-            else:
-                texts = [message.text] if isinstance(message, User) else []
-            self._outside_text.append(_squeeze("\0".join(texts)))
-        text = _squeeze(text)
-        return bool(text) and any(text in outside for outside in self._outside_text)
-
-
-def _squeeze(text: str) -> str:
-    return "".join(text.replace("\\n", "").replace("\\", "").split())
 
 
 class Offer:
@@ -165,6 +149,7 @@ class Discard(Struct, frozen=True):
 
     reason: str
     was_reasoning: bool = False  # the same text follows, as reasoning
+    was_preamble: bool = False  # it was whole, and the real reply follows
 
 
 Delta = Text | Reasoning | Discard

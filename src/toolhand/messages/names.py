@@ -11,9 +11,11 @@ from toolhand.messages import Call
 
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
 _VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-# A namespace, the name sent twice, Kimi's counter, or a harmony token. Never arguments.
+_BETWEEN_WORDS = re.compile(r"[\s_-]")
+# A namespace, the name sent twice, Kimi's counter, or a template's tags. Never arguments.
 _DECORATED = re.compile(
-    r"\s*(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]{1,128}?)\1?(?::\d+|\(\)|\s*<\|.*)?\s*"
+    r"\s*(?:<[^<>]{1,40}>\s*)?(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]{1,128}?)\1?"
+    r"(?::\d+|\(\)|>|\s*<\|.*|(?:\s*<[^<>]{1,40}>)+)?\s*"
 )
 
 
@@ -45,10 +47,11 @@ def resolve(written: str, known: Collection[str]) -> str | None:
     if written in known:
         return written
     bare = match[1] if (match := _DECORATED.fullmatch(written)) else written
-    spellings = {_spelling(written), _spelling(bare)} - {""}
-    meant = [n for n in known if _spelling(n) in spellings or safe_name(n) in (written, bare)]
+    spellings = {spelling(written), spelling(bare)} - {""}
+    meant = [n for n in known if spelling(n) in spellings or safe_name(n) in (written, bare)]
     return bare if bare in meant else meant[0] if len(meant) == 1 else None
 
 
-def _spelling(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).lower()
+def spelling(name: str) -> str:
+    """A name apart from letter case and what parts its words."""
+    return _BETWEEN_WORDS.sub("", name).lower()

@@ -45,8 +45,10 @@ class Client:
             # A schema is no part of the prompt, so it must not count against the context.
             prompt = request.schema and self.encode(replace(request, schema=None), quirks, stream)
             await self._losses.check_history(request, prompt or body, reader)
-            reply = reader.reply()
-            if request.offer.functions and not reply.calls and Quirk.PROMPTED not in quirks:
+            reply = reader.reply(attempts.has_called_natively)
+            attempts.doubt, attempts.lacks_call = reader.doubt, reader.lacks_call
+            has_calls = reply.calls or reader.doubt
+            if request.offer.functions and not has_calls and Quirk.PROMPTED not in quirks:
                 await self._losses.check_tools(body, reader)
         except Failure as failure:
             if emit and reader.has_shown:

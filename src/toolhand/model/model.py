@@ -12,6 +12,7 @@ from toolhand.messages.usage import RequestUsage
 from toolhand.model.client import Client
 from toolhand.model.endpoint import Endpoint, locate
 from toolhand.model.guide.guided import Guided
+from toolhand.model.intent import Clarifying
 from toolhand.model.keywords import request_fields
 from toolhand.model.pace import Paced
 from toolhand.model.profile import Adapting, Profile
@@ -108,7 +109,8 @@ class Model:
     def _assemble(self, client: Client, is_paced: bool = False) -> None:
         self.client, self.profile, self.window = client, client.profile, client.profile.window
         retrying = Retrying(Paced(client) if is_paced else client, self._retries)
-        self._replier = Adapting(Guided(retrying, client.server, self._guided), client.profile)
+        clarifying = Clarifying(retrying, aside=Adapting(retrying, client.profile))
+        self._replier = Adapting(Guided(clarifying, client.server, self._guided), client.profile)
 
     def _connect(self, headers: Mapping[str, str]) -> tuple[Transport, Capabilities]:
         if not self.endpoint.url:

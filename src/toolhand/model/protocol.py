@@ -8,6 +8,7 @@ from toolhand.messages import Emit, Reply, Request
 from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk, Quirks
+from toolhand.wire.reader import Doubt
 
 type Receive = Callable[[bytes], bool]  # takes more of the reply, and says whether it is complete
 
@@ -20,6 +21,10 @@ class Attempts:
     spent: list[RequestUsage] = field(default_factory=list)
     guesses: dict[Quirk, Failure] = field(default_factory=dict)  # each with what suggested it
     waiting_on: Failure | None = None  # between two tries
+    has_called_natively: Callable[[], bool] = bool  # the endpoint, at any time
+    # What the latest try left open.
+    doubt: Doubt | None = None
+    lacks_call: bool = False  # the server reported a call, and sent none
 
 
 class Replier(Protocol):

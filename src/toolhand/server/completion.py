@@ -73,7 +73,7 @@ class _Stream:
                 self._sent.append(new)
                 await self._send({"content": self._gap + new})
                 self._gap = ""
-        elif isinstance(event, Discard) and not event.was_reasoning:
+        elif isinstance(event, Discard) and not (event.was_reasoning or event.was_preamble):
             self._owed, self._has_diverged = "".join(self._sent), False
         else:
             self._gap = "\n\n" if self._sent else self._gap

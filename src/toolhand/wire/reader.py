@@ -1,7 +1,8 @@
 """Builds one clean reply from an endpoint's bytes. A subclass knows one API's documents."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -12,14 +13,26 @@ from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
 from toolhand.wire.sse import DONE, EventParser
-lazy from toolhand.wire.dialects.scanner import Scanner
+lazy from toolhand.wire.dialects.scanner import Scanner, Setting
 
-_INTERRUPTED = {"error", "abort", "aborted", "insufficient_system_resource", "network_error"}
-_INTERRUPTED |= {"malformed_function_call", "cancelled", "failed"}
-_FILTERED = {"content_filter", "sensitive", "safety"}
-_CUT = {"length", "max_tokens", "max_output_tokens", "model_length"}
+# Finish reasons. One that is in none of these sets is taken for an interruption.
+_CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}
+_WHOLE = {"", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "end_of_turn"}
+_WHOLE |= {"complete", "completed", "done", "finished", "normal", "success", "null", "none"}
+_WINDOW_FULL = {"model_context_window_exceeded", "context_length_exceeded", "model_length"}
+_CUT = {"length", "max_tokens", "max_output_tokens", *_WINDOW_FULL}
+_FILTERED = {"content_filter", "content_filtered", "sensitive", "safety", "recitation", "refusal"}
+_FILTERED |= {"blocklist", "prohibited_content", "spii", "guardrail_intervened"}
+_USABLE = _WHOLE | _CALLED | _CUT
 # Text without these has no markup, and the scanner need not even be imported.
-_MAYBE_MARKUP = re.compile(r"[<\[{`~◁>]|to=|assistantfinal")
+_MAYBE_MARKUP = re.compile(r"[<\[{◁]|```tool|assistantfinal")
+
+
+class Doubt(NamedTuple):
+    """Calls in a reply's text that may only be shown. The reply is held back until `settle`."""
+
+    calls: list[Call]
+    settle: Callable[[bool], Reply]  # takes whether they were meant
 
 
 class Reader:
@@ -30,13 +43,14 @@ class Reader:
         self.echo: dict[str, Any] = {}
         self.usage = RequestUsage()
         self.finish = self.fingerprint = ""
-        self.done = self.has_shown = False
+        self.done = self.has_shown = self.lacks_call = False
+        self.doubt: Doubt | None = None
         self._request, self._emit = request, emit
         self._framing = EventParser()
         self._documents = self._text_fed = self._reasoning_fed = 0
         self._shown: list[str] = []
         self._shown_thought = 0
-        self._live = self._scanner() if emit else None
+        self._live: Scanner | None = None
 
     def take(self, document: bytes) -> None:
         raise NotImplementedError
@@ -46,10 +60,11 @@ class Reader:
 
     def receive(self, chunk: bytes) -> bool:
         self._take_all(self._framing.feed(chunk))
-        if self._live:
+        if self._emit:
             self._show_reasoning()
             if piece := "".join(self.text[self._text_fed :]):
                 self._text_fed = len(self.text)
+                self._live = self._live or Scanner(Setting(self._request, any(self.reasoning)))
                 for delta in self._live.feed(piece):
                     self._show(delta)
         return self.done
@@ -70,53 +85,85 @@ class Reader:
 
     def salvage(self, generation: str) -> bool:
         """Take as the reply a call that the server could not parse and quoted, as Groq does."""
-        calls = self._scanner().read(generation).calls if generation else []
+        calls = Scanner(Setting(self._request)).read(generation).calls if generation else []
         if not calls or any(call.problem for call in calls):
             return False
         self.text, self.fragments = [generation], Fragments(())
-        self._framing, self._documents, self.finish = EventParser(), 1, "stop"
+        self._framing, self._documents, self.finish = EventParser(), 1, "tool_calls"
         return True
 
     def close(self) -> None:
         """Take what is left, once the last byte has come."""
         self._take_all(self._framing.finish())
 
-    def reply(self) -> Reply:
-        """The reply, after `close`. One that cannot be used raises Failure."""
+    def reply(self, has_called_natively: Callable[[], bool] = bool) -> Reply:
+        """The reply, after `close`. One that cannot be used raises Failure.
+
+        If this sets `doubt`, the reply has those calls as mere text, and is not yet all shown.
+        """
         self.settle()
-        calls = self.fragments.calls()
-        self._check_ending(calls)
-        text, thought = "".join(self.text), ""
-        reasoning = "".join(self.reasoning)
-        written: list[Call] = []
-        if _MAYBE_MARKUP.search(text):
-            scanned = self._scanner().read(text)
-            text, thought = "".join(scanned.answer), "".join(scanned.reasoning)
-            text = text.strip() if scanned.had_markup else text
-            written = scanned.calls or ([] if text or calls else scanned.last_calls)
-        if not (text.strip() or calls or written) and (thought or reasoning):
-            ending = self._scanner().read(thought or reasoning).last_calls
-            written = [call for call in ending if not call.problem]
-        calls = self._merge(calls, written)
-        cut = self.finish in _CUT
+        native = list(map(self._named, self.fragments.calls()))
+        self._check_ending(native)
+        text = "".join(self.text)
+        if not _MAYBE_MARKUP.search(text):
+            return self._conclude(text, "", native)
+        has_calls, is_cut = bool(native) or self.finish in _CALLED, self.finish in _CUT
+        scan = Scanner(Setting(self._request, any(self.reasoning), has_calls, is_cut)).read(text)
+        thought = "".join(scan.reasoning)
+        written = self._beside(native, scan.calls)
+
+        def settle(is_meant: bool) -> Reply:
+            calls = native + written if is_meant else native
+            return self._conclude(scan.text(with_calls=not is_meant), thought, calls)
+
+        if not written or (not native and self.finish in _CALLED):
+            return settle(True)
+        is_off = self._request.choice == "none" and not self._request.schema
+        if is_cut or is_off:  # nothing will run, so nothing is asked
+            return settle(scan.ends_in_calls if is_cut else not scan.is_doubtful)
+        is_forced = self._request.choice != "auto"
+        if not (scan.is_doubtful or native or (not is_forced and has_called_natively())):
+            return settle(True)
+        self.doubt = Doubt(written, settle)
+        return Reply(scan.text(with_calls=True), native, "".join(self.reasoning) or None, self.echo)
+
+    def _conclude(self, text: str, thought: str, calls: list[Call]) -> Reply:
+        reasoning, cut = "".join(self.reasoning), self.finish in _CUT
         if not (text.strip() or calls):
+            calls = self._calls_that_end(thought or reasoning)
+        if not (text.strip() or calls):
+            if self.finish in _WINDOW_FULL:
+                raise Failure(f"The context is full ({self.finish})", Kind.OVERFLOW)
             if cut:
                 raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
             raise Failure("The reply was empty", Kind.EMPTY)
         if cut:
             problem = "the reply reached its token limit, so send less at a time"
             calls = [replace(call, problem=problem) for call in calls]
+        self.lacks_call = self.finish in _CALLED and not calls and self._may_call()
         self._show_rest(text, thought)
         return Reply(text, calls, reasoning or thought.strip() or None, self.echo, cut=cut)
+
+    def _may_call(self) -> bool:
+        return bool(self._request.offer.functions) and self._request.choice != "none"
+
+    def _calls_that_end(self, reasoning: str) -> list[Call]:
+        """The calls of a model that forgot to close its reasoning first."""
+        if not _MAYBE_MARKUP.search(reasoning):
+            return []
+        scan = Scanner(Setting(self._request, has_reasoning=True)).read(reasoning)
+        return self._beside([], [call for call in scan.last_calls if not call.problem])
 
     def _check_ending(self, calls: list[Call]) -> None:
         if not self._documents:
             beginning = self._framing.beginning.decode(errors="replace")
             raise Failure(f"The reply is not an API's; check the base URL. It began {beginning!r}")
-        if self.finish in _INTERRUPTED:
-            raise Failure(f"The reply was interrupted ({self.finish})")
         if self.finish in _FILTERED:
-            raise Failure("The provider's content filter stopped the reply", Kind.REFUSED)
+            raise Failure(
+                f"The provider's content filter stopped the reply ({self.finish})", Kind.REFUSED
+            )
+        if self.finish not in _USABLE:
+            raise Failure(f"The reply was interrupted ({self.finish})")
         ended = self.finish or self.done or self._framing.is_whole
         # With no finish reason, empty arguments may be arguments that never arrived.
         unsure = any(
@@ -129,23 +176,16 @@ class Reader:
     def _has_parameters(self, call: Call) -> bool:
         return bool(self._request.offer.schemas.get(call.name, {}).get("properties", True))
 
-    def _merge(self, calls: list[Call], written: list[Call]) -> list[Call]:
-        check_count(len(calls) + len(written))
-        calls = list(map(self._named, calls))
-        if not written:
-            return calls
-        # Text beside a native call to the same tool is a copy of it, or a draft.
-        native, named = {call.name for call in calls}, map(self._named, written)
-        once = {(c.name, c.arguments, c.problem): c for c in named if c.name not in native}
-        return calls + [call for call in once.values() if not (calls and call.problem)]
+    def _beside(self, native: list[Call], written: list[Call]) -> list[Call]:
+        """The written calls, once each. One to a tool that was called natively is a draft."""
+        check_count(len(native) + len(written))
+        called, named = {call.name for call in native}, map(self._named, written)
+        once = {(c.name, c.arguments, c.problem): c for c in named if c.name not in called}
+        return [call for call in once.values() if not (native and call.problem)]
 
     def _named(self, call: Call) -> Call:
         name = resolve(call.name, self._request.offer.schemas) or call.name[:128] or "unnamed"
         return call if name == call.name else replace(call, name=name)
-
-    def _scanner(self) -> Scanner:
-        transcript = self._request.transcript
-        return Scanner(self._request.offer.schemas, transcript.quotes, transcript.prompt_before())
 
     def _show(self, delta: Delta) -> None:
         if isinstance(delta, Text):
@@ -169,7 +209,7 @@ class Reader:
         shown = "".join(self._shown)
         if not text.startswith(shown):
             shown = shown.strip()
-        if not text.startswith(shown):
+        if not text.startswith(shown) or (self._shown_thought and not thought):
             self._show(Discard("that was not the answer"))
             shown = ""
         self._show_reasoning()

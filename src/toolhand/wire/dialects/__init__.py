@@ -1,9 +1,17 @@
-"""Calls written as text. Each family is one module that describes itself as a `Dialect`."""
+"""Calls and reasoning written as text. Each family of models describes itself as a `Dialect`."""
 
-from . import deepseek, gemma, glm, harmony, hermes, invoke, kimi, llama, mistral, qwen
+from . import elements, glm, harmony, hermes, invoke, llama, qwen, tokens
 
 # Where two bodies begin alike, the earlier one wins.
 DIALECTS = [
-    family.DIALECT
-    for family in (hermes, qwen, invoke, deepseek, kimi, harmony, gemma, mistral, llama, glm)
+    hermes.DIALECT,
+    qwen.DIALECT,
+    invoke.DIALECT,
+    invoke.KIMI_K3,
+    harmony.DIALECT,
+    harmony.MUSE,
+    *tokens.DIALECTS,
+    llama.DIALECT,
+    glm.DIALECT,
+    elements.DIALECT,
 ]

@@ -1,26 +1,36 @@
-"""gpt-oss: channels for reasoning, calls and the answer. Some servers strip the tokens."""
+"""Messages with a channel or a recipient: gpt-oss, whose tokens some servers strip, and Muse."""
 
-from .dialect import NAME, Dialect, json_body
+from .dialect import NAME, Dialect, Thought
 
-_START = r"(?:<\|start\|>assistant ?)?"
+_START = r"<\|start\|>assistant"
 _CHANNEL = r"<\|channel\|>(?:commentary|analysis)"
-_TO = rf"(?:<\|start\|>assistant|{_START}{_CHANNEL}|assistant(?:commentary)?|\Acommentary) ?to="
-_FIRST_WORDS = ("commentary to=functions.", "analysis", "assistantcommentary to=functions.")
-_BEGUN = "|".join(word[:size] for word in _FIRST_WORDS for size in range(2, len(word) + 1))
+_MESSAGE = r"<\|message\|>"
+_TO = rf"(?:(?:{_CHANNEL}|assistant(?:commentary)?|commentary) ?| )?to="
 
 DIALECT = Dialect(
     "harmony",
-    body=rf"{_TO}({NAME})(?:\s|{_CHANNEL}|<\|constrain\|>|json|code|<\|message\|>)*+",
-    read=json_body,
+    body=rf"{_TO}({NAME})(?:\s|{_CHANNEL}|<\|constrain\|>|json|code|{_MESSAGE})*+",
     tag=rf"{_TO}functions\.",
     closer=r"<\|call\|>",
-    noise=rf"{_START}<\|channel\|>(?:final|commentary) ?(?:<\|constrain\|>\w+)?<\|message\|>"
-    r"|<\|(?:end|return)\|>(?=<\|start\|>|\s*\Z)|\Aassistantfinal",
-    thought=(
-        rf"{_START}<\|channel\|>analysis<\|message\|>"
-        r"|\Aanalysis(?=[A-Z\u4e00-\u9fff][\s\S]*assistant(?:final|commentary))",
-        r"<\|end\|>|assistantfinal|(?=assistantcommentary)",
-    ),
-    unfinished=r"<\|(?:start|channel|end)\|>(?:(?!<\|message\|>)[^\n]){0,160}"
-    rf"|\A(?:[ac]|{_BEGUN}|analysis[A-Z\u4e00-\u9fff][\s\S]*)",
+    header=rf"{_START}|<\|channel\|>(?:final|commentary) ?(?:<\|constrain\|>\w+)?{_MESSAGE}"
+    r"|\Aassistantfinal",
+    ending=r"<\|(?:end|return)\|>",
+    thoughts=[
+        Thought(
+            rf"<\|channel\|>analysis{_MESSAGE}"
+            r"|\Aanalysis(?=[A-Z\u4e00-\u9fff][\s\S]*assistant(?:final|commentary))",
+            r"<\|end\|>|assistantfinal|(?=assistantcommentary)",
+        )
+    ],
+    first_words=[
+        f"{start}to=functions." for start in ("", "commentary ", "assistantcommentary ", "analysis")
+    ],
+    unfinished=rf"<\|(?:start|channel|end)\|>(?:(?!{_MESSAGE})[^\n]){{0,160}}"
+    r"|\Aanalysis[A-Z\u4e00-\u9fff][\s\S]*",
+)
+MUSE = Dialect(
+    "muse",  # its calls are in the dialect "invoke"
+    header=rf" ?to=(?!functions\.|self<){NAME}{_MESSAGE}",
+    thoughts=[Thought(f" ?to=self{_MESSAGE}", r"<\|eom\|>")],
+    unfinished=r"\A ?to=[\w.-]{0,128}(?:<[|\w]{0,9})?",
 )

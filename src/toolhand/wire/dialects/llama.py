@@ -32,7 +32,7 @@ DIALECT = Dialect(
     read=read,
     bare=rf"\[\s{{0,40}}{NAME}\(",
     opener=r"<\|(?:python_tag|python_start|tool_call_start)\|>|```tool_code\b",
-    closer=r"<\|(?:python_end|eom_id|eot_id|eom|eot)\|>",
-    noise=r"<\|eot_id\|>\s*\Z",
+    closer=r"<\|python_end\|>",
+    ending=r"<\|eo[mt](?:_id)?\|>",
     unfinished=r"\[\s{0,40}[A-Za-z_][A-Za-z0-9_.-]{0,127}",
 )

@@ -21,9 +21,8 @@ def read(source: Source) -> list[Written]:
         call = json_body(source)
         source.take(_AFTER_JSON)
         return call
-    return source.from_tags(
-        [(opener[1], _LAYOUT.sub("", text)) for opener, text in _PARAMETERS.read(source)]
-    )
+    pairs = [(opener[1], _LAYOUT.sub("", text)) for opener, text in _PARAMETERS.read(source)]
+    return source.call([(key, source.typed(key, text)) for key, text in pairs])
 
 
 DIALECT = Dialect(
@@ -31,6 +30,5 @@ DIALECT = Dialect(
     body=rf"""<function=["']?({NAME})["']?>?""",
     read=read,
     tag=r"<function=\S",
-    opener="<seed:tool_call>",
-    closer="</seed:tool_call>|</function>",
+    closer="</function>",
 )

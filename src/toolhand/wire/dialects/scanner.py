@@ -1,180 +1,364 @@
-"""Splits a reply's content into answer, reasoning and calls.
+"""Splits a reply's content into reasoning, answer and calls.
 
-A stream is scanned only to decide what is safe to show. Calls are always read from the whole
-text, so the way a stream was split cannot change what runs.
+Invariants:
+- Text is taken out only where a model's template would have put markup.
+- A stream is scanned only to decide what is safe to show. Calls are always read from the whole
+  text, so the way a stream was split cannot change what runs.
 """
 
 import re
-from collections.abc import Callable
+from dataclasses import dataclass
 
-from toolhand.messages import Call, Delta, Discard, Reasoning, Text
+from toolhand.messages import Call, Delta, Discard, Reasoning, Request, Text
 
-from . import DIALECTS
-from .blocks import BARE, CLOSER, FENCE, OPENER, TAG, any_of, read_block
-from .dialect import Schemas
-from .quoting import NEARBY, Quoting, is_shown, may_be_made
+from . import placement
+from .markers import CLOSER, FIRST_WORDS, MARKER, THOUGHTS, UNFINISHED
+from .placement import NEARBY, Quoting, Standing
+lazy from .blocks import Block, read_block
+lazy from .echoes import author_of
 
-_THOUGHTS = [(re.compile(d.thought[0]), re.compile(d.thought[1])) for d in DIALECTS if d.thought]
-_MARKER = re.compile(
-    r"""(?=[<\[{`◁ac])(?=<[/|｜\w]|\[[\s{/\w]|\{[\s"']|```[^`]|◁|ana|ass|comm)(?:"""
-    f"(?P<thought>{any_of(opener.pattern for opener, _ in _THOUGHTS)})"
-    f"|(?P<marked>{OPENER}|{TAG})"
-    f"|(?P<noise>{any_of(d.noise for d in DIALECTS)})"
-    rf"|(?P<bare>{BARE}|{FENCE}\s{{0,40}}(?:{BARE}|{OPENER}|{TAG}))"
-    f"|(?P<closer>{CLOSER})"
-    "|(?P<afterthought></think>))"
-)
-_PARTIAL = any_of(d.unfinished for d in DIALECTS) + r"""|<(?:[/|｜A-Za-z][ -;=?-~｜▁]{0,40})?"""
-_UNFINISHED = re.compile(
-    rf"(?:{FENCE}\s{{0,40}}(?:{_PARTIAL})?|{_PARTIAL}|```\w{{0,9}}|[`~]{{1,9}}|\n[ \t]{{0,9}})\Z"
-)
-_SUSPECT = re.compile(r"[<\[{`~◁\n]")
+_SUSPECT = re.compile(r"[<>\[\]{`~◁\n]")
 _INVENTED_RESULT = re.compile(r"\s*(?:<[|｜]?tool[_▁](?:response|result|output)|\[TOOL_RESULTS)")
-# What follows a marker that a sentence merely names, and what may yet become that.
-_MENTIONED = re.compile(r" ?[\u4e00-\u9fff，。]|[,.] | [a-z]+[,.]? [a-z]")
-_UNDECIDED = re.compile(r"(?:[,.]| [a-z]*[,.]? ?)?\Z")
+_NAME_FIRST = re.compile(r"(?:<|\[\s*|>>>)?([\w.-]+)[>(\n]")
+_PLACEHOLDER = re.compile(r" *(?:[^\W\d]{1,3}|\.{3}|…+|/) *")  # as in "<think> and </think>"
+_ARGUMENTS_BEGIN = re.compile(r"[{(]|[>\w]\s*<")
 _TAIL = 256
+_LOOK_AHEAD = 24  # characters, enough for a placeholder and a closing tag
 _MAX_MARKERS = 10_000
 
 
-class Scanner:
-    """Scans one reply. `is_quoted` says whether a user or a tool has written a text."""
+@dataclass(slots=True)
+class Setting:
+    """What is known of a reply, besides its text."""
 
-    def __init__(self, tools: Schemas, is_quoted: Callable[[str], bool], prompt: str) -> None:
-        self.tools, self.is_quoted, self.prompt = tools, is_quoted, prompt
-        self.answer: list[str] = []
+    request: Request
+    has_reasoning: bool = False  # in a field of its own, so the server has split it off
+    has_calls: bool = False  # native ones, or the server says that there are some
+    is_cut: bool = False
+
+
+class Scanner:
+    """Scans one reply, whole with `read` or as it comes with `feed`."""
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting, self._tools = setting, setting.request.offer.schemas
         self.reasoning: list[str] = []
-        self.calls: list[Call] = []
-        self.last_calls: list[Call] = []  # marked calls that end the text
-        self.had_markup = False
+        self._clear_answer()
         self._deltas: list[Delta] = []
+        self._closer: re.Pattern[str] | None = None  # of the reasoning that is being read
+        self._may_be_reasoning = not setting.has_reasoning  # if a closing tag turns up
+        self._had_markup = self._is_framed = False
+        self._held = ""
+        self._is_final = self._has_started = self._has_stalled = False
+        self._markers = self._retry_at = 0
+
+    def _clear_answer(self) -> None:
+        self.calls: list[Call] = []
+        self.is_doubtful = False  # the calls may only be shown
+        self.ends_in_calls = False
+        self.last_calls: list[Call] = []  # marked calls that end the text
+        self._answer: list[str] = []
+        self._intact: list[str] = []  # the same, with the calls' text left in
         self._quoting = Quoting()
         self._before = ""  # the latest answer text, since the last call
-        self._closer: re.Pattern[str] | None = None
-        self._may_close_thought = True
-        self._held = ""
-        self._started = self._stalled = False
-        self._markers = 0
+
+    def text(self, with_calls: bool = False) -> str:
+        text = "".join(self._intact if with_calls else self._answer)
+        return text.strip() if self._had_markup or (self.calls and not with_calls) else text
+
+    def read(self, text: str) -> Scanner:
+        self._is_final = True
+        self._scan(text, 0, len(text))
+        return self
 
     def feed(self, piece: str) -> list[Delta]:
-        """What can be shown now. From the first possible call onwards, nothing is."""
-        if self._stalled:
+        """What can be shown now. From the first call onwards, nothing is."""
+        if self._has_stalled:
             return []
-        text = self._held + piece
+        text = self._held = self._held + piece
+        if len(text) < self._retry_at or (not self._has_started and self._may_start_markup(text)):
+            return []
         end = len(text)
-        if not self._started or _SUSPECT.search(text):
+        if not self._has_started or _SUSPECT.search(text):
             # A filler keeps \A patterns to the true start of the reply.
-            start = int(self._started)
-            text = " " * start + text
-            tail = _UNFINISHED.search(text, max(start, len(text) - _TAIL) if start else 0)
-            end = self._scan(text, start, tail.start() if tail else len(text), final=False)
-            self._started = self._started or end > 0
-            self._stalled = self._stalled or len(text) - end > _TAIL
+            start = int(self._has_started)
+            text = "\0" * start + text
+            tail = UNFINISHED.search(text, max(start, len(text) - _TAIL) if start else 0)
+            end = self._scan(text, start, tail.start() if tail else len(text))
+            self._has_started = self._has_started or end > 0
         else:
             self._put(text)
         self._held = text[end:]
+        # Long held text is read again only once it has grown by half, so time stays linear.
+        self._retry_at = len(self._held) * 3 // 2 if len(self._held) > _TAIL else 0
+        self._has_stalled |= len(self._held) > _TAIL**2
         deltas, self._deltas = self._deltas, []
         return deltas
 
-    def read(self, text: str) -> Scanner:
-        self._scan(text, 0, len(text), final=True)
-        return self
+    def _may_start_markup(self, text: str) -> bool:
+        words = text.lstrip(" ")
+        return any(word.startswith(words) for word in FIRST_WORDS) or any(
+            f"{name}\n".startswith(text) or (text.startswith(f"{name}<") and ">" not in text[:200])
+            for name in self._tools
+        )
 
-    def _scan(self, text: str, position: int, end: int, final: bool) -> int:
-        while position < end and not self._stalled:
+    def _scan(self, text: str, position: int, end: int) -> int:
+        """Read up to `end`. Returns the place before which all is decided."""
+        while position < end:
             is_noise = self._markers > _MAX_MARKERS  # no real reply has so many
-            marker = None if is_noise else (self._closer or _MARKER).search(text, position)
-            self._markers += bool(marker)
+            marker = None if is_noise else (self._closer or MARKER).search(text, position)
             if not marker or marker.start() >= end:
                 self._put(text[position:end])
                 return end
             self._put(text[position : marker.start()])
-            position = marker.end()
-            if self._closer:
-                self._closer = None
-            elif self._quoting.inside:
-                self._put(marker[0])
-            elif marker["noise"]:
-                self.had_markup = True
-            elif marker["thought"]:
-                self._open_thought(marker)
-            elif marker["afterthought"]:
-                self._close_unopened_thought(marker[0])
-            elif not self._may_be_call(marker):
-                self._put(marker[0])
-            elif final:
-                position = self._read_calls(text, marker)
-            elif not marker["marked"] or _MENTIONED.match(text, position) is None:
-                self._stalled = len(text) - position > 40 or not _UNDECIDED.match(text, position)
+            resume = self._close_thought(marker) if self._closer else self._take(marker)
+            if resume is None:
                 return marker.start()
-            else:
-                self._put(marker[0])
+            position = resume
         return position
+
+    def _take(self, marker: re.Match[str]) -> int | None:
+        """Act on a marker. Returns where to go on, or None to wait for more of the stream."""
+        kind = marker.lastgroup
+        if self._quoting.inside:
+            self._may_be_reasoning &= kind != "thought"
+            return self._keep(marker)
+        self._markers += 1
+        if kind == "bare" and not self._may_be_bare_call(marker):
+            return self._keep(marker)
+        if not self._is_final and len(marker.string[marker.end() :][:NEARBY].lstrip()) < 2:
+            return None
+        match kind:
+            case "thought":
+                return self._open_thought(marker)
+            case "thought_end":
+                return self._close_unopened_thought(marker)
+            case "wrapper" | "wrapper_end":
+                return self._unwrap(marker)
+        if self._tools:
+            block = read_block(marker.string, marker.start(), self._tools)
+            if block.may_grow and not self._is_final:
+                return None
+            if block.is_broken or not (block.calls or kind == "bare"):  # read in vain
+                self._markers += min(block.end - marker.end(), 10_000) // 10
+            if block.calls or kind in ("marked", "bare"):
+                return self._take_block(marker, block)
+        return self._drop(marker) if self._is_stray_token(marker) else self._keep(marker)
+
+    def _may_be_bare_call(self, marker: re.Match[str]) -> bool:
+        """A quick test, since pages and code are full of `<name>` and `[name(`."""
+        named = _NAME_FIRST.match(marker[0])
+        may_be_offered = not named or marker[0][0] == "[" or named[1] in self._tools
+        return may_be_offered and placement.is_apart(self._before)
+
+    def _keep(self, marker: re.Match[str]) -> int:
+        # A bare marker may end in the first character of the next.
+        end = marker.end() - (marker.lastgroup == "bare" and marker[0][-1] in "<{")
+        self._put(marker.string[marker.start() : end])
+        return end
+
+    def _drop(self, marker: re.Match[str]) -> int:
+        self._had_markup = True
+        self._is_framed |= marker.lastgroup == "header"
+        return marker.end()
 
     def _put(self, text: str) -> None:
         if self._closer:
-            self.reasoning.append(text)
             if text:
+                self.reasoning.append(text)
                 self._deltas.append(Reasoning(text))
             return
-        if self.had_markup and not self.answer:
+        if self._had_markup and not self._intact:
             text = text.lstrip()
         if text:
-            self._quoting.advance(text, first=not self.answer)
-            self.answer.append(text)
+            self._quoting.advance(text, first=not self._intact)
+            self._answer.append(text)
+            self._intact.append(text)
             self._deltas.append(Text(text))
             self._before = (self._before + text[-NEARBY:])[-NEARBY:]
 
-    def _open_thought(self, marker: re.Match[str]) -> None:
-        self._may_close_thought = False
-        if self._before.rpartition("\n")[2].strip() and "<|" not in marker[0]:
-            self._put(marker[0])  # named in a sentence
-            return
-        if len(self.answer) < NEARBY and not "".join(self.answer).strip():
-            self.answer = []
-        self.had_markup = True
-        text, start = marker.string, marker.start()
-        self._closer = next(closer for opener, closer in _THOUGHTS if opener.match(text, start))
+    @property
+    def _is_at_start(self) -> bool:
+        return len(self._answer) < NEARBY and all(map(str.isspace, self._answer))
 
-    def _close_unopened_thought(self, closer: str) -> None:
-        """Take the text so far as reasoning, since some templates open the tag themselves."""
-        if not self._may_close_thought or self._before.endswith((" ", '"', "'", "“")):
-            self._put(closer)
-            return
-        self.reasoning += self.answer
-        if thought := "".join(self.reasoning):
-            self._deltas += [Discard("that was reasoning", was_reasoning=True), Reasoning(thought)]
-        self.answer, self.calls, self._before = [], [], ""
-        self.had_markup, self._may_close_thought = True, False
-
-    def _may_be_call(self, marker: re.Match[str]) -> bool:
-        if not self.tools:
+    def _is_stray_token(self, marker: re.Match[str]) -> bool:
+        """Whether a token is a template's, around a message or left by a call that was parsed."""
+        kind, after = marker.lastgroup, _after(marker)
+        if kind == "closer":
+            is_at_edge = self._is_at_start or not after.strip()
+            return self._setting.has_calls and is_at_edge
+        if kind == "header" and self._is_at_start:
+            return self._had_markup or bool(after[:1].strip() and not placement.is_named("", after))
+        if kind not in ("header", "ending") or placement.is_named(self._before, ""):
             return False
-        if marker["closer"]:  # left over from a call that the server took out
-            return not self._before.rpartition("\n")[2].strip()
-        return bool(marker["marked"]) or may_be_made(self._before, self.prompt)
+        has_markup = self._had_markup or bool(self.calls) or self._setting.has_calls
+        is_last = not after.strip() and (placement.ends_sentence(self._before) or self._is_at_start)
+        return self._is_framed or (has_markup and is_last)
 
-    def _read_calls(self, text: str, marker: re.Match[str]) -> int:
-        block = read_block(text, marker.start(), self.tools)
-        end = max(block.end, marker.end())
-        resume = end
-        if block.broken or _INVENTED_RESULT.match(text, end):
-            thought_end = text.find("\n</think>", end) if self._may_close_thought else -1
-            resume = len(text) if thought_end < 0 else thought_end
-        after = text[resume : resume + NEARBY]
-        is_last = not after.replace("</think>", "").strip()
-        if marker["closer"] and not block.calls:
-            self.had_markup = True
-        elif (
-            not block.calls
-            or not (block.marked or is_last)
-            or is_shown(self._before, _MARKER.split(after, 1)[0], self.prompt)
-            or any(map(self.is_quoted, block.spans))
-        ):
-            resume = resume if block.calls and block.broken else end
-            self._put(text[marker.start() : resume])
+    def _open_thought(self, marker: re.Match[str]) -> int | None:
+        self._may_be_reasoning = False
+        text, start = marker.string, marker.start()
+        is_placed = self._is_at_start or (self._is_framed and "<|" in marker[0])
+        if not is_placed or ("think" not in marker[0] and self._was_asked_for(marker[0])):
+            return self._keep(marker)
+        thoughts = (one for one in THOUGHTS if one.opener)
+        closer = re.compile(
+            next(t for t in thoughts if re.compile(t.opener).match(text, start)).closer
+        )
+        after = _after(marker)
+        if not self._is_final and len(after) < _LOOK_AHEAD and not after.startswith("\n"):
+            return None
+        if self._only_names_tags(marker, closer):
+            return self._keep(marker)
+        if self._is_at_start and not self.calls:
+            self._clear_answer()
+        self._had_markup, self._closer = True, closer
+        return marker.end()
+
+    def _only_names_tags(self, opener: re.Match[str], closer: re.Pattern[str]) -> bool:
+        """Whether an answer begins with an opening tag because it is about that tag."""
+        text, start = opener.string, opener.end()
+        if end := closer.search(text, start):
+            is_placeholder = _PLACEHOLDER.fullmatch(text, start, end.start())
+            return bool(is_placeholder) and not _after(end).startswith(("\n", "<"))
+        if not self._is_final:
+            return False
+        has_call = any(marker["marked"] for marker in MARKER.finditer(text, start))
+        return not (self._setting.is_cut or has_call or text.startswith("\n", start))
+
+    def _close_thought(self, marker: re.Match[str]) -> int:
+        if marker[0] and self.reasoning and placement.is_quoted(self.reasoning[-1]):
+            is_closed_too = _after(marker)[:1] in tuple("\"'`”’」』»")
+            if is_closed_too:
+                return self._keep(marker)
+        self._closer = None
+        return marker.end()
+
+    def _close_unopened_thought(self, marker: re.Match[str]) -> int:
+        """Take the text so far as reasoning, since some templates open the tag themselves."""
+        after = _after(marker)
+        following = MARKER.match(after.lstrip())
+        precedes_markup = following and following.lastgroup in ("marked", "header")
+        is_placed = placement.ends_reasoning(self._before, after) or (
+            precedes_markup and not placement.is_named(self._before, "")
+        )
+        is_leftover = self._is_at_start and not self.calls and not self._had_markup
+        if not is_placed or not (self._may_be_reasoning or is_leftover):
+            return self._keep(marker)
+        if thought := "".join(self._intact):
+            self.reasoning.append(thought)
+            self._deltas += [Discard("that was reasoning", was_reasoning=True), Reasoning(thought)]
+        self._clear_answer()
+        self._had_markup, self._may_be_reasoning = True, False
+        return marker.end()
+
+    def _unwrap(self, marker: re.Match[str]) -> int:
+        """Drop the tags that ERNIE and Hunyuan put around all that follows their reasoning."""
+        text, after = marker.string, _after(marker)
+        follows_reasoning = self._is_at_start and (self._had_markup or self._setting.has_reasoning)
+        is_markup = after.lstrip().startswith("<") and not after.lstrip().startswith("<tool")
+        if marker["wrapper_end"] or not follows_reasoning or is_markup:
+            return self._keep(marker)
+        if self._was_asked_for(marker[0]):
+            return self._keep(marker)
+        if not self._is_final:
+            return self._drop(marker)
+        inside = text[marker.end() :].rstrip()
+        if not (inside.endswith(closer := f"</{marker[0][1:]}") or self._setting.is_cut):
+            return self._keep(marker)
+        self._had_markup = True
+        self.read(inside.removesuffix(closer))
+        return len(text)
+
+    def _was_asked_for(self, tag: str) -> bool:
+        request = self._setting.request
+        return tag in request.system or tag in request.transcript.prompt_before()
+
+    def _take_block(self, marker: re.Match[str], block: Block) -> int | None:
+        text, start = marker.string, marker.start()
+        end = max(block.end, marker.end() - 1, start + 1)
+        is_alone = self._is_at_start and not self._what_follows(text, end, block)[0].strip()
+        if not self._is_attempt(block, is_alone):
+            self._put(text[start:end])
+            return end
+        after, resume = self._what_follows(text, end, block)
+        standing = self._standing(block, after)
+        if standing is Standing.SHOWN:
+            self._put(text[start:resume])
+        elif not self._is_final:
+            self._has_stalled = True
+            return None
         else:
             self.calls += block.calls
-            self.last_calls = block.calls if is_last and block.marked else []
-            self.had_markup, self._before = True, ""
+            self.is_doubtful |= standing is Standing.DOUBTFUL
+            self.ends_in_calls = not after.strip()
+            self.last_calls = block.calls if self.ends_in_calls and block.is_marked else []
+            self._intact.append(text[start:resume])
+            self._before = ""
+            self._is_framed |= block.has_tokens
         return resume
+
+    def _what_follows(self, text: str, end: int, block: Block) -> tuple[str, int]:
+        """The prose after a block, and where reading can go on."""
+        after, resume = text[end : end + NEARBY], end
+        if block.is_broken or _INVENTED_RESULT.match(text, end):
+            thought_end = text.find("\n</think>", end) if self._may_be_reasoning else -1
+            resume = len(text) if thought_end < 0 else thought_end
+            after = _after_last_closer(text[end:resume]) if block.is_broken else ""
+        following = MARKER.match(after.lstrip())
+        is_thought = following and following.lastgroup in ("thought", "thought_end")
+        return "" if is_thought else after, resume
+
+    def _is_attempt(self, block: Block, is_alone: bool) -> bool:
+        """Whether a block is a call to an offered tool, or a try at one that can be answered."""
+        if not block.calls:
+            return False
+        if not block.is_broken:
+            if block.is_marked:
+                return any(block.offered(self._tools)) or (block.is_wrapped and is_alone)
+            return all(block.offered(self._tools))
+        if self._setting.is_cut and block.is_marked:
+            return True
+        written = block.calls[-1].written or ""
+        names_a_tool = any(block.offered(self._tools)) or any(
+            name in written[:NEARBY] for name in self._tools
+        )
+        if not block.is_marked:  # `[name(x) for x in xs]` is code
+            return (
+                is_alone
+                and all(block.offered(self._tools))
+                and "{" in written[:NEARBY].lstrip()[:3]
+            )
+        is_begun = _ARGUMENTS_BEGIN.search(written) and placement.is_apart(self._before)
+        return names_a_tool and bool(is_begun or (is_alone and block.may_grow))
+
+    def _standing(self, block: Block, after: str) -> Standing:
+        standing = placement.standing_of_call(
+            self._before, after, block.is_marked, block.has_tokens
+        )
+        if standing is Standing.SHOWN or not self._is_final:
+            return standing
+        request = self._setting.request
+        authors = {author_of(call, request) for call in block.calls}
+        # A small model's steps, which have a schema, hold results in the user's messages.
+        if "outside" in authors or (request.schema and "user" in authors):
+            return Standing.SHOWN
+        may_be_sample = (
+            not block.is_marked and request.choice == "auto" and self._prompt_names(block)
+        )
+        return Standing.DOUBTFUL if "user" in authors or may_be_sample else standing
+
+    def _prompt_names(self, block: Block) -> bool:
+        """Whether the prompt spells out a tool's name, as one that asks for a sample must."""
+        words = set(re.findall(r"\w+", self._setting.request.transcript.prompt_before(), re.A))
+        return any(call.name in words for call in block.calls)
+
+
+def _after(marker: re.Match[str]) -> str:
+    return marker.string[marker.end() : marker.end() + NEARBY]
+
+
+def _after_last_closer(rest: str) -> str:
+    """What follows an unreadable call, as far as can be told."""
+    ends = [closer.end() for closer in re.finditer(f"(?:{CLOSER}|\n```|\\}})(?=\n\n)", rest)]
+    return rest[ends[-1] :][:NEARBY] if ends else ""

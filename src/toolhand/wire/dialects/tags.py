@@ -2,24 +2,38 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from .dialect import Source
 
 
+@dataclass
 class Parameters:
-    """Reads one family's parameters, up to the end of the call."""
+    """One family's patterns: `call` and `end` enclose a call, and `opener` and `closer` a value."""
 
-    def __init__(self, call: str, end: str, opener: str, closer: str) -> None:
-        """Set the markers: `call` and `end` enclose a call, and `opener` and `closer` a value."""
-        self._opener, self._end = re.compile(rf"\s*{opener}"), re.compile(rf"\s*(?:{end})")
-        self._sign = re.compile(
-            rf"(?P<closed>{closer}(?=\s*(?:{opener}|{end})))"
-            rf"|(?P<call>{call})|(?P<end>{end})|(?P<next>(?<=\n){opener})"
+    call: str
+    end: str
+    opener: str
+    closer: str
+
+    @cached_property
+    def _opener(self) -> re.Pattern[str]:
+        return re.compile(rf"\s*{self.opener}")
+
+    @cached_property
+    def _sign(self) -> re.Pattern[str]:
+        return re.compile(
+            rf"(?P<closed>{self.closer}(?=\s*(?:{self.opener}|{self.end})))"
+            rf"|(?P<call>{self.call})|(?P<end>{self.end})|(?P<next>(?<=\n){self.opener})"
         )
+
+    def take_end(self, source: Source) -> bool:
+        return bool(source.take(re.compile(rf"\s*(?:{self.end})")))
 
     def read(self, source: Source) -> Iterator[tuple[re.Match[str], str]]:
         unseen = source.properties()
-        while not source.take(self._end):
+        while not self.take_end(source):
             opener = source.take(self._opener)
             if not opener:
                 source.peek()
