@@ -173,6 +173,11 @@ def test_searxng():
     ) as server:
         search = Search("searxng", url=server.origin).search_web
         assert asyncio.run(search("E")) == HIT
+        server.pages["/search"] = {"results": [], "unresponsive_engines": []}
+        assert asyncio.run(search("E")) == "No results were found."
+        server.pages["/search"] = {"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]}
+        with pytest.raises(ToolError, match="google: CAPTCHA"):
+            asyncio.run(search("E"))
         server.pages["/search"] = Raw("Forbidden", 403)
         with pytest.raises(ToolError, match=r"search\.formats"):
             asyncio.run(search("E"))
@@ -187,4 +192,5 @@ def test_ddgs(monkeypatch):
 
     monkeypatch.setattr(ddgs, "DDGS", Engine)
     assert asyncio.run(Search().search_web("x")) == HIT
-    assert asyncio.run(Search().search_web("nothing")) == "No results were found."
+    with pytest.raises(ToolError, match="may be blocking"):
+        asyncio.run(Search().search_web("nothing"))

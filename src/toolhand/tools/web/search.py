@@ -91,8 +91,13 @@ class Search:
         try:
             return ddgs.DDGS().text(query, max_results=self.max_results)
         except DDGSException as error:
+            # ddgs says this of a refusal or a captcha too, and real engines seldom find nothing.
             if str(error).startswith("No results"):
-                return []
+                raise ToolError(
+                    "The search engines sent nothing back, and may be blocking this machine. "
+                    "That does not show that nothing exists. Try other words or try later, or "
+                    "have the user set SEARCH_ENGINE to another service."
+                ) from None
             raise ToolError(f"The search failed: {str(error)[:200]}") from error
 
     async def _searxng(self, query: str) -> Any:
@@ -102,6 +107,12 @@ class Search:
         except ServiceError as error:
             hint = " Add json to search.formats in its settings." if error.status == 403 else ""
             raise ToolError(f"{error}{hint}") from None
+        if not reply.get("results") and (failed := reply.get("unresponsive_engines")):
+            named = (": ".join(map(str, one)) if isinstance(one, list) else one for one in failed)
+            raise ToolError(
+                f"SearXNG's engines failed ({'; '.join(map(str, named))[:300]}). "
+                "That does not show that nothing exists. Try again later."
+            )
         return reply.get("results") or []
 
     async def _keyed(self, query: str) -> Any:
