@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from toolhand.messages import Call
 
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
-_VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# Kimi and Gemini want a letter first, and DashScope keeps "search" for itself.
+_VALID = re.compile(r"(?!search\Z)[A-Za-z][A-Za-z0-9_-]{0,63}")
 # A namespace, the name sent twice, Kimi's counter, or a harmony token. Never arguments.
 _DECORATED = re.compile(
     r"\s*(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]{1,128}?)\1?(?::\d+|\(\)|\s*<\|.*)?\s*"
@@ -21,8 +22,10 @@ def safe_name(name: str) -> str:
     """The name as it is sent. The digest keeps 查天气 and 查邮编 apart."""
     if _VALID.fullmatch(name):
         return name
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:54] or "tool"
-    return f"{stem}_{digest(name)}"
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")
+    if not stem[:1].isalpha():
+        stem = f"tool_{stem}".rstrip("_")
+    return f"{stem[:54]}_{digest(name)}"
 
 
 def digest(text: str) -> str:
