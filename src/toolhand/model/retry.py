@@ -61,7 +61,8 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
             return ContextOverflow(message, status, failure.limit)
         case Kind.UNREACHABLE:
             advice = "Check the base URL, and that the server is running."
-            message = f"Cannot reach {where}: {said}. {advice}"
+            has_remedy = "SSL_CERT_FILE" in said  # the server did answer
+            message = f"Cannot reach {where}: {said}." + ("" if has_remedy else f" {advice}")
         case Kind.NO_CREDIT:
             message += " The account has no credit left; top it up."
         case Kind.BAD_KEY:

@@ -6,6 +6,8 @@ import functools
 import io
 import ipaddress
 import os
+import ssl
+import sys
 import urllib.request
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -13,6 +15,7 @@ from typing import Any
 
 import aiohttp
 from yarl import URL
+lazy import truststore
 lazy from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
 
 _Key = tuple[asyncio.AbstractEventLoop, str | None]
@@ -30,6 +33,8 @@ async def request(method: str, url: str | URL, **options: Any) -> aiohttp.Client
     key = asyncio.get_running_loop(), socks
     if key not in _pools:
         await _open(key)
+    if url.scheme == "https":
+        options["ssl"] = _trust()
     # A redirect could carry a key or a prompt to a host that the user never named.
     sending = _pools[key][0].request(
         method, url, proxy=None if socks else proxy, allow_redirects=False, **options
@@ -62,8 +67,16 @@ def explain(error: BaseException) -> str:
         return f"{by} answered {error.status} {error.message}"
     if isinstance(error, aiohttp.ClientProxyConnectionError):
         return f"the proxy at {error.host}:{error.port} cannot be reached"
-    if isinstance(error, aiohttp.ClientConnectorError):
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        error = error.certificate_error
+    elif isinstance(error, aiohttp.ClientConnectorError):
         error = error.os_error
+    if isinstance(error, ssl.SSLCertVerificationError):
+        reason = str(getattr(error, "verify_message", None) or error).rstrip(".")
+        return (
+            f"its certificate is not trusted ({reason}). If it comes from your own authority, "
+            "add that to the system's store, or name its file in SSL_CERT_FILE"
+        )
     if isinstance(error, ConnectionRefusedError):
         return "the connection was refused"
     return "it timed out" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
@@ -84,7 +97,27 @@ def proxy_for(scheme: str, host: str, port: int | None) -> str | None:
     proxy = proxies.get(scheme) or proxies.get("all")
     if not proxy or urllib.request.proxy_bypass(f"{host}:{port}"):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    # Desktops write socks:// for SOCKS 5, and httpx2 does not know that name.
+    return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
+
+
+@functools.cache
+def _trust() -> ssl.SSLContext | bool:
+    """The system's authorities. True stands for OpenSSL's, which aiohttp has already loaded."""
+    is_chosen = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    is_the_systems = sys.platform == "linux" and ssl.get_default_verify_paths().cafile
+    return True if is_chosen or is_the_systems else truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def network_cause(error: BaseException) -> BaseException | None:
+    """The refused connection or certificate beneath another library's error, if there is one."""
+    beneath: BaseException | None = error
+    while beneath and not isinstance(beneath, ssl.SSLError | ConnectionRefusedError):
+        if isinstance(beneath, BaseExceptionGroup):
+            beneath = beneath.exceptions[0]
+        else:
+            beneath = beneath.__cause__ or beneath.__context__
+    return beneath
 
 
 async def _open(key: _Key) -> None:

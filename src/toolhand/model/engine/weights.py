@@ -6,16 +6,21 @@ import os
 import shutil
 import sys
 import tempfile
+import urllib.request
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+lazy import httpx2
 lazy import mistralrs
-lazy from huggingface_hub import snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub import set_client_factory, snapshot_download, try_to_load_from_cache
+lazy from huggingface_hub.utils._http import hf_request_event_hook
 
+from toolhand.support import http
 from toolhand.wire.failure import Failure, Kind
+lazy from toolhand.support.routed import Routed
 
 _FILES = ["*.json", "*.safetensors", "*.jinja", "*.model", "merges.txt"]
 # With AVX2, the engine reads a prompt seven times faster at Q6K than at Q8_0.
@@ -33,13 +38,23 @@ def fetch(name: str) -> Path:
         if isinstance(config, str) and _is_complete(Path(config).parent):
             return Path(config).parent
         print(f"Downloading {name}, once.", file=sys.stderr)
+        if urllib.request.getproxies():  # otherwise the program's own choice of client stands
+            set_client_factory(_hub_client)
         return Path(snapshot_download(name, allow_patterns=_FILES, ignore_patterns=["*/*"]))
     except Exception as error:  # the hub's client raises its HTTP library's errors too
+        cause = http.network_cause(error)
+        why = http.explain(cause) if cause else type(error).__name__
         raise Failure(
-            f"{name} is not a folder, and cannot be downloaded ({type(error).__name__}). "
+            f"{name} is not a folder, and cannot be downloaded: {why}. "
             "Check the name, or set HF_ENDPOINT to a mirror",
             Kind.REFUSED,
         ) from error
+
+
+def _hub_client() -> httpx2.Client:
+    """The hub's usual client, with our choice of proxy. Its hook enforces HF_HUB_OFFLINE."""
+    hooks = {"request": [hf_request_event_hook]}
+    return httpx2.Client(transport=Routed(), event_hooks=hooks, follow_redirects=True, timeout=None)
 
 
 def _is_complete(folder: Path) -> bool:
