@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Generator, Iterable
 from typing import Any
 
 from toolhand.agent import callers
+from toolhand.agent.catalog import Catalog
 from toolhand.agent.driver import Driver
 from toolhand.agent.events import Event, Result
 from toolhand.agent.host import Host, run_apart
@@ -15,9 +16,7 @@ from toolhand.agent.settings import Settings, Setup
 from toolhand.agent.turn import TurnTaker
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError
-from toolhand.function.collect import collect
-from toolhand.function.finder import MAX_OFFERED, Finder
-from toolhand.messages import Offer
+from toolhand.function.tool import Tool
 from toolhand.model.model import Model
 from toolhand.session.session import Session
 from toolhand.support import tracing
@@ -39,15 +38,19 @@ class Agent:
         **options: Any,
     ) -> None:
         self.model = model if isinstance(model, Model) else Model(model)
-        self.tools = usable = offered = collect(tools)
-        finder = None
-        if len(usable) > MAX_OFFERED if find_tools is None else find_tools:
-            finder = Finder(self.tools)
-            offered, usable = collect([finder.tool]), collect([finder.tool, *usable.values()])
-        offer = Offer([tool.spec for tool in offered.values()])
-        reads = frozenset(name for name, tool in usable.items() if tool.effect == "read")
-        setup = Setup(self.model, usable, offer, finder, reads, Settings(), fields={})
-        self.setup = setup.override({"tool_choice": self.model.tool_choice, **options})
+        catalog = Catalog(tools, find_tools)
+        setup = Setup(self.model, catalog, catalog.latest, catalog.latest.offer, Settings(), {})
+        self._setup = setup.override({"tool_choice": self.model.tool_choice, **options})
+
+    @property
+    def setup(self) -> Setup:
+        self._setup = self._setup.updated()
+        return self._setup
+
+    @property
+    def tools(self) -> dict[str, Tool[..., Any]]:
+        """Its tools by name, with those of an MCP server as they were last listed."""
+        return self.setup.toolset.given
 
     @property
     def instructions(self) -> str:

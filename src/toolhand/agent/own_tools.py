@@ -28,11 +28,11 @@ class Toolbox:
 
     def offer(self) -> Offer:
         setup, tools = self._setup, self.usable()
-        if tools is setup.tools and not setup.finder:
+        if tools is setup.tools and not setup.toolset.finder:
             return setup.offer
         added = [] if tools is setup.tools else [view.READ_RESULT]
-        if setup.finder:
-            added += [*setup.finder.found_by(self._state.searches), setup.settings.tool_choice]
+        if finder := setup.toolset.finder:
+            added += [*finder.found_by(self._state.searches), setup.settings.tool_choice]
         names = [name for name in dict.fromkeys(added) if name not in setup.offer.schemas]
         specs = [tools[name].spec for name in names if name in tools]
         if specs != self._offer.functions[len(setup.offer.functions) :]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from toolhand.agent.catalog import Catalog, Toolset
 from toolhand.errors import UsageError
-from toolhand.function.finder import Finder
 from toolhand.function.output import NAME, Output, output_for
 from toolhand.function.tool import Tool
 from toolhand.messages import Offer
@@ -41,13 +41,22 @@ class Settings(Rules, frozen=True, kw_only=True):
 @dataclass(frozen=True, slots=True)
 class Setup:
     model: Model
-    tools: dict[str, Tool[..., Any]]
-    offer: Offer
-    finder: Finder | None
-    reads: frozenset[str]
+    catalog: Catalog
+    toolset: Toolset
+    offer: Offer  # the toolset's, with the tool for a typed answer
     settings: Settings
     fields: dict[str, Any]  # of the request
     output: Output | None = None
+
+    @property
+    def tools(self) -> dict[str, Tool[..., Any]]:
+        return self.toolset.usable
+
+    def updated(self) -> Setup:
+        """The setup with the catalog's latest tools."""
+        if (latest := self.catalog.latest) is self.toolset:
+            return self
+        return replace(self, toolset=latest, offer=_offer(latest, self.output))
 
     def override(self, keywords: dict[str, Any]) -> Setup:
         """The setup with these keywords on top. Those that are not settings are request fields."""
@@ -62,7 +71,7 @@ class Setup:
             raise UsageError(f"output= needs the name {NAME}. Rename that tool.")
         else:
             output = output_for(changes["output"])
-            offer = Offer([*(f for f in offer.functions if f["name"] != NAME), output.spec])
+            offer = _offer(self.toolset, output)
         settings, fields = structs.replace(self.settings, **changes), request_fields(fields)
         return replace(
             self, settings=settings, fields=self.fields | fields, output=output, offer=offer
@@ -78,3 +87,7 @@ class Setup:
                 f'tool_choice must be "auto", "none", "required" or one of {list(self.tools)}.'
             )
         return str(name)
+
+
+def _offer(toolset: Toolset, output: Output | None) -> Offer:
+    return Offer([*toolset.offer.functions, output.spec]) if output else toolset.offer

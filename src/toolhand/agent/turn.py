@@ -25,11 +25,12 @@ _MAX_COMPACTIONS = 4  # for one request
 class TurnTaker:
     def __init__(self, setup: Setup, session: Session, host: Host) -> None:
         self._setup, self._session, self._state, self._host = setup, session, session.state, host
-        self._toolbox = Toolbox(setup, session.state)
+        self._toolbox, self._has_refreshed = Toolbox(setup, session.state), False
 
     async def take(self) -> dict[str, Vetted]:
         """Store the model's next reply, and return the verdicts on its calls."""
         spent: list[RequestUsage] = []
+        await self._refresh_tools()
         try:
             reply, choice = await self._ask(spent)
             vetted = await self._check_calls(reply, choice)
@@ -58,13 +59,22 @@ class TurnTaker:
             # A forced choice that stayed on would never let the model answer.
             choice="auto" if state.has_had_a_valid_call and choice != "none" else choice,
             settings=setup.fields,
-            reads=setup.reads,
+            reads=setup.toolset.reads,
             answer_tool=output.NAME if setup.output else "",
         )
 
     async def vet(self, call: Call) -> Vetted:
+        if not self._has_refreshed:  # the run goes on from a pause, which may have been long
+            await self._refresh_tools()
         host = None if self._setup.settings.parallel else self._host
         return await vet(call, self._toolbox.usable(), self._setup.model.secrets, host)
+
+    async def _refresh_tools(self) -> None:
+        self._has_refreshed = True
+        if self._setup.catalog.changing:
+            await self._setup.catalog.refresh()
+            if (setup := self._setup.updated()) is not self._setup:
+                self._setup, self._toolbox = setup, Toolbox(setup, self._state)
 
     async def _ask(self, spent: list[RequestUsage]) -> tuple[Reply, str]:
         """Get a reply, compacting as needed. Also returns the tool choice that it was given."""

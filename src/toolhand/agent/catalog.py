@@ -1,0 +1,86 @@
+"""An agent's tools, kept up to date with the sets that change, such as MCP servers."""
+
+import asyncio
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from toolhand.function import output
+from toolhand.function.collect import collect
+from toolhand.function.finder import MAX_OFFERED, Finder
+from toolhand.function.tool import Tool, tool
+from toolhand.messages import Offer
+from toolhand.session import view
+
+_OUR_NAMES = {output.NAME, view.READ_RESULT, view.FIND_TOOLS}
+
+
+class Changing(Protocol):
+    namespace: str
+
+    def __iter__(self) -> Iterator[Tool[..., Any]]: ...
+
+    async def refresh(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Toolset:
+    """The tools at one moment."""
+
+    given: dict[str, Tool[..., Any]]
+    usable: dict[str, Tool[..., Any]]  # with the finder's
+    offer: Offer
+    finder: Finder | None
+    reads: frozenset[str]
+
+
+class Catalog:
+    def __init__(self, items: Iterable[Any], find_tools: bool | None = None) -> None:
+        listed = list(_flattened([items] if callable(items) or _changes(items) else items))
+        self.changing: list[Changing] = list(dict.fromkeys(filter(_changes, listed)))
+        self.fixed = collect([item for item in listed if not _changes(item)])
+        self._find_tools, self._lock = find_tools, threading.Lock()
+        self._names: dict[tuple[Changing, str], str] = {}
+        self._taken = {*self.fixed, *_OUR_NAMES}
+        self._seen = self._look()
+        self.latest = self._toolset()
+
+    async def refresh(self) -> None:
+        await asyncio.gather(*(source.refresh() for source in self.changing))
+        with self._lock:  # runs on other threads share it
+            if (now := self._look()) != self._seen:
+                self._seen = now
+                self.latest = self._toolset()
+
+    def _look(self) -> list[tuple[Changing, Tool[..., Any]]]:
+        return [(source, one) for source in self.changing for one in source]
+
+    def _toolset(self) -> Toolset:
+        given = self.fixed | collect([self._named(source, one) for source, one in self._seen])
+        usable, offered, finder = given, given, None
+        if len(given) > MAX_OFFERED if self._find_tools is None else self._find_tools:
+            finder = Finder(given)
+            offered, usable = collect([finder.tool]), collect([finder.tool, *given.values()])
+        reads = frozenset(name for name, one in usable.items() if one.effect == "read")
+        return Toolset(given, usable, Offer([one.spec for one in offered.values()]), finder, reads)
+
+    def _named(self, source: Changing, one: Tool[..., Any]) -> Tool[..., Any]:
+        """The tool under a name that is its own for good, so no approval passes to another."""
+        if (source, one.name) not in self._names:
+            name = one.name
+            while name in self._taken:
+                name = f"{source.namespace}_{name}"
+            self._taken.add(name)
+            self._names[source, one.name] = name
+        name = self._names[source, one.name]
+        return one if name == one.name else tool(one, name=name)
+
+
+def _changes(item: Any) -> bool:
+    return hasattr(item, "namespace") and hasattr(item, "refresh")
+
+
+def _flattened(items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        yield from _flattened(item) if isinstance(item, list | tuple) else [item]
