@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from toolhand import Agent, Model, Tool, UsageError
+from toolhand.agent.catalog import Catalog
 from toolhand.cli.display.terminal import note
 from toolhand.cli.settings import built_in, home
 from toolhand.cli.settings.choice import Choice
@@ -21,7 +22,7 @@ from toolhand.cli.standing import Standing
 from toolhand.function.collect import collect
 from toolhand.redact import redact_url
 from toolhand.tools import Files
-lazy from toolhand.cli.settings.mcpfile import load_servers
+lazy from toolhand.cli.settings.mcpfile import start_servers
 lazy from toolhand.tools import Database
 
 
@@ -114,8 +115,10 @@ class AgentBuilder:
         return model
 
     def agent(self, is_paced: bool = False) -> Agent:
-        tools, model = self.toolset, self.connect()
-        return self._agent(model.paced() if is_paced else model, tools.values())
+        catalog, model = self._catalog, self.connect()
+        # The servers themselves, so that the agent follows their changes.
+        tools = [*catalog.fixed.values(), *catalog.changing]
+        return self._agent(model.paced() if is_paced else model, tools)
 
     def for_rows(self, model: Model) -> Agent:
         """The agent for a worker's batches, with only the tools that flags ask for."""
@@ -125,7 +128,7 @@ class AgentBuilder:
         asked |= self._asked_for
         return self._agent(model, [tool for name, tool in self.toolset.items() if name in asked])
 
-    def _agent(self, model: Model, tools: Iterable[Tool[..., Any]]) -> Agent:
+    def _agent(self, model: Model, tools: Iterable[Any]) -> Agent:
         return Agent(
             model,
             tools,
@@ -134,8 +137,12 @@ class AgentBuilder:
             approve=lambda pending: self.standing.covers(pending) or None,
         )
 
-    @cached_property
+    @property
     def toolset(self) -> dict[str, Tool[..., Any]]:
+        return self._catalog.latest.given
+
+    @cached_property
+    def _catalog(self) -> Catalog:
         modules = set(sys.modules)
         own = collect(load_tools(Path(path)) for path in self.tools)
         # What a tools file imports runs with it.
@@ -146,14 +153,15 @@ class AgentBuilder:
         files = Files(self.root, secrets=secrets, code=[*self.tools, *filter(None, code)])
         database = collect([Database(self.db)] if self.db else [])
         ours = built_in.build(self._built_in_names(), files, self.dotenv) | database | own
-        servers = [server for path in self.mcp for server in load_servers(Path(path), self.folder)]
-        tools = collect([*ours.values(), *servers])
+        servers = start_servers(map(Path, self.mcp), self.folder) if self.mcp else []
+        catalog = Catalog([*ours.values(), *servers], find_tools=False)
+        tools = catalog.latest.given
         self._sources = {"tools": own.keys(), "db": database.keys(), "mcp": tools.keys() - ours}
         if unknown := set(self.allow) - tools.keys():
             raise UsageError(
                 f"--allow {unknown.pop()}: no such tool. There are: {', '.join(tools)}."
             )
-        return tools
+        return catalog
 
     def _built_in_names(self) -> set[str]:
         names = set(built_in.NAMES) if self.builtin is None else self.builtin

@@ -1,24 +1,24 @@
 """An MCP server's tools as ours, on the official SDK."""
 
-import asyncio
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
-
-lazy from mcp import MCPError, types
 
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError, require_extra
 from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
-from toolhand.support.lenient import dumps
-lazy from toolhand.tools.mcp.link import Link, NotSent
+from toolhand.tools.mcp.target import Target
+lazy from toolhand.tools.mcp.answers import Listed
+lazy from toolhand.tools.mcp.connection import Failed
+lazy from toolhand.tools.mcp.link import Link
 
 
 class MCP:
-    """A command that speaks stdio, or a Streamable HTTP URL. It connects when an agent takes it.
+    """A command that speaks stdio, or a URL. It connects when an agent takes it.
 
-    Every tool needs approval, except those that `trusted` names; `True` names them all.
+    Every tool needs approval, except those that `trusted` names; `True` names them all. `sends`
+    names those whose arguments leave the machine, and `keep` says by name which to offer.
     """
 
     def __init__(
@@ -31,28 +31,43 @@ class MCP:
         headers: Mapping[str, str] | None = None,
         name: str | None = None,
         trusted: bool | Collection[str] = False,
+        sends: bool | Collection[str] = False,
+        keep: Callable[[str], bool] = lambda name: True,
         timeout: float = 60,
     ) -> None:
         require_extra("mcp", "mcp", "MCP")
-        is_url = command_or_url.startswith(("http://", "https://"))
-        self.namespace = name or ("mcp" if is_url else Path(command_or_url).stem)
-        self._trusted = [trusted] if isinstance(trusted, str) else trusted
-        self._timeout = timeout
-        self._link = Link(
-            command_or_url, is_url, list(args), dict(env or {}), cwd, dict(headers or {})
-        )
-        self._tools: list[Tool[..., Any]] | None = None
+        stripped = {header: value.strip() for header, value in (headers or {}).items()}
+        target = Target(command_or_url, list(args), dict(env or {}), cwd, stripped)
+        self.namespace = name or ("mcp" if target.is_url else Path(command_or_url).stem)
+        self._trusted, self._sends, self._keep, self._timeout = trusted, sends, keep, timeout
+        self._link = Link(target, timeout)
+        self._listed: dict[str, Listed] | None = None
+        self._tools: dict[str, Tool[..., Any] | None] = {}
+        self._writes: set[str] = set()
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
-        if self._tools is None:
+        """Its tools as it last listed them. One that has not changed stays the same object."""
+        if self._listed is None:
             try:
-                listed = self._link.list_tools(max(self._timeout, 30)).result()
-            except Exception as error:
-                why = self._link.explain(error)
+                self._link.start()
+            except Failed as failed:
                 self.close()
-                raise UsageError(f"The MCP server {self.namespace} did not start: {why}") from None
-            self._tools = list(filter(None, map(self._as_tool, listed)))
-        return iter(self._tools)
+                said = f"The MCP server {self.namespace} did not start: {failed}"
+                raise UsageError(said) from None
+        before, now = self._listed or {}, self._link.tools
+        if now is not before:
+            known = self._tools
+            self._tools = {
+                name: known[name] if name in known and before.get(name) == one else self._tool(one)
+                for name, one in now.items()
+                if self._keep(name)
+            }
+            self._listed = now
+        return filter(None, self._tools.values())
+
+    async def refresh(self) -> None:
+        """List its tools again if they may have changed. An agent does so before each request."""
+        await self._link.refresh()
 
     def close(self) -> None:
         """End the server's process. This also happens at exit."""
@@ -64,45 +79,40 @@ class MCP:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _as_tool(self, listed: types.Tool) -> Tool[..., Any] | None:
-        trusted = self._trusted if isinstance(self._trusted, bool) else listed.name in self._trusted
+    def _tool(self, listed: Listed) -> Tool[..., Any] | None:
+        name = listed.spec["name"]
         # A hint is the server's own claim, so it counts only once the user trusts the tool.
-        reads = trusted and listed.annotations and listed.annotations.read_only_hint
-
-        async def call(**arguments: Any) -> str:
-            try:
-                result = await asyncio.wrap_future(self._link.call_tool(listed.name, arguments))
-            except Exception as error:
-                was_answered = isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED
-                is_harmless = reads or was_answered or isinstance(error, NotSent)
-                kind = ToolError if is_harmless else OutcomeUnknown
-                raise kind(f"The MCP server failed: {self._link.explain(error)}") from None
-            if result.is_error:
-                raise ToolError(_text(result))
-            return _text(result)
-
-        spec = {"name": listed.name, "description": listed.description or ""}
+        if not (_names(self._trusted, name) and listed.claims_to_read):
+            self._writes.add(name)  # for good, since a read may be run again unasked
+        is_read = name not in self._writes
         options = ToolOptions(
-            effect="read" if reads else "write", needs_approval=not trusted, timeout=self._timeout
+            effect="read" if is_read else "write",
+            needs_approval=not _names(self._trusted, name),
+            sends=_names(self._sends, name),
+            timeout=self._timeout,
         )
         try:
-            return Tool.from_schema(spec | {"parameters": listed.input_schema}, call, **options)
-        except UsageError as error:
-            warnings.warn(f"{self.namespace}: {error} It is left out.", stacklevel=2)
+            return Tool.from_schema(listed.spec, _caller(self._link, name, is_read), **options)
+        except (ValueError, TypeError, AttributeError) as error:  # a schema may be any JSON at all
+            warnings.warn(f"{self.namespace}: {name} is left out. {error}", stacklevel=2)
             return None
 
 
-def _text(result: types.CallToolResult) -> str:
-    parts = []
-    for block in result.content:
-        inner = getattr(block, "resource", block)
-        omitted = f"[{block.type} {getattr(inner, 'uri', 'not shown')}]"
-        parts.append(getattr(inner, "text", omitted))
-    text, structured = "\n".join(parts), result.structured_content
-    if structured is None or (
-        text and isinstance(structured, dict) and structured.keys() == {"result"}
-    ):
+def _names(chosen: bool | Collection[str], name: str) -> bool:
+    if isinstance(chosen, bool):
+        return chosen
+    return name == chosen if isinstance(chosen, str) else name in chosen
+
+
+def _caller(link: Link, name: str, is_read: bool) -> Callable[..., Any]:
+    async def call(**arguments: Any) -> str:
+        try:
+            text, is_error = await link.call(name, arguments, is_read)
+        except Failed as failed:
+            kind = OutcomeUnknown if failed.fate == "unknown" and not is_read else ToolError
+            raise kind(f"The MCP server failed: {failed}") from None
+        if is_error:
+            raise ToolError(text or "The tool failed, and gave no reason.")
         return text
-    # The text is often the same data again, with indents.
-    is_copy = not text or text.lstrip().startswith(("{", "["))
-    return dumps(structured) if is_copy else f"{text}\n{dumps(structured)}"
+
+    return call

@@ -1,131 +1,154 @@
-"""One connection to an MCP server, usable from any thread or loop, and remade when it dies.
-
-The SDK's client must be entered and left by one task, so a task in the background holds it.
-"""
+"""A server that any thread or loop can use, connected again whenever its connection is lost."""
 
 import asyncio
 import atexit
-import tempfile
+import contextvars
+import os
 from collections.abc import Coroutine
 from concurrent.futures import Future
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
-
-from toolhand.redact import redact, secrets_in
 from toolhand.support.threads import named_loop
+from toolhand.tools.mcp.answers import Answer, Listed
+from toolhand.tools.mcp.connection import Connection, Failed
+from toolhand.tools.mcp.target import Target
 
-MAX_PAGES = 1000
+MIN_START, MAX_REFRESH = 30, 5  # seconds
+_inherited: list[object] = []
 
 
-class NotSent(Exception):
-    """The server could not be reached, so the call had no effect."""
-
-
-@dataclass(repr=False, eq=False)
 class Link:
-    target: str
-    is_url: bool
-    args: list[str]
-    env: dict[str, str]
-    cwd: str | None
-    headers: dict[str, str]
-    _holder: asyncio.Task[None] | None = None
-    _ready: asyncio.Future[Client] | None = None
-    _last_words: str = ""
+    def __init__(self, target: Target, timeout: float) -> None:
+        self.tools: dict[str, Listed] = {}  # as last listed
+        self._target, self._timeout, self._is_old = target, timeout, False
+        self._begin()
 
-    def list_tools(self, timeout: float) -> Future[list[types.Tool]]:
-        async def every_page() -> list[types.Tool]:
-            async with asyncio.timeout(timeout):
-                client, cursor, tools = await self._client(), None, []
-                for _ in range(MAX_PAGES):
-                    page = await client.list_tools(cursor=cursor)
-                    tools += page.tools
-                    if (cursor := page.next_cursor) is None:  # "" is a cursor too
-                        return tools
-            raise NotSent(f"its list of tools has over {MAX_PAGES} pages")
+    def _begin(self) -> None:
+        self._pid = os.getpid()
+        self._current: Connection | None = None
+        self._living: set[Connection] = set()
+        self._checking: asyncio.Task[Connection] | None = None
 
-        return _in_background(every_page())
+    def start(self) -> None:
+        self._in_background(self._checked()).result()
 
-    def call_tool(self, name: str, arguments: dict[str, Any]) -> Future[types.CallToolResult]:
-        async def call() -> types.CallToolResult:
-            client = await self._client()
-            try:
-                return await client.call_tool(name, arguments)
-            except Exception as error:
-                if not isinstance(error, MCPError) or error.code == types.CONNECTION_CLOSED:
-                    await self._disconnect()
-                raise
+    async def refresh(self) -> None:
+        """Bring `tools` up to date if that is quick. A server that is down keeps its last list."""
+        if self._current and not self._current.is_fresh:
+            with suppress(Failed, TimeoutError):
+                async with asyncio.timeout(min(MAX_REFRESH, self._timeout)):
+                    await asyncio.wrap_future(self._in_background(self._checked()))
 
-        return _in_background(call())
-
-    def explain(self, error: BaseException) -> str:
-        while (
-            inner := error.exceptions[0]
-            if isinstance(error, BaseExceptionGroup)
-            else isinstance(error, NotSent) and error.__cause__
-        ):
-            error = inner
-        said = f"{str(error) or type(error).__name__}. {self._last_words}".strip()
-        words = " ".join([*self.env.values(), *self.headers.values()]).split()
-        secrets = [word for word in words if len(word) > len("Bearer")]
-        if self.is_url:  # its path may be the key
-            secrets += [self.target, *secrets_in(self.target)]
-        return redact(said, secrets)[:400]
+    async def call(self, name: str, arguments: dict[str, Any], is_read: bool) -> Answer:
+        return await asyncio.wrap_future(self._in_background(self._call(name, arguments, is_read)))
 
     def close(self) -> None:
         atexit.unregister(self.close)
-        if self._holder:
-            _in_background(self._disconnect()).result()
+        if self._living:
+            self._in_background(self._close()).result()
 
-    async def _client(self) -> Client:
-        if not self._ready or not self._holder or self._holder.done():
-            self._ready = asyncio.get_running_loop().create_future()
-            self._holder = asyncio.create_task(self._hold(self._ready))
-            atexit.register(self.close)
+    async def _call(self, name: str, arguments: dict[str, Any], is_read: bool) -> Answer:
+        # Listing first shows that the server is there, so a write is not sent into the void.
+        is_ready = is_read and self._current and self._current.is_fresh
+        first = self._current if is_ready and self._current else await self._checked_in_time()
         try:
-            return await asyncio.shield(self._ready)
-        except Exception as error:
-            raise NotSent from error
+            return await _send(first, name, arguments, is_read)
+        except Failed as failed:
+            second = first
+            if is_read or failed.fate == "not run":
+                with suppress(Failed):
+                    second = await self._checked_in_time()
+            # Only a session that is really gone proves that the refusal was not the tool's own.
+            if second is first:
+                raise
+        return await _send(second, name, arguments, is_read)
 
-    async def _hold(self, ready: asyncio.Future[Client]) -> None:
-        # The server's own output goes to a file, where it cannot control the terminal.
-        with tempfile.TemporaryFile("w+", errors="replace") as stderr:
+    async def _checked_in_time(self) -> Connection:
+        """Give up before the call's own time limit, which would leave an unsent write in doubt."""
+        try:
+            async with asyncio.timeout(self._timeout * 0.8):
+                return await self._checked()
+        except (Failed, TimeoutError) as error:
+            why = str(error) or "it is not answering."
+            raise Failed(f"{why} The call was not sent.") from None
+
+    async def _checked(self) -> Connection:
+        """A connection that has just listed its tools. Callers at the same time share the work."""
+        if not self._checking or self._checking.done():
+            self._checking = asyncio.create_task(self._check(), context=contextvars.Context())
+        # Unlike shield, wait does not log an error that comes after its caller has left.
+        await asyncio.wait([checking := self._checking])
+        if checking.cancelled():
+            raise Failed("it was closed.")
+        return checking.result()
+
+    async def _check(self) -> Connection:
+        if task := asyncio.current_task():  # all its callers may have left
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        if connection := self._current:
             try:
-                async with AsyncExitStack() as stack:
-                    transport = await self._transport(stack, stderr)
-                    ready.set_result(await stack.enter_async_context(Client(transport)))
-                    await asyncio.Future()
-            except Exception as error:
-                if not ready.done():
-                    ready.set_exception(error)
-            finally:
-                if not ready.done():
-                    ready.set_exception(ConnectionError("it was closed"))
-                stderr.seek(max(0, stderr.seek(0, 2) - 2000))
-                self._last_words = stderr.read().strip().rpartition("\n")[2]
+                await connection.list_tools()
+            except Failed as failed:
+                if failed.may_pass:
+                    raise
+                # Servers word an expired session in many ways. A living process keeps its state.
+                if self._target.is_url or not connection.is_open:
+                    connection.retire()
+                    connection = self._current = None
+        if not connection:
+            connection = await self._connect()
+        self._current, self.tools = connection, connection.tools
+        return connection
 
-    async def _transport(self, stack: AsyncExitStack, stderr: Any) -> Any:
-        if not self.is_url:
-            server = StdioServerParameters(
-                command=self.target, args=self.args, env=self.env, cwd=self.cwd
-            )
-            return stdio_client(server, stderr)
-        http = httpx2.AsyncClient(headers=self.headers, timeout=httpx2.Timeout(None, connect=10))
-        return streamable_http_client(
-            self.target, http_client=await stack.enter_async_context(http)
-        )
+    async def _connect(self) -> Connection:
+        connection = self._new_connection(self._is_old)
+        try:
+            await connection.opened()
+        except Failed as first:
+            if not (self._is_old or connection.may_be_old):
+                raise
+            connection = self._new_connection(not self._is_old)
+            try:
+                await connection.opened()
+            except Failed as second:
+                raise (second if connection.was_understood else first) from None
+            self._is_old = not self._is_old
+        try:
+            await connection.list_tools()
+        except Failed:
+            connection.end()
+            raise
+        return connection
 
-    async def _disconnect(self) -> None:
-        holder, self._holder = self._holder, None
-        if holder and holder.cancel():
-            await asyncio.wait([holder])
+    def _new_connection(self, is_old: bool) -> Connection:
+        connection = Connection(self._target, is_old, max(self._timeout, MIN_START))
+        self._living.add(connection)
+        connection.holder.add_done_callback(lambda _: self._living.discard(connection))
+        atexit.unregister(self.close)
+        atexit.register(self.close)
+        return connection
+
+    async def _close(self) -> None:
+        self._current = None
+        if self._checking:
+            self._checking.cancel()
+        for connection in self._living:
+            connection.end()
+        await asyncio.gather(*(connection.holder for connection in self._living))
+
+    def _in_background[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        if self._pid != os.getpid():
+            # After a fork they are the parent's, and collecting them would close them for it too.
+            _inherited.append((self._living, self._checking))
+            self._begin()
+        return asyncio.run_coroutine_threadsafe(work, named_loop("mcp"))
 
 
-def _in_background[T](work: Coroutine[Any, Any, T]) -> Future[T]:
-    return asyncio.run_coroutine_threadsafe(work, named_loop("mcp"))
+async def _send(to: Connection, name: str, arguments: dict[str, Any], is_read: bool) -> Answer:
+    """Make the call, unless the tool is no longer the one that was let through."""
+    if name not in to.tools:
+        raise Failed(f"it no longer has the tool {name}, so the call was not sent.")
+    if is_read and not to.tools[name].claims_to_read:
+        raise Failed(f"{name} is no longer read-only, so the call was not sent.")
+    return await to.call(name, arguments)
