@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from toolhand.messages import Call
 
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
-_VALID = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_VALID = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # Kimi and Gemini want a letter first
 _BETWEEN_WORDS = re.compile(r"[\s_-]")
 # A namespace, the name sent twice, Kimi's counter, or a template's tags. Never arguments.
 _DECORATED = re.compile(
@@ -23,8 +23,10 @@ def safe_name(name: str) -> str:
     """The name as it is sent. The digest keeps 查天气 and 查邮编 apart."""
     if _VALID.fullmatch(name):
         return name
-    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:54] or "tool"
-    return f"{stem}_{digest(name)}"
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")
+    if not stem[:1].isalpha():
+        stem = f"tool_{stem}".rstrip("_")
+    return f"{stem[:54]}_{digest(name)}"
 
 
 def digest(text: str) -> str:

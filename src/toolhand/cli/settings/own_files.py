@@ -11,7 +11,7 @@ from toolhand.cli.settings import home
 from toolhand.support.charset import decode
 from toolhand.tools.files import guarded
 
-_STRING = re.compile(r'"(?:\$\{\w+\}/)?([^"\n\0]{1,1000})"')
+_STRING = re.compile(r"""(["']?cwd["']?\s*[:=]\s*)?["'](?:\$\{\w+\}/?)?([^"'\n\0]{0,1000})["']""")
 
 
 def protect(tools: Iterable[str], mcp: Iterable[str], folder: Path) -> None:
@@ -27,8 +27,9 @@ def protect(tools: Iterable[str], mcp: Iterable[str], folder: Path) -> None:
 def _files_named_in(listing: Path, folder: Path) -> Iterator[Path]:
     """The files that an MCP file's commands may run, as scripts or as Python modules."""
     with suppress(OSError, UsageError):  # whoever loads the file reports that
-        words = _STRING.findall(decode(listing.read_bytes(), "It"))
-        paths = [os.path.expanduser(word) for word in words]
-        for start in [folder, *filter(os.path.isdir, (folder / path for path in paths))]:
+        strings = _STRING.findall(decode(listing.read_bytes(), "It"))
+        paths = {os.path.expanduser(word) for _, text in strings for word in (text, *text.split())}
+        starts = {folder / os.path.expanduser(text) for is_cwd, text in strings if is_cwd}
+        for start in {folder, listing.parent.parent, *starts}:  # the second is an editor's project
             names = (start / f"{path}{suffix}" for path in paths for suffix in ("", ".py"))
             yield from filter(os.path.isfile, names)
