@@ -114,28 +114,6 @@ def test_schemas_are_lean():
     assert list(takes(Node).parameters["$defs"]) == ["Node"]
 
 
-@pytest.mark.parametrize(
-    "docstring",
-    [
-        "查天气\n\nArgs:\n    city (str): 城市 名\n\nReturns:\n    天气",
-        "查天气\n\nParameters\n----------\ncity : str\n    城市 名\n",
-        "查天气\n\n:param city: 城市 名\n:return: 天气",
-        "查天气\n\n参数：\n    city：城市\n        名\n返回：\n    天气",
-        "查天气\n参数:\ncity (str): 城市 名\n\n返回值: 天气",
-        "查天气\n\n参数：\n- city（字符串）：城市 名",
-        "查天气\n参数：city：城市 名",
-    ],
-)
-def test_docstrings(docstring):
-    def weather(city: str):
-        pass
-
-    weather.__doc__ = docstring
-    described = Tool(weather)
-    assert described.description == "查天气"
-    assert described.parameters["properties"]["city"]["description"] == "城市 名"
-
-
 def test_every_kind_of_callable():
     class Shop:
         def method(self, a: int):

@@ -8,13 +8,15 @@ from typing import Any
 lazy import jsonschema_rs
 
 from toolhand.errors import InvalidArguments, UsageError
+from toolhand.function import drafts
 from toolhand.function.hints import UnfitParameter
 from toolhand.function.mending import Mender
-from toolhand.function.schema import Schema, follow
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert
+from toolhand.support.json_schema import Schema, follow
 from toolhand.support.lenient import is_deeper
 
+_MAX_DEPTH = 128  # levels of JSON in a schema, which is walked recursively
 _MAX_EXPLAINED = 10  # levels; listing the errors in a recursive union doubles in cost with each
 
 
@@ -26,9 +28,12 @@ def read_spec(spec: Mapping[str, Any]) -> tuple[Schema, Any]:
     options = {k: inner[k] for k in ("name", "description", "strict") if k in inner}
     if "strict" in spec:
         options["strict"] = spec["strict"]
-    parameters = copy.deepcopy(inner.get("parameters") or inner.get("input_schema") or {})
+    parameters = inner.get("parameters") or inner.get("input_schema") or {}
     if not isinstance(parameters, dict):
         raise UsageError(f'The "parameters" of {inner["name"]} must be a JSON Schema object.')
+    if is_deeper(parameters, _MAX_DEPTH):
+        raise UsageError(f"The schema of {inner['name']} is over {_MAX_DEPTH} levels deep.")
+    parameters = copy.deepcopy(parameters)
     parameters = {"type": "object", **parameters, "properties": parameters.get("properties") or {}}
     # Tutorials often put these one level too high.
     parameters |= {k: inner[k] for k in ("required", "additionalProperties") if k in inner}
@@ -37,12 +42,16 @@ def read_spec(spec: Mapping[str, Any]) -> tuple[Schema, Any]:
 
 def enforce(schema: Schema, shape: Shape, written_for: Shape) -> tuple[Schema, Mender, Convert]:
     """The schema less what has been bound since it was written, with its checks."""
-    validator = _validator(schema)
-    is_open = shape.rest and schema.get("additionalProperties", not schema["properties"])
+    checks_formats, schema = drafts.checks_formats(schema), drafts.upgrade(schema)
+    validator = _validator(schema, checks_formats)
+    lists_all = schema["properties"] and not any(
+        "properties" in part or "$ref" in part for part in _parts(schema)
+    )
+    is_open = shape.rest and schema.get("additionalProperties", not lists_all)
     supplied = shape.bound.keys() | (written_for.free.keys() - shape.free.keys())
     if supplied:
         schema = _without(schema, supplied)
-        validator = _validator(schema)
+        validator = _validator(schema, checks_formats)
     if not shape.rest and (extra := schema["properties"].keys() - shape.free.keys()):
         raise UsageError(f"Its schema lists {min(extra)!r}, which its function does not take.")
     needed = shape.free.keys() - shape.defaults.keys()
@@ -69,9 +78,22 @@ def enforce(schema: Schema, shape: Shape, written_for: Shape) -> tuple[Schema, M
     return schema, Mender(checked, closed=False), convert
 
 
-def _validator(schema: Schema) -> Any:
+def _parts(schema: Schema) -> list[Schema]:
+    """The other schemas that describe the same object, and so may list more parameters."""
+    parts = [{"$ref": schema["$ref"]}] if "$ref" in schema else []
+    inner = [part for key in ("anyOf", "oneOf", "allOf") for part in schema.get(key, ())]
+    inner += [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
+    for part in inner:
+        if isinstance(part, dict):
+            parts += [part, *_parts(part)]
+    return parts
+
+
+def _validator(schema: Schema, checks_formats: bool) -> Any:
     try:
-        return jsonschema_rs.validator_for(schema, retriever=_no_fetching)
+        return jsonschema_rs.validator_for(
+            schema, validate_formats=checks_formats, retriever=_no_fetching
+        )
     except ValueError as error:
         raise UsageError(f"Its schema is not valid: {str(error).splitlines()[0]}.") from None
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from toolhand.errors import InvalidArguments
-from toolhand.function.schema import Schema, follow
+from toolhand.support.json_schema import Schema, follow
 from toolhand.support.lenient import Unreadable, dumps, loads
 
 _TYPES = {

@@ -24,7 +24,7 @@ class Output:
         final_answer.__signature__ = Signature([parameter])  # type: ignore[attr-defined]
         self._kind, self._tool = kind, Tool(final_answer)
         self.spec = self._tool.spec
-        answer = self._tool.parameters["properties"]["answer"]
+        answer = self.spec["parameters"]["properties"]["answer"]
         if "properties" in answer and "$defs" not in self._tool.parameters:
             self.spec = {**self.spec, "parameters": answer}
 

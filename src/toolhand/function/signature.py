@@ -8,7 +8,7 @@ from typing import Any, Literal, Union
 import msgspec
 
 from toolhand.function.hints import ABSENT
-from toolhand.function.schema import Schema
+from toolhand.support.json_schema import Schema
 lazy from toolhand.function.typed import describe_with_pydantic
 
 Convert = Callable[[str], dict[str, Any]]
@@ -16,12 +16,8 @@ Convert = Callable[[str], dict[str, Any]]
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
 
-def describe(parameters: list[Parameter], notes: dict[str, str]) -> tuple[Schema, Convert]:
-    schema, convert = _plain(parameters) or describe_with_pydantic(parameters)
-    for name, described in schema["properties"].items():
-        if name in notes:
-            described.setdefault("description", notes[name])
-    return schema, convert
+def describe(parameters: list[Parameter]) -> tuple[Schema, Convert]:
+    return _plain(parameters) or describe_with_pydantic(parameters)
 
 
 def _plain(parameters: list[Parameter]) -> tuple[Schema, Convert] | None:

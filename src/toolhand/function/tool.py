@@ -29,6 +29,7 @@ from toolhand.function.rules import Rule
 from toolhand.function.shape import Shape
 from toolhand.function.signature import Convert, describe
 from toolhand.support import lenient
+from toolhand.support.json_schema import Schema, with_note
 from toolhand.support.text import clean
 
 
@@ -39,7 +40,7 @@ class Tool[**P, R](Declared):
         self,
         function: Callable[P, R],
         *,
-        parameters: schemas.Schema | None = None,
+        parameters: Schema | None = None,
         **options: Unpack[ToolOptions],
     ) -> None:
         self._declare(function, parameters, options)
@@ -58,7 +59,7 @@ class Tool[**P, R](Declared):
         return Tool(function, parameters=parameters, **(given | options))
 
     def _declare(
-        self, function: Any, parameters: schemas.Schema | None, options: Mapping[str, Any]
+        self, function: Any, parameters: Schema | None, options: Mapping[str, Any]
     ) -> None:
         if not (callable(function) or hasattr(function, "__get__")):
             raise UsageError(f"A {type(function).__name__} cannot be a tool. Pass a function.")
@@ -89,12 +90,10 @@ class Tool[**P, R](Declared):
         self.protected: bool | Rule = settled.get("protected", False)
         self.public: bool = settled.get("public", False)
         self.is_async = is_async(layers)
-        docstring = inspect.getdoc(face) or inspect.cleandoc(self.__doc__ or "")
-        described, self._notes = read_docstring(docstring)
-        self.description: str = clean(settled.get("description", described))
+        self._docstring = inspect.getdoc(face) or inspect.cleandoc(self.__doc__ or "")
         self._settled = settled
 
-    def _check_recipient(self, name: str, schema: schemas.Schema) -> None:
+    def _check_recipient(self, name: str, schema: Schema) -> None:
         known = {*self.shape.free, *self.shape.bound, *schema.get("properties", ())}
         if name not in known and not self.shape.rest:
             raise UsageError(f"sends names {name!r}, which is not one of its parameters.")
@@ -105,23 +104,35 @@ class Tool[**P, R](Declared):
         is_strict = bool(self._settled.get("strict"))
         try:
             schema, self._mender, self._convert = self._describe()
-            shown = schemas.strict(schema) if is_strict else schema
+            shown = schemas.portable(schemas.strict(schema) if is_strict else schema)
         except UsageError as error:
             raise type(error)(f"{self.name} cannot be a tool. {error}") from None
         self._parameters = schema
-        spec = {"name": self.name, "description": self.description, "parameters": shown}
+        description = clean(self._settled.get("description", self._described))
+        spec = {"name": self.name, "description": description, "parameters": shown}
         return {key: value for key, value in {**spec, "strict": is_strict}.items() if value}
 
+    @functools.cached_property
+    def description(self) -> str:
+        return str(self.spec.get("description", ""))
+
     @property
-    def parameters(self) -> schemas.Schema:
+    def parameters(self) -> Schema:
         _ = self.spec
         return self._parameters
 
-    def _describe(self) -> tuple[schemas.Schema, Mender, Convert]:
+    def _describe(self) -> tuple[Schema, Mender, Convert]:
+        hidden = {*self.shape.bound, *self.shape.instance}
         if "schema" in self._settled:
             schema, written_for = self._settled["schema"]
+            self._described, _ = read_docstring(self._docstring, hidden)
             return handwritten.enforce(schema, self.shape, written_for)
-        schema, convert = describe(parameters_of(self.shape), self._notes)
+        schema, convert = describe(parameters_of(self.shape))
+        properties = schema["properties"]
+        self._described, notes = read_docstring(self._docstring, hidden.union(properties))
+        for name in notes.keys() & properties.keys():
+            told = notes[name].told(has_hint=bool(properties[name]))
+            properties[name] = with_note(properties[name], clean(told))
         return schema, Mender(schema, closed=True), convert
 
     @functools.cached_property
@@ -182,9 +193,7 @@ class Tool[**P, R](Declared):
         return _bindable(bound, parameters=self._given, **options)
 
 
-def _bindable(
-    function: Any, *, parameters: schemas.Schema | None = None, **options: Any
-) -> Tool[..., Any]:
+def _bindable(function: Any, *, parameters: Schema | None = None, **options: Any) -> Tool[..., Any]:
     """A tool that may yet be wrapped, so a parameter that must be bound is no error until use."""
     made: Tool[..., Any] = Tool.__new__(Tool)
     made._declare(function, parameters, options)

@@ -10,10 +10,11 @@ from pydantic.fields import FieldInfo
 
 from toolhand.errors import InvalidArguments
 from toolhand.function.hints import UnfitParameter
-from toolhand.function.schema import Schema, lean
+from toolhand.function.schema import lean
 from toolhand.function.structs import for_pydantic
 from toolhand.function.validator import validator_for
 from toolhand.support import lenient
+from toolhand.support.json_schema import Schema
 
 _REST = "**"  # the field that gathers what goes to **kwargs
 
