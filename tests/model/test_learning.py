@@ -44,7 +44,7 @@ def test_a_refused_schema_concerns_only_its_own_agent(message):
             (first := Agent(model, [odd])).run("Go")
         Agent(model, [add]).run("Go")
         first.run("Go")
-    assert has_tools(endpoint) == [False, True, False] and len(endpoint.paths) == 4
+    assert has_tools(endpoint) == [False, True, False] and len(endpoint.paths) == 5
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The Responses API. Both directions are checked against the official SDK's types."""
 
+import json
+
 import pytest
 from endpoint import Raw, refusal, serve
 from openai.types import responses as sdk
@@ -133,3 +135,52 @@ def test_tools_can_go_in_the_prompt_on_this_api_too():
     last = endpoint.requests[-1]
     assert "tools" not in last and "double(n: integer)" in last["instructions"]
     assert [item["role"] for item in last["input"]] == ["user", "assistant", "user"]
+
+
+def saying(text, phase):
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return ANSWER | {"phase": phase, "content": content}
+
+
+def with_items(*output):
+    events = []
+    for item in output:
+        events.append({"type": "response.output_item.added", "item": item})
+        texts = (part["text"] for part in item.get("content", ()))
+        events += ({"type": "response.output_text.delta", "delta": text} for text in texts)
+    events.append({"type": "response.completed", "response": {"output": output}})
+    stream = [f"data: {json.dumps(event)}\n\n" for event in events]
+    return lambda request: Raw(stream if request.get("stream") else {"output": output})
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_commentary_is_not_the_answer_and_goes_back_with_its_phase(stream):
+    adding, checking = saying("Adding.", "commentary"), saying("Checking.", "commentary")
+    replies = with_items(adding, CALL), with_items(checking), with_items(checking, ANSWER)
+    with serve(*replies, then=with_items(ANSWER)) as endpoint:
+        agent, session = Agent(endpoint.model(api="responses"), [add]), Session()
+        *events, result = (
+            agent.stream("1+2?", session=session)
+            if stream
+            else [agent.run("1+2?", session=session)]
+        )
+        agent.run("Again?", session=session)
+    assert result.text == "3"
+    assert [e.text for e in events if isinstance(e, Text)] == (["Adding.", "3"] if stream else [])
+    said = [(i["content"], i["phase"]) for i in endpoint.requests[-1]["input"] if "phase" in i]
+    assert said == [("Adding.", "commentary"), ("Checking.", "commentary"), ("3", "final_answer")]
+
+
+def test_any_incomplete_reply_is_cut():
+    body = {"status": "incomplete", "incomplete_details": {"reason": "new"}, "output": [ANSWER]}
+    with serve(Raw(body)) as endpoint:
+        assert Agent(endpoint.model(api="responses")).run("1+2?").cut
+
+
+def test_chats_own_fields_and_parts_are_not_sent():
+    file = {"filename": "a.pdf", "file_data": "data:application/pdf;base64,"}
+    session = Session.from_messages([{"role": "user", "content": [{"type": "file", "file": file}]}])
+    with serve(response(ANSWER)) as endpoint, pytest.warns(UserWarning, match="no seed"):
+        Agent(endpoint.model(api="responses", n=1, seed=4), [add]).run(session=session)
+    check_types(request := endpoint.requests[0])
+    assert request["input"][0]["content"] == [{"type": "input_file", **file}]

@@ -19,6 +19,7 @@ class RequestUsage(Struct, omit_defaults=True):
     charged: float | None = None  # from the endpoint, or from Model(price=…)
     started: float = 0
     seconds: float = 0
+    cache_write_tokens: int = 0  # the misses that were stored, which can cost more
 
     @property
     def cache_miss_tokens(self) -> int:
@@ -36,10 +37,12 @@ class RequestUsage(Struct, omit_defaults=True):
             input_tokens=self.input_tokens,
             output_tokens=self.output_tokens,
             cache_read_tokens=self.cache_hit_tokens,
+            cache_write_tokens=max(0, min(self.cache_write_tokens, self.cache_miss_tokens)),
         )
+        model = self.model.removeprefix("models/")  # as Gemini lists them
         try:
             price = genai_prices.calc_price(
-                tokens, self.model, provider_id=self.provider, genai_request_timestamp=when
+                tokens, model, provider_id=self.provider, genai_request_timestamp=when
             )
         except LookupError, ValueError:
             return None
@@ -52,10 +55,30 @@ class RequestUsage(Struct, omit_defaults=True):
         self.input_tokens = _first(usage, "prompt_tokens", "input_tokens")
         self.output_tokens = _first(usage, "completion_tokens", "output_tokens")
         self.reasoning_tokens = _first(made, "reasoning_tokens")
-        hits = _first(usage, "prompt_cache_hit_tokens", "cached_tokens")
+        hits = _first(usage, "prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")
         self.cache_hit_tokens = hits or _first(given, "cached_tokens")
+        writes = _first(usage, "cache_creation_input_tokens")
+        self.cache_write_tokens = writes or _first(given, "cache_write_tokens")
+        unlisted = _first(usage, "total_tokens") - self.input_tokens - self.output_tokens
+        if unlisted > 0 and self.input_tokens:
+            if (
+                unlisted == self.cache_hit_tokens + self.cache_write_tokens
+            ):  # counted as Claude does
+                self.input_tokens += unlisted
+            else:  # Gemini and xAI leave thinking out of the output, though it is paid for as such
+                self.output_tokens += unlisted
+                self.reasoning_tokens = self.reasoning_tokens or unlisted
         if isinstance(cost := usage.get("cost"), int | float):
-            self.charged = cost
+            self.charged = cost + _paid_upstream(usage, cost)
+
+
+def _paid_upstream(usage: dict[str, Any], cost: float) -> float:
+    """What the user's own key paid behind OpenRouter, whose `cost` is then only its fee."""
+    details = usage.get("cost_details")
+    upstream = details.get("upstream_inference_cost") if isinstance(details, dict) else None
+    if isinstance(upstream, int | float) and usage.get("is_byok", upstream > cost):
+        return upstream
+    return 0
 
 
 def _first(counts: Any, *keys: str) -> int:

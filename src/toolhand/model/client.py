@@ -12,8 +12,9 @@ from toolhand.model.protocol import Attempts, Capabilities, Transport
 from toolhand.model.servers import SilentLosses
 from toolhand.wire import apis
 from toolhand.wire.failure import Failure, Kind
-from toolhand.wire.quirks import Quirk, Quirks
+from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
+lazy from toolhand.wire.plainer.tools import as_meant
 
 
 @dataclass
@@ -46,6 +47,8 @@ class Client:
             prompt = request.schema and self.encode(replace(request, schema=None), quirks, stream)
             await self._losses.check_history(request, prompt or body, reader)
             reply = reader.reply()
+            if has_plainer_schemas(quirks):
+                reply.calls = as_meant(reply.calls, request, quirks)
             if request.offer.functions and not reply.calls and Quirk.PROMPTED not in quirks:
                 await self._losses.check_tools(body, reader)
         except Failure as failure:

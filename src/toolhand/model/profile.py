@@ -24,8 +24,9 @@ _WARNINGS = {
     Quirk.NO_FORCED_CHOICE: "refuses tool_choice, so it is asked for in words",
     Quirk.NO_PARALLEL_FIELD: "refuses parallel_tool_calls, so it is left out",
 }
+_PLAINER = {Quirk.PLAIN_SCHEMAS, Quirk.FLAT_SCHEMAS}
 _TAKE_AWAY = {*_WARNINGS, Quirk.PROMPTED, Quirk.RESPONSES, Quirk.NO_STREAM, Quirk.NO_SCHEMA}
-_TAKE_AWAY |= {Quirk.NO_REASONING, Quirk.NO_SIGNATURES, Quirk.NO_STREAM_OPTIONS}
+_TAKE_AWAY |= {Quirk.NO_REASONING, Quirk.NO_SIGNATURES, Quirk.NO_STREAM_OPTIONS, *_PLAINER}
 # Fields that have no bearing on what else an endpoint accepts.
 _HARMLESS = {"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed"}
 _HARMLESS |= {"max_tokens", "max_completion_tokens", "stop", "user", "metadata", "prompt_cache_key"}
@@ -49,7 +50,7 @@ class Profile:
             self._has_taken_tools = True
         for quirk, refusal in attempts.guesses.items():
             if quirk not in self.quirks_for(request):
-                self._announce(quirk, refusal)
+                self._announce(quirk, refusal, request)
             if quirk not in _TAKE_AWAY or refusal.is_certain:
                 self._shared |= {quirk}
             elif len(cases := self._cases.setdefault(quirk, set())) < _MAX_CASES:
@@ -57,11 +58,13 @@ class Profile:
                 is_contradicted = quirk is Quirk.PROMPTED and self._has_taken_tools
                 cases.add(narrow if refusal.is_about_one_tool or is_contradicted else wide)
 
-    def _announce(self, quirk: Quirk, refusal: Failure) -> None:
+    def _announce(self, quirk: Quirk, refusal: Failure, request: Request) -> None:
         logging.getLogger("toolhand").info("%s has the quirk %s.", self._model, quirk)
         warning = _WARNINGS.get(quirk)
         if quirk is Quirk.PROMPTED and refusal.is_about_one_tool:
             warning = "refuses this agent's tools as they are, so they go in the prompt"
+        if quirk in _PLAINER and any(f.get("strict") for f in request.offer.functions):
+            warning = _WARNINGS[Quirk.NO_STRICT]
         if warning:
             warnings.warn(f"{self._model} {warning}.", stacklevel=2)
 

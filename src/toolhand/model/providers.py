@@ -23,7 +23,14 @@ class Provider(NamedTuple):
 
 
 _THINKS = (Quirk.ALWAYS_REASONING, Quirk.MAX_TOKENS)
-_MISTRAL = (Quirk.SHORT_IDS, Quirk.NO_USER_AFTER_TOOL, Quirk.NO_STREAM_OPTIONS, Quirk.NO_REASONING)
+_MISTRAL = (
+    Quirk.SHORT_IDS,
+    Quirk.NO_USER_AFTER_TOOL,
+    Quirk.NO_STREAM_OPTIONS,
+    Quirk.NO_REASONING,
+    Quirk.MAX_TOKENS,
+)
+_QWEN = (Quirk.ASK_FOR_PARALLEL, Quirk.SHORT_QUOTA)
 _GOOGLE = "https://generativelanguage.googleapis.com/v1beta/openai"
 _ALIBABA = "https://dashscope{}.aliyuncs.com/compatible-mode/v1"
 
@@ -34,8 +41,8 @@ PROVIDERS = {provider.name: provider for provider in [
              "deepseek", _THINKS),
     Provider("openai", "https://api.openai.com/v1", "OPENAI", "gpt-5.4-mini", r"gpt-|o\d",
              "openai", (Quirk.NO_REASONING,)),
-    Provider("qwen", _ALIBABA.format(""), "DASHSCOPE", "qwen-plus", "qwen|qwq"),
-    Provider("qwen-intl", _ALIBABA.format("-intl"), "DASHSCOPE", "qwen-plus"),
+    Provider("qwen", _ALIBABA.format(""), "DASHSCOPE", "qwen-plus", "qwen|qwq", quirks=_QWEN),
+    Provider("qwen-intl", _ALIBABA.format("-intl"), "DASHSCOPE", "qwen-plus", quirks=_QWEN),
     Provider("kimi", "https://api.moonshot.ai/v1", "MOONSHOT", "kimi-k3", "kimi-|moonshot-",
              "moonshotai"),
     Provider("kimi-cn", "https://api.moonshot.cn/v1", "MOONSHOT", "kimi-k3"),

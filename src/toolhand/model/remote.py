@@ -16,6 +16,7 @@ from toolhand.model.endpoint import Endpoint
 from toolhand.model.protocol import Receive
 from toolhand.support import http
 from toolhand.wire.failure import Failure, Kind
+from toolhand.wire.quirks import Quirk
 
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError)
 _GATHER = 0.005  # seconds
@@ -24,12 +25,14 @@ _LINGER = 0.25  # seconds to wait for the end of a complete stream, to keep its 
 
 def _parse_base_url(text: str) -> URL:
     try:
-        url = URL(text.strip().rstrip("/").removesuffix("/chat/completions"))
+        url = URL(text.strip())
     except ValueError:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
         raise UsageError("The base URL must look like http://localhost:8000/v1.")
-    return url
+    # Azure's portal gives the whole address, with ?api-version after it.
+    path = url.raw_path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
+    return url.with_path(path, encoded=True, keep_query=True)
 
 
 class Remote:
@@ -40,6 +43,8 @@ class Remote:
         bearer = {"Authorization": f"Bearer {key}"} if key and not self._base.user else {}
         self._headers = {"Content-Type": "application/json", **bearer, **headers}
         self._urls: dict[str, URL] = {}
+        provider = endpoint.provider
+        self._has_short_quota = bool(provider and Quirk.SHORT_QUOTA in provider.quirks)
 
     async def open(self, method: str, path: str, body: bytes) -> aiohttp.ClientResponse:
         """Send a request, and raise Failure unless it is accepted. Use it in `async with`."""
@@ -55,7 +60,7 @@ class Remote:
         if response.status < 300:
             return response
         async with response:
-            raise await _refusal(response)
+            raise await _refusal(response, self._has_short_quota)
 
     async def post(self, path: str, body: bytes, receive: Receive) -> None:
         try:
@@ -64,12 +69,12 @@ class Remote:
         except http.ERRORS as error:
             raise Failure(f"The connection broke: {http.explain(error)}", Kind.DROPPED) from None
 
-    async def probe(self, path: str) -> dict[str, Any]:
+    async def probe(self, path: str, **query: str) -> dict[str, Any]:
         """Read a JSON object from the API (models) or beside it (/props), or else nothing."""
         base = self._base.path.rstrip("/")
         url = self._base.with_path(
             base.removesuffix("/v1") + path if path[0] == "/" else f"{base}/{path}"
-        )
+        ).with_query({**self._base.query, **query})
         with suppress(*http.ERRORS, msgspec.DecodeError):
             async with (
                 asyncio.timeout(5),
@@ -108,13 +113,13 @@ async def _gather(response: aiohttp.ClientResponse) -> None:
                 transport.resume_reading()
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> Failure:
+async def _refusal(response: aiohttp.ClientResponse, has_short_quota: bool) -> Failure:
     if response.status < 400:
         target = URL(response.headers.get("Location", "")).with_query(None)
         return Failure(f"It redirects to {target}", Kind.BAD_MODEL, response.status)
-    failure = Failure.from_body(await http.read(response) or b"no details", response.status)
-    failure.wait = _requested_wait(response.headers)
-    failure.may_retry = response.headers.get("x-should-retry") != "false"
+    body, wait = await http.read(response) or b"no details", _requested_wait(response.headers)
+    failure = Failure.from_body(body, response.status, wait, has_short_quota)
+    failure.may_retry &= response.headers.get("x-should-retry") != "false"
     return failure
 
 

@@ -54,7 +54,7 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
     """The error for the user: what the endpoint said, and what to do about it."""
     where, status = URL(endpoint.url).host_port_subcomponent or "the embedded model", failure.status
     said = redact(str(failure), secrets)  # endpoints quote the key that they refuse
-    said = " ".join(said.split())[:400].rstrip(".")
+    said = " ".join(said.split())[:600].rstrip(".")
     message = f"{where} answered {status}: {said}." if status else f"{said} (from {where})."
     match failure.kind:
         case Kind.OVERFLOW:
@@ -68,6 +68,8 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
             message += f" {endpoint.key_advice}"
         case Kind.BAD_MODEL:
             message += f" Check the model's name ({endpoint.model}) and the base URL."
+        case Kind.RATE_LIMIT if not (failure.may_retry or failure.wait):
+            message += " The quota will not come back soon; try later, or use another model."
         case _ if failure.wait:
             message += f" Try again in {failure.wait:.0f} s."
     error = EndpointError(message, status)

@@ -23,7 +23,8 @@ class LocalServer(Capabilities):
 
     async def drops_tools(self) -> bool:
         """Whether llama-server ignores `tools`, as it does when the model's template has none."""
-        abilities = (await self._probe("/props")).get("chat_template_caps")
+        props = await self._probe("/props", model=self._model)  # a router serves several
+        abilities = props.get("chat_template_caps")
         return isinstance(abilities, dict) and abilities.get("supports_tools") is False
 
     async def context(self) -> int | None:
@@ -35,7 +36,9 @@ class LocalServer(Capabilities):
         """The size in the model's name, or else the one that the server gives."""
         if billions := _billions(self._model):
             return billions
-        for entry in entries(await self._probe("models"), "data"):
+        listed = entries(await self._probe("models"), "data")
+        # A server of one model answers to any name, but a router lists all that it has.
+        for entry in [one for one in listed if len(listed) == 1 or one.get("id") == self._model]:
             if isinstance(meta := entry.get("meta"), dict) and type(meta.get("n_params")) is int:
                 return float(meta["n_params"] / 1e9)
         details = (await self._ollama_entry("/api/tags")).get("details")

@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from toolhand.messages import Request
+from toolhand.messages import Offer, Request
 from toolhand.messages.names import safe_name
-from toolhand.wire import prompted, responses
+from toolhand.wire import encoding, prompted, responses
 from toolhand.wire.chat import writer as chat
 from toolhand.wire.chat.reader import ChatReader
-from toolhand.wire.quirks import Quirk, Quirks
+from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
 from toolhand.wire.responses import ResponsesReader
+lazy from toolhand.wire.plainer.tools import as_sent
+
+_LONGEST_DESCRIPTION = 1024  # characters, on Azure
 
 
 class Api(NamedTuple):
@@ -35,6 +38,12 @@ def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
         request = replace(request, postscript=_choice_in_words(request.choice, quirks))
     if is_prompted:
         request = prompted.without_native_tools(request, quirks)
+    if has_plainer_schemas(quirks):
+        request = as_sent(request, quirks)
+    if Quirk.SHORT_DESCRIPTIONS in quirks:
+        request = _with_short_descriptions(request)
+    if Quirk.ASK_FOR_PARALLEL in quirks:
+        request = replace(request, settings={"parallel_tool_calls": True} | request.settings)
     if request.choice != "auto" and (
         Quirk.NO_FORCED_CHOICE in quirks or not request.offer.functions
     ):
@@ -45,6 +54,20 @@ def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
         request = replace(request, settings=dict(request.settings))
         del request.settings["parallel_tool_calls"]
     return api_for(quirks).write(model, request, quirks, stream)
+
+
+def _with_short_descriptions(request: Request) -> Request:
+    def make() -> tuple[Offer, list[str]]:
+        functions, moved = [], []
+        for function in request.offer.functions:
+            if len(text := function.get("description", "")) > _LONGEST_DESCRIPTION:
+                moved.append(f"About the tool {safe_name(function['name'])}:\n{text}")
+                function = function | {"description": f"{text[:200]}… (see the system message)"}
+            functions.append(function)
+        return Offer(functions), moved
+
+    offer, moved = encoding.cached_tools(request, __name__, make)
+    return replace(request, offer=offer, system="\n\n".join(filter(None, [request.system, *moved])))
 
 
 def _choice_in_words(choice: str, quirks: Quirks) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from toolhand.messages import Request, User
+from toolhand.messages import Message, Reply, Request, ToolResults, User
 from toolhand.messages.names import safe_name
 from toolhand.wire.quirks import Quirk, Quirks
 
@@ -20,6 +21,16 @@ def history(request: Request, key: object, write: Callable[[int], list[Json]]) -
     for position in range(len(encoded), len(transcript.messages)):
         encoded.append(encode(write(position))[1:-1])
     return encoded
+
+
+def turns(message: Message, quirks: Quirks) -> list[Message]:
+    """The message, or its share of turns that have one call each, for an endpoint that needs so."""
+    if Quirk.ONE_CALL_A_TURN not in quirks or isinstance(message, User):
+        return [message]
+    if isinstance(message, Reply):
+        return [replace(message, calls=message.calls[:1])]
+    split = [m for pair in message.pairs for m in (Reply(calls=[pair[0]]), ToolResults([pair]))]
+    return [*split[1:]]  # the first call stays in the reply that made it
 
 
 def body(fields: Json, name: str, items: list[bytes], postscript: str) -> bytes:

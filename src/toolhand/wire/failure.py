@@ -1,11 +1,10 @@
 """A failed attempt. An endpoint's words are read here, once; all other code goes by the kind."""
 
-import json
 import re
-from contextlib import suppress
 from enum import Enum, auto
-from typing import Any
 
+from toolhand.wire import wording
+from toolhand.wire.error_body import ErrorBody
 from toolhand.wire.quirks import Quirk, points_into_tools, revealed_by
 
 
@@ -24,32 +23,7 @@ class Kind(Enum):
     REFUSED = auto()  # for something in this one request
 
 
-_STATUSES = set(map(str, range(400, 600)))
-_BAD_SAMPLE = r"tool_use_failed|output_parse_failed|failed_generation|pars\w+ tool call"
-_NO_CREDIT = r"insufficient[_ ](?:quota|balance|credit)|credit balance|arrearage|余额不足|欠费"
-_OVERFLOW = (
-    r"context[ _](?:length|size|window)|maximum context|(?:prompt|input) is too long"
-    r"|too many tokens|token limit|input token count|range of input length|超[过出长].{0,12}长度"
-)
-_LIMIT = (
-    r"(?:n_ctx\W+|context (?:length|size|window)(?: is| of)?(?: only)?\W+|tokens > |token limit\W+"
-    r"|input length should be \[1, |tokens allowed \()(\d{3,8})"
-)
-_ABOUT_CONTENT = (
-    r"moderat|flagged|guardrail|content[ _-]?(?:polic|filter|management|safety|exists risk)"
-    r"|(?:usage|safety) (?:polic|guideline|system|check|filter)|inappropriate|prohibited content"
-    r"|sensitive (?:content|word|information)|data_?inspection|firewall|request (?:was )?blocked"
-    r"|敏感|违规|审核|不安全"
-)
-_ABOUT_MODEL = (
-    r"(?:unknown|invalid|unsupported|no such|not a valid)[ _]model(?![ _](?:output|response))"
-    r"|\bmodel\b\S*(?: \S+){0,3} (?:not (?:exist|found)|(?:been )?decommissioned)"
-    r"|model_not_(?:found|supported)|model (?:name|identifier)|模型不存在"
-)
-_ABOUT_KEY = (
-    r"(?:invalid|incorrect)[ _]api[ _-]?key|api[ _-]?key(?: is)?[ _](?:not valid|invalid|expired)"
-    r"|location is not supported"
-)
+_NO_QUIRK_HELPS = {Kind.RATE_LIMIT, Kind.NO_CREDIT, Kind.BAD_SAMPLE}
 
 
 class Failure(Exception):
@@ -72,50 +46,62 @@ class Failure(Exception):
         return failure
 
     @classmethod
-    def from_body(cls, body: bytes, status: int | None = None) -> Failure:
-        """Read any endpoint's error. Inside a 200, the status is the one that the error names."""
-        text = body[:20_000].decode(errors="replace")
-        error: Any = text
-        generation = None
-        with suppress(ValueError, RecursionError):
-            error = json.loads(body[:1_000_000])
-            text = json.dumps(error, ensure_ascii=False)[:20_000]  # patterns must see Chinese
-        while isinstance(error, list | dict) and error:
-            if isinstance(error, list):
-                error = error[0]
-                continue
-            generation = generation or error.get("failed_generation")
-            codes = [str(error.get(key)) for key in ("code", "status_code", "status")]
-            status = status or next((int(c) for c in codes if c in _STATUSES), None)
-            inner = next(filter(None, map(error.get, ("error", "message", "detail"))), None)
-            if inner is None or inner is True:
-                break
-            error = inner
-        failure = cls(str(error), _kind_of(text, status), status)
-        failure.generation = str(generation or "")
-        if failure.kind is Kind.OVERFLOW and (limit := re.search(_LIMIT, text, re.I)):
-            failure.limit = int(limit[1])
-        if status not in (None, 401, 402, 429) and failure.kind is not Kind.BAD_SAMPLE:
-            failure.suggests, failure.is_about_one_tool = revealed_by(text), points_into_tools(text)
+    def from_body(
+        cls,
+        body: bytes,
+        status: int | None = None,
+        wait: float | None = None,
+        has_short_quota: bool = False,
+    ) -> Failure:
+        """Read any endpoint's error. Inside a 200, the status is the one that the error names.
+
+        `wait` is from the headers. With `has_short_quota`, a spent quota is known to come back.
+        """
+        error = ErrorBody(body)
+        text, status = error.text, status or error.status
+        pause = error.wait() if wait is None else wait
+        kind = _kind_of(text, status, will_pass=has_short_quota or pause is not None)
+        failure = cls(error.reason, kind, status)
+        failure.generation = error.generation
+        failure.wait = pause if kind in (Kind.RATE_LIMIT, Kind.PASSING) else wait
+        if kind is Kind.RATE_LIMIT and re.search(wording.LONG_QUOTA, text):
+            failure.may_retry, failure.wait = False, wait
+        elif kind is Kind.OVERFLOW:
+            limits = (re.search(pattern, text, re.I) for pattern in wording.LIMITS)
+            failure.limit = next(
+                (int(found[1].replace(",", "")) for found in limits if found), None
+            )
+        elif kind not in _NO_QUIRK_HELPS and status != 401:
+            # An error in a stream may have no status, and then only a schema's words are certain.
+            is_refusal = status or re.search(wording.BAD_SCHEMA, text, re.I)
+            failure.suggests = revealed_by(text) if is_refusal else []
+            failure.is_about_one_tool = points_into_tools(text)
         return failure
 
 
-def _kind_of(text: str, status: int | None) -> Kind:
+def _kind_of(text: str, status: int | None, will_pass: bool) -> Kind:
     def says(pattern: str) -> bool:
         return bool(re.search(pattern, text, re.I))
 
-    if says(_BAD_SAMPLE):  # first, since it quotes the model, which may have said anything
+    if says(wording.BAD_SAMPLE):
         return Kind.BAD_SAMPLE
-    if status == 402 or says(_NO_CREDIT):
+    if status in (400, 422) and says(wording.BAD_SCHEMA):
+        return Kind.REFUSED
+    if says(wording.NO_CREDIT):
         return Kind.NO_CREDIT
-    if status == 429:
+    if status == 402 or says(wording.QUOTA):
+        is_short = (will_pass or says(wording.SHORT_QUOTA)) and status in (None, 402, 429)
+        return Kind.RATE_LIMIT if is_short else Kind.NO_CREDIT
+    if says(wording.NEVER_FITS):
+        return Kind.OVERFLOW
+    if status == 429 or says(wording.THROTTLE):
         return Kind.RATE_LIMIT
-    if says(_OVERFLOW):
+    if status == 413 or says(wording.OVERFLOW):
         return Kind.OVERFLOW
     if status is None or status in (408, 409) or status >= 500:
         return Kind.PASSING
-    if status in (400, 403, 422) and says(_ABOUT_CONTENT):
+    if status in (400, 403, 422) and says(wording.CONTENT):
         return Kind.REFUSED
-    if status in (401, 403, 407) or says(_ABOUT_KEY):
+    if status in (401, 403, 407) or says(wording.KEY):
         return Kind.BAD_KEY
-    return Kind.BAD_MODEL if status in (404, 405, 410) or says(_ABOUT_MODEL) else Kind.REFUSED
+    return Kind.BAD_MODEL if status in (404, 405, 410) or says(wording.MODEL) else Kind.REFUSED

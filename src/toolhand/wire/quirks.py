@@ -3,6 +3,8 @@
 import re
 from enum import StrEnum, auto
 
+from toolhand.wire.wording import BAD_SCHEMA
+
 
 class Quirk(StrEnum):
     PROMPTED = auto()  # tools go in the prompt
@@ -27,6 +29,12 @@ class Quirk(StrEnum):
     NAMED_RESULTS = auto()
     MAX_COMPLETION_TOKENS = auto()
     MAX_TOKENS = auto()
+    PLAIN_SCHEMAS = auto()  # only the commonest keywords, and safe property names
+    FLAT_SCHEMAS = auto()  # plain, and what is not simple is a string of JSON
+    SHORT_DESCRIPTIONS = auto()  # a tool's long description goes in the system message
+    ONE_CALL_A_TURN = auto()  # in the history
+    ASK_FOR_PARALLEL = auto()  # the model makes one call a turn unless parallel_tool_calls is sent
+    SHORT_QUOTA = auto()  # insufficient_quota is a limit for each minute, not an empty account
 
 
 Quirks = frozenset[Quirk]
@@ -41,6 +49,17 @@ def _refuses(field: str) -> str:
     return rf"(?:{field}).{{0,120}}{_REFUSED}|{_REFUSED}.{{0,120}}(?:{field})"
 
 
+# A refusal that seems to be of a tool's schema. One that gives no reason at all often is.
+_SCHEMA = (
+    rf"\A(?!.*response_format).*(?:{BAD_SCHEMA}|schema|\$ref\b|\b(?:any|one|all)_?Of\b"
+    r"|\btools?\.function|function\W+parameters|property (?:key|name)|tool names?\b"  # Ollama
+    r"|(?:tool|function) (?:definition|parameters)|(?:工具|函数).{0,8}(?:参数|定义)"
+    r"|grammar|generate parser|pattern must)"  # llama.cpp, LM Studio, xAI
+    r"|\A(?:Provider returned error: )?(?:Request contains an invalid argument"  # Gemini
+    r"|Improperly formed request"  # Bedrock
+    r"|(?:Invalid API parameter|API ?调用参数有误)[^:\n]*)\n"  # GLM
+)
+
 # The first match that changes the request is tried, so narrow patterns come first.
 _SIGNS = {
     Quirk.RESPONSES: r"v1/responses|responses api",  # OpenAI
@@ -51,7 +70,12 @@ _SIGNS = {
     Quirk.NO_SIGNATURES: _refuses("reasoning_details|extra_content"),
     Quirk.NO_REASONING: _refuses(r"reasoning_content|\breasoning\b")  # Groq, Cerebras
     + r"|reasoning_content.{0,40}(?:remove|input)",
-    Quirk.NO_STRICT: _refuses(r"\bstrict\b"),  # Bedrock
+    Quirk.NO_STRICT: rf"\bstrict\b|{_SCHEMA}",  # Bedrock; DeepSeek, unless every tool is strict
+    Quirk.ONE_CALL_A_TURN: r"(?:single|only (?:\w+ )?one) (?:tool|function)[ _-]?call"  # Llama 3
+    r"|one (?:tool|function)[ _-]?call (?:at a time|per|is)|at most (?:one|1) (?:tool|function)|"
+    + _refuses(r"(?:multiple|more than one|parallel) (?:tool|function)[ _-]?call"),  # Databricks
+    Quirk.SHORT_DESCRIPTIONS: r"description.{0,80}(?:too long|max\w* length|at most|exceed)"
+    r"|too long.{0,40}description",  # Azure
     Quirk.SHORT_IDS: r"length of 9|9 alphanumeric|length 9"  # Mistral's templates
     r"|(?:tool_calls?|tool_use|call_id).{0,20}id.{0,60}(?:too long|match pattern)",
     Quirk.NO_USER_AFTER_TOOL: r"role \W*user\W* after role \W*tool",  # Mistral
@@ -61,17 +85,28 @@ _SIGNS = {
     Quirk.NULL_CONTENT: r"content.{0,60}(?:non-empty|(?:not be|is) empty|at least 1 char)",
     Quirk.NAMED_RESULTS: r"function_response\.name|tool.{0,30}\bname\b.{0,20}(?:required|missing)",
     Quirk.MAX_COMPLETION_TOKENS: r"use \W*max_completion_tokens",  # OpenAI
-    Quirk.NO_FORCED_CHOICE: r"(?:support|invalid).{0,30}tool_choice|" + _refuses("tool_choice"),
+    Quirk.MAX_TOKENS: _refuses("max_completion_tokens"),  # Mistral
+    Quirk.NO_FORCED_CHOICE: r"(?:support|invalid|incompatible|may not).{0,30}tool_choice"  # Claude
+    r"|tool_choice.{0,60}(?:incompatible|not compatible|must be|only)|"  # Kimi, GLM
+    + _refuses("tool[_ ]choice"),
     Quirk.NO_PARALLEL_FIELD: r"parallel[ _](?:tool|function)[ _]?call",
     Quirk.NO_SCHEMA: r"response_format|json_schema|grammar",
     Quirk.ONLY_STREAM: r"only supports? stream|false for non-streaming"
     r"|stream must be (?:set to )?true",
     Quirk.NO_STREAM: _refuses(r"\bstream(?:ing)?\b") + r"|cannot use tools with stream",
+    Quirk.PLAIN_SCHEMAS: _SCHEMA,
+    Quirk.FLAT_SCHEMAS: _SCHEMA,
     Quirk.PROMPTED: r"enable-auto-tool-choice|--jinja|support tool use|"  # vLLM, llama.cpp
     + _refuses(r"\btools\b|tool[ _](?:use|call)|function[ _]?call|工具调用|函数调用")
-    + r"|function calling is not enabled",
+    + rf"|function calling is not enabled|{_SCHEMA}",
 }
-_PART_OF_A_TOOL = r"schema|parallel|parameters|properties|keyword|tools\W{1,3}\d|function\W+name"
+_PART_OF_A_TOOL = rf"{_SCHEMA}|parallel|multiple|parameters|properties|keyword|function\W+name"
+
+
+def has_plainer_schemas(quirks: Quirks) -> bool:
+    """Whether tools are sent in a plainer form. A prompt can hold any schema as it is."""
+    is_plainer = Quirk.PLAIN_SCHEMAS in quirks or Quirk.FLAT_SCHEMAS in quirks
+    return is_plainer and Quirk.PROMPTED not in quirks
 
 
 def revealed_by(refusal: str) -> list[Quirk]:
@@ -81,4 +116,4 @@ def revealed_by(refusal: str) -> list[Quirk]:
 
 def points_into_tools(refusal: str) -> bool:
     """Whether a refusal names a part of a tool, and so says nothing of other tools."""
-    return bool(re.search(_PART_OF_A_TOOL, refusal, re.I))
+    return bool(re.search(_PART_OF_A_TOOL, refusal, re.I | re.S))

@@ -1,11 +1,12 @@
 """OpenAI's Responses API, stateless: nothing is stored there, so reasoning items are sent back."""
 
+import warnings
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from toolhand.messages import Call, Message, Reply, Request, User
+from toolhand.messages import Call, Emit, Message, Reply, Request, User
 from toolhand.messages.names import safe_name
 from toolhand.wire import encoding
 from toolhand.wire.encoding import Json, encode
@@ -19,11 +20,18 @@ _NESTED = {
     "verbosity": ("text", "verbosity"),
     "response_format": ("text", "format"),
 }
+# Chat's fields that this API refuses. The first two lose nothing by being left out.
+_IMPLIED = {"n", "stream_options"}
+_CHAT_ONLY = _IMPLIED | {"stop", "seed", "frequency_penalty", "presence_penalty", "logit_bias"}
+_CHAT_ONLY |= {"logprobs", "prediction", "modalities", "audio", "web_search_options"}
 
 
 def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     fields: Json = {"model": model, "store": False, "include": ["reasoning.encrypted_content"]}
     fields |= {_RENAMED.get(name, name): value for name, value in request.settings.items()}
+    for name in fields.keys() & _CHAT_ONLY:
+        if fields.pop(name) and name not in _IMPLIED:
+            warnings.warn(f"The Responses API has no {name}, so it is left out.", stacklevel=2)
     for name in [name for name in _NESTED if name in fields]:
         value, (group, key) = fields.pop(name), _NESTED[name]
         if isinstance(value, dict) and "json_schema" in value:
@@ -40,7 +48,12 @@ def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     elif request.choice != "auto":
         fields["tool_choice"] = request.choice
     messages = request.transcript.messages
-    items = encoding.history(request, (model, quirks), lambda at: _items(model, messages[at]))
+
+    def write_message(position: int) -> list[Json]:
+        turns = encoding.turns(messages[position], quirks)
+        return [item for turn in turns for item in _items(model, turn)]
+
+    items = encoding.history(request, (model, quirks), write_message)
     return encoding.body(fields, "input", items, request.postscript)
 
 
@@ -62,7 +75,11 @@ def _items(model: str, message: Message) -> list[Json]:
     output = message.echo.get("output", {}) if message.model == model else {}
     said = [{"role": "assistant", "content": message.text, **output.get("message", {})}]
     calls = list(map(_call, message.calls))
-    return [*output.get("reasoning", []), *(said if message.text else []), *calls]
+    remarks = [
+        {"role": "assistant", "content": text, "phase": "commentary"}
+        for text in output.get("commentary", ())
+    ]
+    return [*output.get("reasoning", []), *remarks, *(said if message.text else []), *calls]
 
 
 def _call(call: Call) -> Json:
@@ -76,6 +93,8 @@ def _part(part: Json) -> Json:
     if isinstance(image := part.get("image_url"), dict):
         url, detail = image.get("url"), image.get("detail", "auto")
         return {"type": "input_image", "image_url": url, "detail": detail}
+    if isinstance(file := part.get("file"), dict):
+        return {"type": "input_file", **file}
     return part
 
 
@@ -92,6 +111,7 @@ class _Response(Struct):
 class _Event(_Response):
     type: str = ""
     delta: Any = None
+    item: Json | None = None
     response: _Response | None = None
 
 
@@ -105,6 +125,7 @@ class _Item(Struct):
     call_id: str = ""
     name: str = ""
     arguments: Any = None
+    phase: str | None = None
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
 
@@ -113,7 +134,14 @@ _decode = msgspec.json.Decoder(_Event).decode
 
 
 class ResponsesReader(Reader):
-    """Reads a reply: text from the deltas if there were any, and calls from the last event."""
+    """Reads a reply: text from the deltas if there were any, and calls from the last event.
+
+    Commentary is what the model says while it works. It is a reply's text only beside calls.
+    """
+
+    def __init__(self, request: Request, emit: Emit | None) -> None:
+        super().__init__(request, emit)
+        self._phase: str | None = None  # of the item that is streaming
 
     def take(self, document: bytes) -> None:
         event = _decode(document)
@@ -121,9 +149,12 @@ class ResponsesReader(Reader):
             raise Failure.from_body(document)
         if isinstance(event.delta, str):
             if event.type in ("response.output_text.delta", "response.refusal.delta"):
-                self.text.append(event.delta)
+                if self._phase != "commentary":
+                    self.text.append(event.delta)
             elif event.type.startswith("response.reasoning"):
                 self.reasoning.append(event.delta)
+        elif event.item and event.type == "response.output_item.added":
+            self._phase = event.item.get("phase")
         elif not event.type:
             self._take_response(event)
         elif event.response and event.type.endswith(("completed", "incomplete", "failed")):
@@ -134,15 +165,14 @@ class ResponsesReader(Reader):
         self.usage.count(response.usage or {})
         if response.error:
             raise Failure.from_body(encode(response.error))
-        reason = (response.incomplete_details or {}).get("reason") or "length"
-        self.finish = reason if response.status == "incomplete" else response.status or "completed"
-        self.done = True
-        had_text, had_reasoning = bool(self.text), bool(self.reasoning)
+        self.finish, self.done = _finish(response), True
+        had_reasoning, has_calls, messages = bool(self.reasoning), False, []
         output = self.echo.setdefault("output", {})
         for raw in response.output or []:
             item = msgspec.convert(raw, _Item)
             if item.type == "function_call":
                 self.fragments.add(object(), item.call_id, item.name, item.arguments)
+                has_calls = True
             elif item.type == "reasoning":
                 if not had_reasoning:
                     self.reasoning += [part.text for part in item.summary or item.content or []]
@@ -150,7 +180,30 @@ class ResponsesReader(Reader):
                     kept = {key: value for key, value in raw.items() if value is not None}
                     output.setdefault("reasoning", []).append(kept)
             elif item.type == "message":
-                if not had_text:
-                    self.text += [part.text or part.refusal for part in item.content or []]
-                if raw.get("phase"):
-                    output["message"] = {"phase": raw["phase"]}
+                messages.append(item)
+        self._take_messages(messages, has_calls, output)
+
+    def _take_messages(self, messages: list[_Item], has_calls: bool, output: Json) -> None:
+        answers = [item for item in messages if item.phase != "commentary"]
+        remarks = [_text(item) for item in messages if item.phase == "commentary"]
+        if answers and answers[-1].phase:
+            output["message"] = {"phase": answers[-1].phase}
+        if remarks and has_calls and not answers:
+            self.text, output["message"] = ["\n\n".join(remarks)], {"phase": "commentary"}
+        elif remarks:
+            self.text, output["commentary"] = list(map(_text, answers)), remarks
+            self.reasoning += [f"\n\n{text}" if self.reasoning else text for text in remarks]
+        elif not self.text:
+            self.text += map(_text, answers)
+
+
+def _text(message: _Item) -> str:
+    return "".join(part.text or part.refusal for part in message.content or [])
+
+
+def _finish(response: _Response) -> str:
+    """The status as chat's finish reason. A reply that is incomplete for any reason is cut."""
+    if response.status != "incomplete":
+        return "stop" if response.status in (None, "completed") else str(response.status)
+    reason = (response.incomplete_details or {}).get("reason")
+    return "content_filter" if reason == "content_filter" else "length"

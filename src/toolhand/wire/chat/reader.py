@@ -43,6 +43,11 @@ class _Choice(Struct, gc=False):
     error: Any = None
 
 
+class _Groq(Struct, gc=False):
+    error: Any = None  # why the stream stopped early
+    usage: dict[str, Any] | None = None
+
+
 class _Chunk(Struct, gc=False):
     choices: list[_Choice] | None = None
     id: Any = None
@@ -51,6 +56,10 @@ class _Chunk(Struct, gc=False):
     system_fingerprint: Any = None
     error: Any = None
     message: Any = None
+    msg: Any = None
+    detail: Any = None
+    base_resp: Any = None  # MiniMax
+    x_groq: _Groq | None = None
 
 
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
@@ -70,7 +79,7 @@ class ChatReader(Reader):
             chunk = _decode(document)
         except msgspec.DecodeError:
             chunk = _decode(_HALF_PAIR.sub(self._join_pair, document))
-        if chunk.error or (chunk.message and chunk.choices is None):
+        if chunk.error or (chunk.choices is None and _is_error(chunk)):
             raise Failure.from_body(document)
         if not self.usage.id and chunk.id:
             self.usage.id, self.fingerprint = str(chunk.id), str(chunk.system_fingerprint or "")
@@ -78,6 +87,11 @@ class ChatReader(Reader):
             self.usage.model = str(chunk.model)
         if chunk.usage:
             self.usage.count(chunk.usage)
+        if groq := chunk.x_groq:
+            if groq.usage and not chunk.usage:
+                self.usage.count(groq.usage)
+            if groq.error:
+                raise Failure.from_body(msgspec.json.encode({"error": groq.error}))
         for choice in chunk.choices or ():
             if choice.error:
                 raise Failure.from_body(msgspec.json.encode(choice.error))
@@ -158,6 +172,11 @@ class ChatReader(Reader):
                 {k: "".join(v) if isinstance(v, _Pieces) else v for k, v in block.items()}
                 for block in self._details
             ]
+
+
+def _is_error(chunk: _Chunk) -> bool:
+    has_failed = isinstance(chunk.base_resp, dict) and chunk.base_resp.get("status_code")
+    return bool(chunk.message or chunk.msg or chunk.detail or has_failed)
 
 
 class _Pieces(list[str]):

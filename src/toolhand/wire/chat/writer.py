@@ -63,10 +63,14 @@ def _tools(request: Request, quirks: Quirks) -> Raw:
 
 def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[Json]:
     message = request.transcript.messages[position]
-    if isinstance(message, Reply):
-        return [_reply(message, quirks, own=message.model == model)]
-    if isinstance(message, ToolResults):
-        return [_result(call, text, quirks) for call, text in message.pairs]
+    if not isinstance(message, User):
+        written = []
+        for turn in encoding.turns(message, quirks):
+            if isinstance(turn, Reply):
+                written.append(_reply(turn, quirks, own=turn.model == model))
+            elif isinstance(turn, ToolResults):
+                written += [_result(call, text, quirks) for call, text in turn.pairs]
+        return written
     before = request.transcript.messages[position - 1] if position else None
     needs_filler = (Quirk.ALTERNATING in quirks and isinstance(before, User | ToolResults)) or (
         Quirk.NO_USER_AFTER_TOOL in quirks and isinstance(before, ToolResults)
