@@ -6,13 +6,17 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import httpx2
 import jsonschema_rs
 import pytest
 from endpoint import Raw, refusal, serve
+from listening import listening
 from pydantic import Field
 
 from toolhand import Agent, EndpointError, Tool, tool
 from toolhand.messages import Call, Offer, Reply, Request, Transcript
+from toolhand.model.endpoint import Endpoint
+from toolhand.server.proxy import Proxy
 from toolhand.testing import call
 from toolhand.wire.plainer.tools import as_meant, as_sent
 from toolhand.wire.quirks import Quirk
@@ -151,6 +155,7 @@ def first_key(request):
         ("JSON schema conversion failed: Pattern must start with '^' and end with '$'", 500),
         ("json: cannot unmarshal number into Go struct field .tools.function.parameters", 400),
         ("Failed to initialize samplers: failed to parse grammar", 400),
+        ("Invalid tool schema: {'properties': {'response_format': {}, 'context_size': {}}}", 400),
         ("Request contains an invalid argument.", 400),
         ("API 调用参数有误，请检查文档。", 400),
     ],
@@ -207,6 +212,23 @@ def test_a_typed_answer_comes_back_under_its_real_names_on_the_responses_api():
         assert Agent(endpoint.model(api="responses"), output=Parcel).run("Go").output == Parcel(
             "A1"
         )
+
+
+def test_a_client_of_the_proxy_sees_only_its_own_names():
+    spec = {"name": "find", "parameters": {"properties": {"sort[by]": {"type": "string"}}}}
+    body = {"model": "m", "tools": [{"type": "function", "function": spec}]}
+    body["messages"] = [{"role": "user", "content": "Go"}]
+
+    def rule(request):
+        return "[" in first_key(request) and refusal("Property keys should match pattern")
+
+    with (
+        serve(lambda request: call("find", **{first_key(request): "age"}), rule=rule) as endpoint,
+        listening(Proxy(Endpoint("", endpoint.url, "")).app) as url,
+    ):
+        reply = httpx2.post(f"{url}/chat/completions", json=body).json()
+    (made,) = reply["choices"][0]["message"]["tool_calls"]
+    assert json.loads(made["function"]["arguments"]) == {"sort[by]": "age"}
 
 
 def test_losing_strictness_warns():

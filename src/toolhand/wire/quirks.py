@@ -51,7 +51,8 @@ def _refuses(field: str) -> str:
 
 # A refusal that seems to be of a tool's schema. One that gives no reason at all often is.
 _SCHEMA = (
-    rf"\A(?!.*response_format).*(?:{BAD_SCHEMA}|schema|\$ref\b|\b(?:any|one|all)_?Of\b"
+    r"\A(?:(?!.*response_format)|(?=.*(?:tool|function)))"  # a parameter may have that name too
+    rf".*(?:{BAD_SCHEMA}|schema|unsupported.keyword|\$ref\b|\b(?:any|one|all)_?Of\b"
     r"|\btools?\.function|function\W+parameters|property (?:key|name)|tool names?\b"  # Ollama
     r"|(?:tool|function) (?:definition|parameters)|(?:工具|函数).{0,8}(?:参数|定义)"
     r"|grammar|generate parser|pattern must)"  # llama.cpp, LM Studio, xAI

@@ -7,7 +7,7 @@ BAD_SAMPLE = (
 )
 # These quote a tool's parameters, which may have any names.
 BAD_SCHEMA = (
-    r"invalid (?:json )?schema|json schema|input_schema"  # OpenAI, Moonshot, Claude
+    r"invalid (?:tool )?schema|json schema|input_schema"  # OpenAI, Mistral, Moonshot, Claude
     r"|function_?declarations?|toolSpec|\btools(?:[.\[/]|\W?, )\d"  # Gemini, Bedrock
 )
 NO_CREDIT = (
