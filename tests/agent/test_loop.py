@@ -123,7 +123,9 @@ def test_going_in_circles_is_stopped_but_polling_is_not():
 
 def test_a_call_copied_as_text_does_not_run_again():
     text = '<tool_call>{"name": "add", "arguments": {"b": 2, "a": "1"}}</tool_call>'
-    result = Agent(ScriptedModel(call("add", a=1, b=2), text, text, "3"), [add]).run("Go")
+    result = Agent(ScriptedModel(call("add", a=1, b=2), text, "Yes", text, "Yes", "3"), [add]).run(
+        "Go"
+    )
     assert [bool(c.error) for c in result.calls] == [False, True, True]
 
 

@@ -96,3 +96,24 @@ def test_an_unknown_finish_reason_is_no_whole_answer(finish):
 
 def test_an_answer_that_fills_the_window_is_cut():
     assert ask(ending("Half of", "model_context_window_exceeded"))[0].cut
+
+
+def test_a_confirmed_call_gets_its_real_parameter_names_back():
+    def track(单号: str):
+        return 单号 * 2
+
+    def rule(request):
+        words = "tools.0.input_schema.properties: Property keys should match pattern"
+        return "单号" in request["tools"][0]["function"]["parameters"]["properties"] and refusal(
+            words
+        )
+
+    def doubtful(request):
+        (alias,) = request["tools"][0]["function"]["parameters"]["properties"]
+        return (
+            f'好的。\n<tool_call>{{"name": "track", "arguments": {{"{alias}": "7"}}}}</tool_call>'
+        )
+
+    with serve(doubtful, "Yes", "Done", rule=rule) as endpoint:
+        Agent(endpoint.model(), [track]).run("Go")
+    assert endpoint.requests[-1]["messages"][-1]["content"] == "77"

@@ -44,7 +44,7 @@ def test_a_refused_schema_concerns_only_its_own_agent(message):
             (first := Agent(model, [odd])).run("Go")
         Agent(model, [add]).run("Go")
         first.run("Go")
-    assert has_tools(endpoint) == [False, True, False] and len(endpoint.paths) == 4
+    assert has_tools(endpoint) == [False, True, False] and len(endpoint.paths) == 5
 
 
 @pytest.mark.parametrize(
@@ -197,3 +197,20 @@ def test_they_count_against_the_budget_when_the_run_goes_on():
         agent = Agent(endpoint.model(), [fetch, add], token_budget=200)
         with pytest.raises(LimitReached, match="240 tokens"):
             agent.run("Go")
+
+
+def test_a_tool_named_search_is_renamed_only_where_that_name_is_reserved():
+    def search(text: str):
+        return text
+
+    def rule(request):
+        is_named_so = request["tools"][0]["function"]["name"] == "search"
+        return is_named_so and refusal(
+            "InvalidParameter: Tool names are not allowed to be [search]"
+        )
+
+    said = '{"name":"search"}'
+    with serve(call("search_", text=said), "Done", rule=rule) as endpoint:
+        Agent(endpoint.model(), [search]).run("Go")
+    *_, made, result = endpoint.requests[-1]["messages"]
+    assert (made["tool_calls"][0]["function"]["name"], result["content"]) == ("search_", said)

@@ -269,7 +269,11 @@ def test_case_through_the_proxy(case, sdk):
         listening(Proxy(Endpoint("", endpoint.url)).app) as url,
     ):
         client = sdk.with_options(base_url=url)
-        if expect.get("error"):
+        if case["kind"] == "context-overflow":  # the history is the client's, so it must shorten it
+            with pytest.raises(openai.BadRequestError) as refused:
+                plain_loop(client, case, recording_tools(ran, case))
+            assert refused.value.code == "context_length_exceeded"
+        elif expect.get("error"):
             with pytest.raises(openai.APIError):
                 plain_loop(client, case, recording_tools(ran, case))
         else:

@@ -12,8 +12,9 @@ from toolhand.model.protocol import Attempts, Capabilities, Transport
 from toolhand.model.servers import SilentLosses
 from toolhand.wire import apis
 from toolhand.wire.failure import Failure, Kind
-from toolhand.wire.quirks import Quirk, Quirks
+from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
+lazy from toolhand.wire.plainer.tools import as_meant
 
 
 @dataclass
@@ -45,6 +46,8 @@ class Client:
             # A schema is no part of the prompt, so it must not count against the context.
             prompt = request.schema and self.encode(replace(request, schema=None), quirks, stream)
             await self._losses.check_history(request, prompt or body, reader)
+            if has_plainer_schemas(quirks):
+                reader.restore = lambda calls: as_meant(calls, request, quirks)
             reply = reader.reply(attempts.has_called_natively)
             attempts.doubt, attempts.lacks_call = reader.doubt, reader.lacks_call
             has_calls = reply.calls or reader.doubt

@@ -45,6 +45,7 @@ class Reader:
         self.finish = self.fingerprint = ""
         self.done = self.has_shown = self.lacks_call = False
         self.doubt: Doubt | None = None
+        self.restore: Callable[[list[Call]], list[Call]] = list  # from a plainer schema's spelling
         self._request, self._emit = request, emit
         self._framing = EventParser()
         self._documents = self._text_fed = self._reasoning_fed = 0
@@ -142,7 +143,8 @@ class Reader:
             calls = [replace(call, problem=problem) for call in calls]
         self.lacks_call = self.finish in _CALLED and not calls and self._may_call()
         self._show_rest(text, thought)
-        return Reply(text, calls, reasoning or thought.strip() or None, self.echo, cut=cut)
+        reasoned = reasoning or thought.strip() or None
+        return Reply(text, self.restore(calls), reasoned, self.echo, cut=cut)
 
     def _may_call(self) -> bool:
         return bool(self._request.offer.functions) and self._request.choice != "none"

@@ -109,9 +109,9 @@ async def _converse(model: Model) -> AsyncIterator[Finding]:
     yield _optional("cache hits", hits, "None reported. Turn on the server's prefix cache, if any.")
 
 
-async def _probe(model: Model, path: str) -> dict[str, Any]:
+async def _probe(model: Model, path: str, /, **query: str) -> dict[str, Any]:
     transport = model.client.transport
-    return await transport.probe(path) if isinstance(transport, Remote) else {}
+    return await transport.probe(path, **query) if isinstance(transport, Remote) else {}
 
 
 def _optional(check: str, works: bool, remedy: str) -> Finding:
@@ -121,7 +121,9 @@ def _optional(check: str, works: bool, remedy: str) -> Finding:
 async def _context(model: Model, entry: dict[str, Any]) -> Finding:
     size = model.window.limit or entry.get("max_model_len") or entry.get("context_length")
     if not size and not model.endpoint.is_hosted:
-        settings = (await _probe(model, "/props")).get("default_generation_settings")
+        settings = (await _probe(model, "/props", model=model.name)).get(
+            "default_generation_settings"
+        )
         size = settings.get("n_ctx") if isinstance(settings, dict) else None
     if not isinstance(size, int):
         return Finding("context size", "note", "Not stated. It is learned from the first overflow.")
