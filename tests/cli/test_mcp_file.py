@@ -102,6 +102,13 @@ def test_a_file_with_no_list_is_refused(text):
         targets(text)
 
 
+@pytest.mark.parametrize("rule", [{"excluded": ["a"]}, {"allowed": ["b"]}])
+def test_servers_that_the_file_switches_off(rule):
+    servers = {name: {"command": name} for name in "ab"}
+    Path("m.json").write_text(json.dumps({"mcp": rule, "mcpServers": servers}))
+    assert [one.namespace for one in load_servers(Path("m.json"), Path.cwd())] == ["b"]
+
+
 def test_tools_that_the_file_switches_off():
     with site_of(World(*map(listed, "abc"))) as site:
         fields = {"url": f"{site.origin}/old", "includeTools": ["a", "b"], "disabledTools": ["b"]}

@@ -91,6 +91,17 @@ def test_a_name_never_passes_to_another_server(site):
     assert site.world.ran == ["load"]
 
 
+@pytest.mark.parametrize("names", [("staging", "prod"), (None, None)])
+def test_an_approval_does_not_pass_to_another_server_after_a_restart(site, names):
+    with MCP(*command(LOAD), name=names[0]) as first, MCP(site.url, name=names[1]) as other:
+        paused = Agent(ScriptedModel(call("load", note="x")), [first, other]).run("Go")
+        (question,) = paused.pending
+        assert '"note": "x"' in question.preview and first.namespace in question.preview
+        paused.session.approve(question.id)
+        resumed = Agent(ScriptedModel("Done"), [other]).run(session=paused.session)
+    assert resumed.status == "paused" and site.world.ran == []
+
+
 def test_a_new_tool_keeps_the_rule_for_sending(site):
     loading = call("load", tools=[LOAD, listed("post", reads=True)])
     with MCP(site.url, trusted=True, sends=["post"]) as server:

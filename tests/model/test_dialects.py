@@ -121,7 +121,11 @@ def test_a_call_inside_an_argument_is_data(write):
         "Wrap calls in <tool_call> tags, and thoughts in <think> and </think>.",
         "[see(note)] and [1, 2] and a < b",
         "analysis of the data shows growth",
-        f"Here is the JSON:\n```json\n{BARE}\n```\nIt has two keys.",
+        f"Here it is.\n```xml\n{CALL}\n```\nIt has two keys.",
+        "<think> is the tag that opens reasoning, and </think> closes it.",
+        "<think>标签用于包裹思考过程，</think>表示思考结束。",
+        "Tokens:\n<tool_call>\n</tool_call>\n<think>\n</think>\nThat is all.",
+        '<tools>\n{"name": "save", "description": "x", "parameters": {}}\n</tools>',
         "找到结束标签</think>，只保留它后面的内容。",
         "结束标签是</think>\n\n它后面才是答案。",
         "The closing tag is:\n\n</think>\n\nIt ends the reasoning.",
@@ -168,6 +172,10 @@ def test_text_that_only_shows_a_call_is_the_answer(text, size):
         f"<thought>Maybe <tool_call>now</tool_call>? No.</thought>{CALL}",
         f"<think>Hm.</think>\n<answer>\n{CALL}\n</answer>",
         f"```xml\n{CALL}\n```",
+        f'{CALL}\n<tool_response>{{"ok": true}}</tool_response>',
+        f"save{dumps(ARGUMENTS)}",
+        f"Action: save\nAction Input: {dumps(ARGUMENTS)}",
+        f"✿FUNCTION✿: save\n✿ARGS✿: {dumps(ARGUMENTS)}",
     ],
 )
 def test_a_reply_that_is_only_a_call_runs_once_with_no_doubt(text):
@@ -177,7 +185,7 @@ def test_a_reply_that_is_only_a_call_runs_once_with_no_doubt(text):
 
 @pytest.mark.parametrize(
     "form",
-    ["Let me save it.\n{}", "Por ejemplo:\n\n{}", "{}\nThis is only an example.", "これです。\n{}\n\nよろしいですか？"],
+    ["Let me save it.\n{}", "Por ejemplo:\n\n{}", "I will:\n\n{}\n\nPlease wait.", "{}\nThis is only an example.", "これです。\n{}\n\nよろしいですか？"],
 )  # fmt: skip
 @pytest.mark.parametrize("call", [CALL, BARE, f"```json\n{BARE}\n```", WRITERS["v4"](ARGUMENTS)])
 @pytest.mark.parametrize("size", [1, None])
@@ -197,6 +205,11 @@ def test_a_call_that_the_prompt_names_or_holds_is_up_to_the_model(prompt):
 
 def test_a_lone_call_to_an_unknown_tool_is_reported_to_the_model():
     assert [call.name for call in read_text(CALL.replace("save", "sav")).calls] == ["sav"]
+
+
+def test_a_closing_tag_in_a_line_stays_when_the_prompt_is_about_it():
+    text = "模板写了开始标签。</think>是模型写的。"
+    assert read_text(text, User("为什么没有<think>？")).text == text
 
 
 def test_tags_that_the_prompt_asks_for_stay():

@@ -51,6 +51,8 @@ def test_an_overflow_is_recognised_with_its_limit(status, error, limit):
     ("status", "error", "kind"),
     [
         (429, QUOTA, Kind.NO_CREDIT),
+        (400, "max_tokens must be at least 1, got -53.", Kind.OVERFLOW),
+        (424, "Model produced invalid sequence as part of ToolUse.", Kind.BAD_SAMPLE),
         (429, QUOTA | {"message": "See https://example.com/error-code#token-limit"}, Kind.RATE_LIMIT),
         (429, QUOTA | {"message": "Allocated quota exceeded, please increase your quota limit."}, Kind.RATE_LIMIT),
         (429, QUOTA | {"message": "Free allocated quota exceeded."}, Kind.NO_CREDIT),

@@ -1,5 +1,7 @@
 """Asides about doubtful calls, replies that only lead up to one, and finish reasons."""
 
+from dataclasses import dataclass
+
 import pytest
 from endpoint import completion, refusal, serve
 
@@ -45,13 +47,18 @@ def test_an_aside_extends_the_request_is_paid_for_and_stays_out_of_the_history(n
         ("Yes", True), ("**yes**.", True), ("Yes, please run it.", True), ("是的。", True),
         ("<think>No? Hm.</think>Yes", True), ("No", False), ("Yes or No", False), ("Maybe", False),
         ("Yes, but do not run it.", False), ("Yesterday", False), ("是否", False), (WRITTEN, False),
-        (NATIVE, False), (refusal("Not this."), False),
+        (NATIVE, False), ("Answer: Yes", True),
     ],
     ids=lambda value: str(value)[:20],
 )  # fmt: skip
 def test_only_a_clear_yes_runs_the_call(verdict, runs):
     result, ran, _ = ask(DOUBTFUL, verdict, "3")
     assert (result.text, ran) == (("3", [3]) if runs else (DOUBTFUL, []))
+
+
+def test_a_refused_aside_runs_nothing_and_says_so():
+    with pytest.warns(UserWarning, match="no call in its reply was run"):
+        assert ask(DOUBTFUL, refusal("Not this."))[0].text == DOUBTFUL
 
 
 def test_an_aside_is_retried_and_an_outage_is_not_taken_for_a_no():
@@ -78,6 +85,7 @@ def test_an_answer_that_ends_in_a_colon_is_kept_if_the_model_stands_by_it():
     events, *_ = ask(NATIVE, "Total:", "Total:", stream=True)
     assert "".join(e.text for e in events if isinstance(e, Text)) == events[-1].text == "Total:"
     assert not any(isinstance(event, Discard) for event in events)
+    assert ask(NATIVE, "The drive is C:")[0].text == "The drive is C:"
     assert ask("for x in xs:")[0].text == "for x in xs:"
 
 
@@ -117,3 +125,20 @@ def test_a_confirmed_call_gets_its_real_parameter_names_back():
     with serve(doubtful, "Yes", "Done", rule=rule) as endpoint:
         Agent(endpoint.model(), [track]).run("Go")
     assert endpoint.requests[-1]["messages"][-1]["content"] == "77"
+
+
+def test_a_typed_answer_in_text_gets_its_real_property_names_back():
+    @dataclass
+    class Place:
+        城市: str
+
+    def names(request):
+        return list(request["tools"][0]["function"]["parameters"]["properties"])
+
+    def rule(request):
+        return names(request) == ["城市"] and refusal(
+            "tools.0.input_schema: Property keys should match"
+        )
+
+    with serve(lambda request: f'{{"{names(request)[0]}": "南京"}}', rule=rule) as endpoint:
+        assert Agent(endpoint.model(), output=Place).run("Go").output == Place("南京")

@@ -21,11 +21,12 @@ from toolhand.server.proxy import Proxy
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()))
 DEFAULTS = {"get_weather": {"unit": "celsius"}, "set_alarm": {"enabled": True, "label": None}}
-# These, and the nine cases of the kind "guard-not-meant", make 19 asides in all.
+# These, and the nine cases of the kind "guard-not-meant", make 20 asides in all.
 NEED_AN_ASIDE = {
     "hermes-after-prose", "qwen-xml-opener-missing-streamed", "dsml-v32-function-calls",
     "dsml-doubled-bars", "glm-multiline-typed", "muse-atem-after-prose", "invoke-after-stray-word",
     "tool-name-as-tag-json", "meant-in-german", "meant-though-prompt-says-dont-call",
+    "example-json-in-explanation",
 }  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from toolhand.wire import apis
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
-lazy from toolhand.wire.plainer.tools import as_meant
+lazy from toolhand.wire.plainer.tools import answer_as_meant, as_meant
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Client:
             if has_plainer_schemas(quirks):
                 reader.restore = lambda calls: as_meant(calls, request, quirks)
             reply = reader.reply(attempts.has_called_natively)
+            if request.answer_tool and has_plainer_schemas(quirks):
+                reply.text = answer_as_meant(reply.text, request, quirks)
             attempts.doubt, attempts.lacks_call = reader.doubt, reader.lacks_call
             has_calls = reply.calls or reader.doubt
             if request.offer.functions and not has_calls and Quirk.PROMPTED not in quirks:

@@ -1,6 +1,7 @@
 """Asks the model what it meant, when a reply's form leaves doubt. None of it enters the history."""
 
 import re
+import warnings
 from dataclasses import replace
 
 from toolhand.messages import (
@@ -20,9 +21,14 @@ from toolhand.wire.quirks import Quirk
 
 MAX_PREAMBLE = 300  # characters
 _MAX_QUOTED = 200  # characters of a call's arguments
-_YES = re.compile(r"\W*(?:yes|是的?)[*_`\"']*(?:[.,!。，！\n]|\s*\Z)", re.I)
+_YES = re.compile(
+    r"\W*(?:(?:the |my )?answer(?: is)?\W+)?(?:yes|是的?)[*_`\"']*(?:[.,!。，！\n]|\s*\Z)", re.I
+)
 _HEDGE = re.compile(r"\b(?:no|not|but|only|if|example)\b|n't|[不但只]", re.I)
-_CARRY_ON = "If you were about to call a tool, call it now. Otherwise, give your whole answer."
+_CARRY_ON = (
+    "If you were about to call a tool, call it now. If you were about to answer, answer in full. "
+    "If your last message was your whole answer, repeat it exactly."
+)
 # The question got no usable answer, though the endpoint works.
 _UNANSWERED = {Kind.REFUSED, Kind.EMPTY, Kind.OUT_OF_TOKENS, Kind.OVERFLOW, Kind.BAD_SAMPLE}
 
@@ -95,16 +101,19 @@ class Clarifying:
         except Failure as failure:
             if failure.kind not in _UNANSWERED:
                 raise
+            said = f"The model could not be asked what it meant ({failure.kind.name.lower()})"
+            warnings.warn(f"{said}, so no call in its reply was run.", stacklevel=2)
             return False
         return bool(_YES.match(answer.text)) and not _HEDGE.search(answer.text)
 
 
 def _whether_to_run(calls: list[Call]) -> str:
     listed = ", ".join(f"{call.name} {call.arguments[:_MAX_QUOTED]}" for call in calls[:8])
+    these, them = ("these calls", "any of them") if calls[1:] else ("this call", "it")
     return (
-        f"Your last message has this call in its text: {listed}\n"
-        "If you were only showing, quoting or offering it, the answer is No. "
-        "Do you want it to be run now?"
+        f"Your last message has {these} in its text: {listed}\n"
+        f"If you were only showing, quoting or offering {them}, the answer is No. "
+        f"Do you want {'them all' if calls[1:] else 'it'} to be run now?"
     )
 
 
@@ -129,4 +138,9 @@ def _announces_a_call(reply: Reply, request: Request) -> bool:
     if not text.endswith((":", "：")):
         return False
     last = request.transcript.messages[-1]
-    return isinstance(last, ToolResults) and all(text not in result for _, result in last.pairs)
+    if not isinstance(last, ToolResults):
+        return False
+    # The colon may belong to a value, as in "The drive is C:".
+    word = text.split()[-1]
+    sources = [request.transcript.prompt_before(), *(result for _, result in last.pairs)]
+    return not (re.fullmatch("[A-Z]:", word) or any(word in source for source in sources))

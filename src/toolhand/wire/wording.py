@@ -4,6 +4,7 @@
 BAD_SAMPLE = (
     r"tool_use_failed|output_parse_failed|failed_generation"  # Groq
     r"|pars\w+ tool call|failed to parse input at pos"  # Ollama, llama.cpp
+    r"|invalid sequence as part of ToolUse"  # Bedrock
 )
 # These quote a tool's parameters, which may have any names.
 BAD_SCHEMA = (
@@ -41,6 +42,7 @@ OVERFLOW = (
     r"[^.]{0,60}(?:exceed|(?:longer|greater|more) than)"  # Copilot, Poolside
     r"|(?:prompt|input) exceeds (?:the )?max|\"code\": \"?1261\b"  # GLM
     r"|reduce the length of the (?:messages|prompt|input)"  # Groq, Cerebras
+    r"|max_tokens must be at least 1, got -"  # vLLM, when the prompt leaves no room
     r"|`inputs` (?:tokens \+|must have less than)"  # Hugging Face's TGI
     r"|超[过出长].{0,12}长度|(?:上下文|输入|prompt).{0,10}(?:超长|过长|超限)"
 )

@@ -117,6 +117,12 @@ def _section(found: Any) -> dict[str, Any] | None:
         return None
     if isinstance(nested := found.get("mcp"), dict) and "servers" in nested:  # VS Code's settings
         found = found | {"mcp": nested["servers"]}
+    rules = nested if isinstance(nested, dict) else {}
+    allowed, excluded = (rules.get(key) for key in ("allowed", "excluded"))
+    if isinstance(allowed, list) or isinstance(excluded, list):  # Gemini CLI's rules, not servers
+        listed = _section({key: part for key, part in found.items() if key != "mcp"}) or {}
+        names = [name for name in listed if name in (listed if allowed is None else allowed)]
+        return {name: listed[name] for name in names if name not in (excluded or ())}
     sections = [found[key] for key in _SECTIONS if isinstance(found.get(key), dict)]
     return {name: entry for one in sections for name, entry in one.items()} if sections else None
 

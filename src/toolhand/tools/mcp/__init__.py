@@ -5,9 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import msgspec
+
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError, require_extra
 from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
+from toolhand.messages.names import digest
+from toolhand.redact import redact, redact_url
+from toolhand.support.lenient import dumps
 from toolhand.tools.mcp.target import Target
 lazy from toolhand.tools.mcp.answers import Listed
 lazy from toolhand.tools.mcp.connection import Failed
@@ -39,6 +44,9 @@ class MCP:
         stripped = {header: value.strip() for header, value in (headers or {}).items()}
         target = Target(command_or_url, list(args), dict(env or {}), cwd, stripped)
         self.namespace = name or ("mcp" if target.is_url else Path(command_or_url).stem)
+        # The mark tells apart servers with one name, and shows no secret of theirs.
+        place = redact_url(command_or_url) if target.is_url else " ".join([command_or_url, *args])
+        self._label = name or f"{self.namespace} ({digest(redact(place))})"
         self._trusted, self._sends, self._keep, self._timeout = trusted, sends, keep, timeout
         self._link = Link(target, timeout)
         self._listed: dict[str, Listed] | None = None
@@ -90,12 +98,20 @@ class MCP:
             needs_approval=not _names(self._trusted, name),
             sends=_names(self._sends, name),
             timeout=self._timeout,
+            # An approval holds only for its preview, so none passes to another server.
+            preview=lambda **arguments: (
+                f"{name} on the MCP server {self._label}:\n{_shown(arguments)}"
+            ),
         )
         try:
             return Tool.from_schema(listed.spec, _caller(self._link, name, is_read), **options)
         except (ValueError, TypeError, AttributeError) as error:  # a schema may be any JSON at all
             warnings.warn(f"{self.namespace}: {name} is left out. {error}", stacklevel=2)
             return None
+
+
+def _shown(arguments: dict[str, Any]) -> str:
+    return msgspec.json.format(dumps(arguments))
 
 
 def _names(chosen: bool | Collection[str], name: str) -> bool:

@@ -20,6 +20,7 @@ _GIVE_A_TOKEN = (
     'Give a valid token in its headers, as {"Authorization": "Bearer …"}. '
     "Signing in through a browser is not supported"
 )
+_TURNED_AWAY = {400, 401, 403, 404, 405, 406, 410, 413, 415, 429}  # before anything ran
 _REMEDIES = {401: _GIVE_A_TOKEN, 403: _GIVE_A_TOKEN} | dict.fromkeys(
     [404, 405], "Check its URL, which usually ends in /mcp or /sse"
 )
@@ -99,7 +100,7 @@ class _Watched(httpx2.AsyncHTTPTransport):
                 self._end(error)
             raise
         noted.status, kind = response.status_code, response.headers.get("content-type", "")
-        noted.refusals += response.is_client_error and noted.status != 408
+        noted.refusals += noted.status in _TURNED_AWAY
         is_readable = noted.status == 200 and ("json" in kind or "event-stream" in kind)
         noted.has_answer = is_readable or (self._is_sse and response.is_success)
         if is_vital and response.is_error:

@@ -35,6 +35,7 @@ class Block:
     is_marked: bool = False  # it has call markers, and is not in a code fence
     is_wrapped: bool = False  # in markers that nothing but a call has
     has_tokens: bool = False  # those markers are special tokens
+    is_fenced_markup: bool = False  # it has call markers, but in a code fence
     is_broken: bool = False  # its last call is unreadable, so nothing after it can be trusted
     may_grow: bool = False  # the text ends before it is known what follows
 
@@ -59,6 +60,7 @@ def read_block(text: str, start: int, tools: Schemas) -> Block:
                 source.wrapped = is_expecting = bool(frame["opener"])
                 block.is_marked = not is_code and frame[0].replace("/", "") != _ALSO_XML
                 block.is_wrapped |= block.is_marked and is_expecting
+                block.is_fenced_markup = is_code
                 block.has_tokens |= bool(_SPECIAL.search(frame[0]))
             block.end = source.position
             continue
@@ -103,6 +105,9 @@ def _read_body(source: Source, block: Block) -> bool | None:
         if match := source.take(body):
             source.name, source.opening = match[1] if body.groups else "", match[0]
             written = dialect.read(source)
+            if not written and source.name:  # an element that is no tool
+                source.position = begin
+                return None
             span = source.text[begin : source.position]
             for name, arguments in written[: MAX_CALLS + 1]:
                 block.calls.append(Call("", name, dumps(arguments), None, dialect.name, span))

@@ -13,6 +13,8 @@ _LAYOUT = re.compile(r"\A\r?\n|\n\Z")
 
 
 def read(source: Source) -> list[Written]:
+    if source.name not in source.tools:
+        return []
     end = f"</{re.escape(source.name)}>"
     if source.peek() == "{":
         call = json_body(source)

@@ -13,7 +13,7 @@ _ENVELOPES = ("tool_calls", "tool_call", "function_call", "function")
 _LABELS = ("id", "type", "index", "tool_call_id")
 _KEY = "|".join((*_NAMES, *_ARGUMENTS[:2], *_ENVELOPES, *_LABELS))
 _NAMED = re.compile(rf"""["']name["']\s*:\s*["']({NAME})["']\s*,\s*["'](?:argu|para)""")
-_TAGS = "tool_?calls?|function_calls?|tools|tool_use|TOOL_?CALLS?"
+_TAGS = "tool_?calls?|function_?calls?|tools|tool_use|TOOL_?CALLS?"
 _THINK = "think|think_fast(?:er)?"
 # Tags that a prompt or a fine-tune teaches.
 _OTHER_THOUGHTS = ("thinking", "thoughts?", "reasoning", "scratch_?pad", "antThinking")
@@ -54,6 +54,8 @@ def _calls(value: Any, wrapped: bool) -> list[Written]:
         arguments = as_arguments(value[rest[0]])
         is_definition = arguments.get("type") == "object" and "properties" in arguments
         return [] if is_definition else [(value[name], arguments)]
+    if {"description", "parameters"} <= set(rest):  # a tool's definition
+        return []
     # Inside a wrapper the arguments may stand beside the name.
     return [(value[name], {k: v for k, v in value.items() if k != name})] if wrapped else []
 

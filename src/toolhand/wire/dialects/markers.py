@@ -22,7 +22,7 @@ FENCE = r"```(?:json|xml)?"
 
 # How any marker can begin. It lets a search pass over prose quickly.
 _BEGINNING = (
-    r"""(?=<[/|｜\w]|\[[\s{/\w]|\{[\s"']|```[^`]|◁|\]<|>>>|\A"""
+    r"""(?=<[/|｜\w]|\[[\s{/\w]|\{[\s"']|```[^`]|◁|✿|\]<|>>>|\A"""
     r"| to=|to=f|assistant|commentary|funct(?:ools|ion call)|Action:)"
 )
 MARKER = re.compile(

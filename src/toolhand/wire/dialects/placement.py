@@ -8,6 +8,7 @@ _STOPS, _COLONS, _QUESTIONS = tuple(".!。！…"), tuple(":："), tuple("?？")
 _QUOTES = tuple("\"'`“‘「『«")
 _SIGN = re.compile(r"`+|~{3,}|\n[ \t]*>?")
 _OPEN_QUOTE = re.compile(r"“[^”]*\Z|「[^」]*\Z|[(（][^)）]*\Z")
+_PLACEHOLDER = re.compile(r" *(?:[^\W\d]{1,3}|\.{3}|…+|/) *")
 _GOES_ON = re.compile(r"[ \t]*[,.;:)\"'，。；：、）”」]|[ \t]+[a-z\u3040-\u9fff]")
 
 
@@ -42,21 +43,26 @@ class Quoting:
                 self._span = sign
 
 
-def standing_of_call(before: str, after: str, is_marked: bool, has_tokens: bool) -> Standing:
+def standing_of_call(
+    before: str, after: str, *, is_marked: bool, has_tokens: bool, is_fenced_markup: bool
+) -> Standing:
     opens, ends = not before.strip(), not after.strip()
     is_indented_code = not opens and before.endswith(("\n\n    ", "\n\n\t"))
     if is_indented_code or is_quoted(before) or not (is_marked or is_apart(before)):
         return Standing.SHOWN
     if after.partition("\n")[0].strip() and not (is_marked and is_apart(before)):
         return Standing.SHOWN
-    if not (is_marked or ends) and before.rstrip().endswith(_COLONS):  # introduced, then explained
+    if is_fenced_markup and not (opens or ends):  # a model that calls puts no fence round its tags
         return Standing.SHOWN
     # Only a template joins a special token to a sentence with no space between them.
-    is_joined = (opens and after[:1].isupper()) or (ends and before.endswith(_STOPS))
+    is_one_line = len(before) < NEARBY and not re.search(r"[\n<]", before.strip())
+    is_joined = (opens and after[:1].isupper()) or (
+        ends and is_one_line and before.endswith(_STOPS)
+    )
     return Standing.MADE if (opens and ends) or (has_tokens and is_joined) else Standing.DOUBTFUL
 
 
-def ends_reasoning(before: str, after: str) -> bool:
+def ends_reasoning(before: str, after: str, is_topic: bool) -> bool:
     """Whether a closing tag that had no opener stands where a template would put it."""
     line = before.rpartition("\n")[2]
     if before.rstrip().endswith(_COLONS) or _GOES_ON.match(after):
@@ -66,7 +72,18 @@ def ends_reasoning(before: str, after: str) -> bool:
     if not line:
         return after[:1] in ("", "\n", "\r", "<")
     is_quoted = line.count('"') % 2 == 1 or _OPEN_QUOTE.search(line)
-    return ends_sentence(line) and not is_quoted
+    return ends_sentence(line) and not (is_quoted or is_topic)
+
+
+def only_names_tags(between: str, after: str, is_topic: bool) -> bool:
+    """Whether an opening and a closing tag are words of one sentence, with no reasoning between."""
+    if "\n" in between or not between.strip() or not after.partition("\n")[0].strip():
+        return False
+    is_mid_sentence = between.endswith((" ", ",", "，", "、")) and not ends_sentence(
+        between.rstrip()
+    )
+    is_placeholder = bool(_PLACEHOLDER.fullmatch(between))
+    return not after.startswith("<") and (is_mid_sentence or is_placeholder or is_topic)
 
 
 def ends_sentence(text: str) -> bool:

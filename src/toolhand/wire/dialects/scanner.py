@@ -17,13 +17,11 @@ from .placement import NEARBY, Quoting, Standing
 lazy from .blocks import Block, read_block
 lazy from .echoes import author_of
 
-_SUSPECT = re.compile(r"[<>\[\]{`~◁\n]")
+_SUSPECT = re.compile(r"[<>\[\]{`~◁✿\n]")
 _INVENTED_RESULT = re.compile(r"\s*(?:<[|｜]?tool[_▁](?:response|result|output)|\[TOOL_RESULTS)")
-_NAME_FIRST = re.compile(r"(?:<|\[\s*|>>>)?([\w.-]+)[>(\n]")
-_PLACEHOLDER = re.compile(r" *(?:[^\W\d]{1,3}|\.{3}|…+|/) *")  # as in "<think> and </think>"
+_NAME_FIRST = re.compile(r"(?:<|\[\s*|>>>)?([\w.-]+)[>({\n]")
 _ARGUMENTS_BEGIN = re.compile(r"[{(]|[>\w]\s*<")
 _TAIL = 256
-_LOOK_AHEAD = 24  # characters, enough for a placeholder and a closing tag
 _MAX_MARKERS = 10_000
 
 
@@ -206,7 +204,7 @@ class Scanner:
             next(t for t in thoughts if re.compile(t.opener).match(text, start)).closer
         )
         after = _after(marker)
-        if not self._is_final and len(after) < _LOOK_AHEAD and not after.startswith("\n"):
+        if not self._is_final and len(after) < NEARBY and "\n" not in after:
             return None
         if self._only_names_tags(marker, closer):
             return self._keep(marker)
@@ -219,8 +217,11 @@ class Scanner:
         """Whether an answer begins with an opening tag because it is about that tag."""
         text, start = opener.string, opener.end()
         if end := closer.search(text, start):
-            is_placeholder = _PLACEHOLDER.fullmatch(text, start, end.start())
-            return bool(is_placeholder) and not _after(end).startswith(("\n", "<"))
+            is_topic = self._is_topic(opener[0])
+            is_near = end.start() - start < NEARBY and "|" not in opener[0] and end[0][:1] in "<[◁"
+            return is_near and placement.only_names_tags(
+                text[start : end.start()], _after(end), is_topic
+            )
         if not self._is_final:
             return False
         has_call = any(marker["marked"] for marker in MARKER.finditer(text, start))
@@ -239,7 +240,7 @@ class Scanner:
         after = _after(marker)
         following = MARKER.match(after.lstrip())
         precedes_markup = following and following.lastgroup in ("marked", "header")
-        is_placed = placement.ends_reasoning(self._before, after) or (
+        is_placed = placement.ends_reasoning(self._before, after, self._is_topic(marker[0])) or (
             precedes_markup and not placement.is_named(self._before, "")
         )
         is_leftover = self._is_at_start and not self.calls and not self._had_markup
@@ -269,6 +270,10 @@ class Scanner:
         self._had_markup = True
         self.read(inside.removesuffix(closer))
         return len(text)
+
+    def _is_topic(self, tag: str) -> bool:
+        """Whether the prompt has this tag, or its other half."""
+        return tag.lstrip("</") in self._setting.request.transcript.prompt_before()
 
     def _was_asked_for(self, tag: str) -> bool:
         request = self._setting.request
@@ -334,7 +339,11 @@ class Scanner:
 
     def _standing(self, block: Block, after: str) -> Standing:
         standing = placement.standing_of_call(
-            self._before, after, block.is_marked, block.has_tokens
+            self._before,
+            after,
+            is_marked=block.is_marked,
+            has_tokens=block.has_tokens,
+            is_fenced_markup=block.is_fenced_markup,
         )
         if standing is Standing.SHOWN or not self._is_final:
             return standing
@@ -343,9 +352,8 @@ class Scanner:
         # A small model's steps, which have a schema, hold results in the user's messages.
         if "outside" in authors or (request.schema and "user" in authors):
             return Standing.SHOWN
-        may_be_sample = (
-            not block.is_marked and request.choice == "auto" and self._prompt_names(block)
-        )
+        is_plain = not block.is_marked or not self._is_at_start
+        may_be_sample = is_plain and request.choice == "auto" and self._prompt_names(block)
         return Standing.DOUBTFUL if "user" in authors or may_be_sample else standing
 
     def _prompt_names(self, block: Block) -> bool:

@@ -52,8 +52,8 @@ DIALECTS = [
     ),
     Dialect(
         "functionary",
-        body=rf"(?:>>>|\A)({NAME})\n(?=\{{)",
-        bare=rf"(?:>>>|\A){NAME}\n\{{",
+        body=rf"(?:>>>|\A)({NAME})\n?(?=\{{)",
+        bare=rf"(?:>>>|\A){NAME}\n?\{{",
         unfinished=rf"(?<![\w|｜\"/])>{{1,3}}|>>>{NAME}\n?",
     ),
     Dialect(
@@ -62,6 +62,14 @@ DIALECTS = [
         opener=r"\[TOOL_CALLS\]",
         thoughts=[Thought(r"\[THINK\]", r"\[/THINK\]")],
         unfinished=r"\[/?[A-Z_ ]{0,20}",
+    ),
+    Dialect(
+        "react",  # and Qwen-Agent's form of it
+        body=rf"(?:Action|✿FUNCTION✿): ?({NAME})\s*(?:Action Input|✿ARGS✿):",
+        bare=rf"Action: ?{NAME}\s*Action Input:",
+        tag="✿FUNCTION✿:",
+        first_words=["Action: "],
+        unfinished=r"✿\w{0,8}✿?|Action: ?[\w.-]{0,128}\s?[\w ]{0,12}",
     ),
     # The rest put the name inside the JSON.
     Dialect(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from toolhand.messages import Call, Message, Offer, Reply, Request, ToolResults, Transcript
-from toolhand.support.lenient import Unreadable
+from toolhand.support.lenient import Unreadable, dumps
 from toolhand.wire.encoding import Json, cached_tools
 from toolhand.wire.plainer.flat import flat
 from toolhand.wire.plainer.plain import Plain
@@ -35,6 +35,14 @@ def as_meant(calls: list[Call], request: Request, quirks: Quirks) -> list[Call]:
     """The calls of a reply, with the tools' real parameters."""
     spellings = _form(request, quirks).spellings
     return [_restored(c, spellings[c.name]) if c.name in spellings else c for c in calls]
+
+
+def answer_as_meant(text: str, request: Request, quirks: Quirks) -> str:
+    """A typed answer that was written as text, with its real property names."""
+    spelling = _form(request, quirks).spellings.get(request.answer_tool)
+    for real, alias in spelling.aliases if spelling else ():
+        text = text.replace(dumps(alias), dumps(real))
+    return text
 
 
 def _restored(call: Call, spelling: Spelling) -> Call:
