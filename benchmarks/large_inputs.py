@@ -16,7 +16,8 @@ from toolhand import Session
 from toolhand.messages import Call, Offer, Reply, Request, Transcript, User
 from toolhand.session.facts import Finished, Started
 from toolhand.tools import Database, Files
-from toolhand.wire.dialects.scanner import Scanner, Setting
+from toolhand.wire.dialects.scanner import Scanner
+from toolhand.wire.dialects.setting import Setting
 
 MARKERS = ["<tool_call>", "<think>", "<function=f><parameter=a>", '{"name":', "[", "<", "`"]
 

@@ -7,7 +7,8 @@ from replies import OFFER, WRITERS, dumps, read_deltas, read_text, runnable
 
 from toolhand import Discard, Reasoning, Text
 from toolhand.messages import Call, Request, ToolResults, Transcript, User
-from toolhand.wire.dialects.scanner import Scanner, Setting
+from toolhand.wire.dialects.scanner import Scanner
+from toolhand.wire.dialects.setting import Setting
 from toolhand.wire.failure import Failure
 
 ARGUMENTS = {"path": "a.txt", "text": "你好, {x}: 'y' \"z\"\n"}
@@ -132,6 +133,8 @@ def test_a_call_inside_an_argument_is_data(write):
         "There are two.\n</think> closes the reasoning.",
         '{"raw": "Done.</think>Yes"}',
         "<think> and </think> enclose the reasoning.",
+        "<think></think> is what it writes.",
+        "Closers:\n</tool_call>\n</think>",
         "<think>标签用来包住推理过程。",
         "Reply like this.\n<thinking>\nsteps\n</thinking>\nanswer",
         "<response>\nOK\n</response>",
@@ -301,3 +304,8 @@ def test_megabytes_of_unclosed_markers_run_nothing(marker):
     with suppress(Failure):
         reply = read_text(marker * (2_000_000 // len(marker)), size=4096, emit=lambda _: None)
         assert runnable(reply) == []
+
+
+def test_a_document_whose_root_is_named_like_reasoning_is_the_answer():
+    text = "<reasoning>\n  <step>one</step>\n</reasoning>"
+    assert read_text(text).text == text

@@ -13,7 +13,8 @@ from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
 from toolhand.wire.sse import DONE, EventParser
-lazy from toolhand.wire.dialects.scanner import Scanner, Setting
+lazy from toolhand.wire.dialects.scanner import Scanner
+lazy from toolhand.wire.dialects.setting import Setting
 
 # Finish reasons. One that is in none of these sets is taken for an interruption.
 _CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}

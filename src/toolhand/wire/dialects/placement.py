@@ -1,7 +1,7 @@
 """Tells markup from text that only shows it, by where it stands. No word's meaning is used."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 NEARBY = 200  # characters on each side that are looked at
 _STOPS, _COLONS, _QUESTIONS = tuple(".!。！…"), tuple(":："), tuple("?？")
@@ -9,10 +9,10 @@ _QUOTES = tuple("\"'`“‘「『«")
 _SIGN = re.compile(r"`+|~{3,}|\n[ \t]*>?")
 _OPEN_QUOTE = re.compile(r"“[^”]*\Z|「[^」]*\Z|[(（][^)）]*\Z")
 _PLACEHOLDER = re.compile(r" *(?:[^\W\d]{1,3}|\.{3}|…+|/) *")
-_GOES_ON = re.compile(r"[ \t]*[,.;:)\"'，。；：、）”」]|[ \t]+[a-z\u3040-\u9fff]")
+_GOES_ON = re.compile(r"[ \t]*[,.;:)\"'，。；：、）”」]|[ \t]+[a-z\u3040-\ud7a3]")
 
 
-class Standing(Enum):
+class Standing(IntEnum):
     SHOWN = auto()  # it is part of the answer
     DOUBTFUL = auto()  # only the model knows
     MADE = auto()
@@ -65,7 +65,7 @@ def standing_of_call(
 def ends_reasoning(before: str, after: str, is_topic: bool) -> bool:
     """Whether a closing tag that had no opener stands where a template would put it."""
     line = before.rpartition("\n")[2]
-    if before.rstrip().endswith(_COLONS) or _GOES_ON.match(after):
+    if before.rstrip().endswith((*_COLONS, ">")) or _GOES_ON.match(after):
         return False
     if not before.strip():
         return True
@@ -77,8 +77,10 @@ def ends_reasoning(before: str, after: str, is_topic: bool) -> bool:
 
 def only_names_tags(between: str, after: str, is_topic: bool) -> bool:
     """Whether an opening and a closing tag are words of one sentence, with no reasoning between."""
-    if "\n" in between or not between.strip() or not after.partition("\n")[0].strip():
+    if "\n" in between or not after.partition("\n")[0].strip():
         return False
+    if not between.strip():
+        return bool(_GOES_ON.match(after))
     is_mid_sentence = between.endswith((" ", ",", "，", "、")) and not ends_sentence(
         between.rstrip()
     )

@@ -7,32 +7,22 @@ Invariants:
 """
 
 import re
-from dataclasses import dataclass
 
-from toolhand.messages import Call, Delta, Discard, Reasoning, Request, Text
+from toolhand.messages import Call, Delta, Discard, Reasoning, Text
 
 from . import placement
 from .markers import CLOSER, FIRST_WORDS, MARKER, THOUGHTS, UNFINISHED
 from .placement import NEARBY, Quoting, Standing
+from .setting import Setting
+lazy from . import judging
 lazy from .blocks import Block, read_block
-lazy from .echoes import author_of
 
 _SUSPECT = re.compile(r"[<>\[\]{`~◁✿\n]")
 _INVENTED_RESULT = re.compile(r"\s*(?:<[|｜]?tool[_▁](?:response|result|output)|\[TOOL_RESULTS)")
 _NAME_FIRST = re.compile(r"(?:<|\[\s*|>>>)?([\w.-]+)[>({\n]")
-_ARGUMENTS_BEGIN = re.compile(r"[{(]|[>\w]\s*<")
+_ALSO_XML = re.compile(r"<(?!think)\w+>")
 _TAIL = 256
 _MAX_MARKERS = 10_000
-
-
-@dataclass(slots=True)
-class Setting:
-    """What is known of a reply, besides its text."""
-
-    request: Request
-    has_reasoning: bool = False  # in a field of its own, so the server has split it off
-    has_calls: bool = False  # native ones, or the server says that there are some
-    is_cut: bool = False
 
 
 class Scanner:
@@ -197,7 +187,7 @@ class Scanner:
         self._may_be_reasoning = False
         text, start = marker.string, marker.start()
         is_placed = self._is_at_start or (self._is_framed and "<|" in marker[0])
-        if not is_placed or ("think" not in marker[0] and self._was_asked_for(marker[0])):
+        if not is_placed or (_ALSO_XML.fullmatch(marker[0]) and self._setting.asks_for(marker[0])):
             return self._keep(marker)
         thoughts = (one for one in THOUGHTS if one.opener)
         closer = re.compile(
@@ -217,7 +207,10 @@ class Scanner:
         """Whether an answer begins with an opening tag because it is about that tag."""
         text, start = opener.string, opener.end()
         if end := closer.search(text, start):
-            is_topic = self._is_topic(opener[0])
+            is_all = self._is_final and not (_after(end).strip() or self._setting.has_calls)
+            if _ALSO_XML.fullmatch(opener[0]) and is_all and "<tool" not in text:
+                return True
+            is_topic = self._setting.is_about(opener[0])
             is_near = end.start() - start < NEARBY and "|" not in opener[0] and end[0][:1] in "<[◁"
             return is_near and placement.only_names_tags(
                 text[start : end.start()], _after(end), is_topic
@@ -238,11 +231,14 @@ class Scanner:
     def _close_unopened_thought(self, marker: re.Match[str]) -> int:
         """Take the text so far as reasoning, since some templates open the tag themselves."""
         after = _after(marker)
-        following = MARKER.match(after.lstrip())
-        precedes_markup = following and following.lastgroup in ("marked", "header")
-        is_placed = placement.ends_reasoning(self._before, after, self._is_topic(marker[0])) or (
-            precedes_markup and not placement.is_named(self._before, "")
+        following = MARKER.match(f" {after.lstrip()}", 1)
+        kind = following and following.lastgroup
+        precedes_markup = kind == "header" or (
+            kind == "marked" and any(name in after for name in self._tools)
         )
+        is_placed = placement.ends_reasoning(
+            self._before, after, self._setting.is_about(marker[0])
+        ) or (precedes_markup and not placement.is_named(self._before, ""))
         is_leftover = self._is_at_start and not self.calls and not self._had_markup
         if not is_placed or not (self._may_be_reasoning or is_leftover):
             return self._keep(marker)
@@ -260,7 +256,7 @@ class Scanner:
         is_markup = after.lstrip().startswith("<") and not after.lstrip().startswith("<tool")
         if marker["wrapper_end"] or not follows_reasoning or is_markup:
             return self._keep(marker)
-        if self._was_asked_for(marker[0]):
+        if self._setting.asks_for(marker[0]):
             return self._keep(marker)
         if not self._is_final:
             return self._drop(marker)
@@ -271,23 +267,17 @@ class Scanner:
         self.read(inside.removesuffix(closer))
         return len(text)
 
-    def _is_topic(self, tag: str) -> bool:
-        """Whether the prompt has this tag, or its other half."""
-        return tag.lstrip("</") in self._setting.request.transcript.prompt_before()
-
-    def _was_asked_for(self, tag: str) -> bool:
-        request = self._setting.request
-        return tag in request.system or tag in request.transcript.prompt_before()
-
     def _take_block(self, marker: re.Match[str], block: Block) -> int | None:
         text, start = marker.string, marker.start()
         end = max(block.end, marker.end() - 1, start + 1)
         is_alone = self._is_at_start and not self._what_follows(text, end, block)[0].strip()
-        if not self._is_attempt(block, is_alone):
+        if not judging.is_attempt(block, self._setting, self._before, is_alone):
             self._put(text[start:end])
             return end
         after, resume = self._what_follows(text, end, block)
-        standing = self._standing(block, after)
+        standing = judging.by_place(block, self._before, after)
+        if self._is_final and standing is not Standing.SHOWN:
+            standing = min(standing, judging.by_history(block, self._setting, self._is_at_start))
         if standing is Standing.SHOWN:
             self._put(text[start:resume])
         elif not self._is_final:
@@ -313,53 +303,6 @@ class Scanner:
         following = MARKER.match(after.lstrip())
         is_thought = following and following.lastgroup in ("thought", "thought_end")
         return "" if is_thought else after, resume
-
-    def _is_attempt(self, block: Block, is_alone: bool) -> bool:
-        """Whether a block is a call to an offered tool, or a try at one that can be answered."""
-        if not block.calls:
-            return False
-        if not block.is_broken:
-            if block.is_marked:
-                return any(block.offered(self._tools)) or (block.is_wrapped and is_alone)
-            return all(block.offered(self._tools))
-        if self._setting.is_cut and block.is_marked:
-            return True
-        written = block.calls[-1].written or ""
-        names_a_tool = any(block.offered(self._tools)) or any(
-            name in written[:NEARBY] for name in self._tools
-        )
-        if not block.is_marked:  # `[name(x) for x in xs]` is code
-            return (
-                is_alone
-                and all(block.offered(self._tools))
-                and "{" in written[:NEARBY].lstrip()[:3]
-            )
-        is_begun = _ARGUMENTS_BEGIN.search(written) and placement.is_apart(self._before)
-        return names_a_tool and bool(is_begun or (is_alone and block.may_grow))
-
-    def _standing(self, block: Block, after: str) -> Standing:
-        standing = placement.standing_of_call(
-            self._before,
-            after,
-            is_marked=block.is_marked,
-            has_tokens=block.has_tokens,
-            is_fenced_markup=block.is_fenced_markup,
-        )
-        if standing is Standing.SHOWN or not self._is_final:
-            return standing
-        request = self._setting.request
-        authors = {author_of(call, request) for call in block.calls}
-        # A small model's steps, which have a schema, hold results in the user's messages.
-        if "outside" in authors or (request.schema and "user" in authors):
-            return Standing.SHOWN
-        is_plain = not block.is_marked or not self._is_at_start
-        may_be_sample = is_plain and request.choice == "auto" and self._prompt_names(block)
-        return Standing.DOUBTFUL if "user" in authors or may_be_sample else standing
-
-    def _prompt_names(self, block: Block) -> bool:
-        """Whether the prompt spells out a tool's name, as one that asks for a sample must."""
-        words = set(re.findall(r"\w+", self._setting.request.transcript.prompt_before(), re.A))
-        return any(call.name in words for call in block.calls)
 
 
 def _after(marker: re.Match[str]) -> str:
