@@ -45,7 +45,7 @@ def assert_intact(text, size):
 
 
 @settings(max_examples=400)
-@given(start=st.sampled_from(["So", "看：", "Done.\n", " 1", "# A\n\n"]), rest=answers, size=st.integers(1, 40))  # fmt: skip
+@given(start=st.sampled_from(["So,", "看：", "Done.\n", " 1", "# A\n\n"]), rest=answers, size=st.integers(1, 40))  # fmt: skip
 def test_any_mix_of_prose_and_markup(start, rest, size):
     # These would be calls to `save` or `now`.
     if not re.search(r"""(?:save|now)\s*(?:[({\["'<>`]|\Z)""", rest):

@@ -238,7 +238,7 @@ class Scanner:
         )
         is_placed = placement.ends_reasoning(
             self._before, after, self._setting.is_about(marker[0])
-        ) or (precedes_markup and not placement.is_named(self._before, ""))
+        ) or (precedes_markup and not placement.is_named(self._before.rstrip("\n"), ""))
         is_leftover = self._is_at_start and not self.calls and not self._had_markup
         if not is_placed or not (self._may_be_reasoning or is_leftover):
             return self._keep(marker)
