@@ -15,9 +15,12 @@ from pydantic import Field
 from wire.refusals import refusal_of
 
 from toolhand import Agent, Discard, Text, Tool, ToolFinished, ToolhandError, ToolStarted
+from toolhand.messages import Offer, Request, Transcript
 from toolhand.model import retry
 from toolhand.model.endpoint import Endpoint
 from toolhand.server.proxy import Proxy
+from toolhand.wire.dialects.scanner import Scanner
+from toolhand.wire.dialects.setting import Setting
 
 CASES = list(map(json.loads, Path(__file__).with_name("cases.jsonl").read_bytes().splitlines()))
 DEFAULTS = {"get_weather": {"unit": "celsius"}, "set_alarm": {"enabled": True, "label": None}}
@@ -225,6 +228,21 @@ def test_case(case, stream, pauses):
     assert len(asides) == (case["id"] in NEED_AN_ASIDE or case["kind"] == "guard-not-meant")
     closed_for = max(reply.get("closed_for", 0) for reply in case["replies"])
     assert sum(pauses) >= closed_for
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c["kind"].startswith("leak")], ids=lambda c: c["id"]
+)
+def test_no_markup_is_shown_however_the_stream_is_split(case):
+    first = case["replies"][0]
+    text = "".join(part.get("content") or "" for part in first.get("deltas") or [first["message"]])
+    offer = Offer([Tool(function).spec for function in recording_tools([], case)])
+    setting = Setting(Request(Transcript(), offer))
+    prose = Scanner(setting).read(text).text()
+    for size in range(1, 9):
+        live = Scanner(setting)
+        deltas = [d for at in range(0, len(text), size) for d in live.feed(text[at : at + size])]
+        assert prose.startswith("".join(d.text for d in deltas if isinstance(d, Text)).strip())
 
 
 def plain_loop(client, case, functions):

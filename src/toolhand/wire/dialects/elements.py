@@ -62,5 +62,5 @@ DIALECT = Dialect(
     body=f"<({NAME})>",
     read=read,
     bare=rf"<{NAME}>\s{{0,40}}[<{{]",
-    unfinished=rf"(?<![^\n])<{NAME}>\s{{0,40}}",
+    unfinished=rf"(?<![^\n\0])<{NAME}>\s{{0,40}}",
 )

@@ -125,7 +125,9 @@ class Scanner:
                 return self._unwrap(marker)
         if self._tools:
             block = read_block(marker.string, marker.start(), self._tools)
-            if block.may_grow and not self._is_final:
+            is_opening = kind == "marked" and not block.calls and placement.is_apart(self._before)
+            awaits_body = is_opening and len(marker.string) - block.end <= NEARBY
+            if (block.may_grow or awaits_body) and not self._is_final:
                 return None
             if block.is_broken or not (block.calls or kind == "bare"):  # read in vain
                 self._markers += min(block.end - marker.end(), 10_000) // 10
