@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -90,6 +91,7 @@ def obliging(request):
 def test_docs(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
     (tmp_path / "page.py").write_text("\n".join(blocks), "utf-8")
+    shutil.copy(ROOT / "docs/chat.png", tmp_path / "receipt.png")
     with serve(then=obliging) as endpoint:
         run(ROOT / "examples/sales_data.py", endpoint, tmp_path)
         run("page.py", endpoint, tmp_path, SMTP_HOST="127.0.0.1", SMTP_USER="bot@example.com")

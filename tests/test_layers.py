@@ -14,6 +14,8 @@ ROOT = Path(toolhand.__file__).parent
 # Each imports only from those before it. "" is the package's own public face.
 ORDER = ["redact", "errors", "support", "messages", "wire", "model", "function", "session", "agent", "", "testing", "tools", "server", "integrations", "cli", "__main__"]  # fmt: skip
 ONLY_A_TYPE_HINT = ("toolhand.errors", "toolhand.session.session")  # of error.session
+READS_AS_READ_FILE = ("toolhand.agent.attachments", "toolhand.tools.files")  # for Media("a.pdf")
+EXCEPTIONS = {ONLY_A_TYPE_HINT, READS_AS_READ_FILE}
 
 
 def name_of(path):
@@ -34,7 +36,7 @@ def imports_of(module):
             source = ".".join(filter(None, [package, node.module]))
             named = (f"{source}.{alias.name}" for alias in node.names)
             found |= {name if name in MODULES else source for name in named}
-    return {name for name in found & MODULES.keys() if (module, name) != ONLY_A_TYPE_HINT}
+    return {name for name in found & MODULES.keys() if (module, name) not in EXCEPTIONS}
 
 
 GRAPH = {module: imports_of(module) for module in MODULES}

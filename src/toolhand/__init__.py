@@ -15,13 +15,15 @@ lazy from toolhand.errors import (
 )
 lazy from toolhand.function.tool import Tool, tool
 lazy from toolhand.messages import Discard, Reasoning, Text
+lazy from toolhand.messages.media import Media
 lazy from toolhand.messages.usage import Usage
 lazy from toolhand.model.model import Model
 lazy from toolhand.session.session import Session
 lazy from toolhand.session.state import Pending
 
 __all__ = [
-    "Agent", "ContextOverflow", "Discard", "EndpointError", "Event", "LimitReached", "Model",
-    "OutcomeUnknown", "Pending", "Reasoning", "Result", "Session", "SessionError", "Text", "Tool",
-    "ToolError", "ToolFinished", "ToolStarted", "ToolhandError", "Usage", "UsageError", "tool",
+    "Agent", "ContextOverflow", "Discard", "EndpointError", "Event", "LimitReached", "Media",
+    "Model", "OutcomeUnknown", "Pending", "Reasoning", "Result", "Session", "SessionError", "Text",
+    "Tool", "ToolError", "ToolFinished", "ToolStarted", "ToolhandError", "Usage", "UsageError",
+    "tool",
 ]  # fmt: skip

@@ -14,13 +14,15 @@ import pytest
 from command import COMMAND, at, toolhand
 from endpoint import DROP, HANG, Raw, event, refusal, serve
 from listening import listening
+from pictures import CHART, RECEIPT, images_in
 
-from toolhand import Agent, Tool, tool
+from toolhand import Agent, Media, Tool, tool
 from toolhand.model.endpoint import Endpoint
 from toolhand.server import guard, recall
 from toolhand.server.proxy import Proxy
 from toolhand.server.served import agent_server
 from toolhand.testing import call
+from toolhand.wire.images import image_part
 
 HI = [{"role": "user", "content": "Hi"}]
 
@@ -324,3 +326,14 @@ def test_the_server_knows_which_of_its_answers_may_quote_private_data(has_read, 
         answer = {"role": "assistant", "content": ask(client).choices[0].message.content}
         said = ask(client, [*HI, answer, *HI]).choices[0].message.content
     assert ("holds private data" in said) == has_read and (said == "Posted") != has_read
+
+
+def test_the_server_shows_the_model_a_clients_image_and_a_tools(tmp_path):
+    chart = tool(lambda: Media(CHART), name="chart", effect="read")
+    asked = [{"role": "user", "content": [image_part(Media(RECEIPT).image)]}]
+    with (
+        serve(call("chart"), "Alike") as endpoint,
+        client_of(agent_server(Agent(endpoint.model(), [chart]), tmp_path / "s.db")) as client,
+    ):
+        assert ask(client, asked).choices[0].message.content == "Alike"
+    assert images_in(endpoint.requests[1]) == [RECEIPT, CHART]

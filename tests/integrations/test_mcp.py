@@ -10,6 +10,7 @@ import mcp
 import pytest
 from command import COMMAND, ask
 from endpoint import serve
+from pictures import CHART, images_in
 
 from toolhand import Agent, UsageError, tool
 from toolhand.testing import ScriptedModel, call
@@ -118,3 +119,12 @@ def test_the_official_client_against_toolhand_mcp(allow):
     assert [r.is_error for r in results] == [False, True, True, not allow] and results[0].content[
         0
     ].text == "8"
+
+
+@pytest.mark.live
+def test_an_image_comes_through_toolhand_mcp():
+    Path("chart.png").write_bytes(CHART)
+    model = ScriptedModel(call("read_file", path="chart.png"), "Done")
+    with MCP(COMMAND[0], [*COMMAND[1:], "mcp", "--builtin", "files"], trusted=True) as server:
+        Agent(model, [server]).run("Go")
+    assert images_in(model.requests[1]) == [CHART]

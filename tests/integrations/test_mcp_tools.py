@@ -1,11 +1,13 @@
 """What servers list and answer: changes, odd names, odd results."""
 
+import base64
 import json
 
 import pytest
 from endpoint import serve
 from mcp_http import site_of
 from mcp_world import World, command, listed, text
+from pictures import CHART, images_in
 
 from toolhand import Agent, tool
 from toolhand.testing import ScriptedModel, call
@@ -172,3 +174,12 @@ BLOB = {"type": "resource", "resource": {"uri": "file:///a", "blob": "AA=="}}
 def test_a_result_is_shown_once_whatever_its_schema_says(typed_server, content, structured, shown):
     asking = call("get", result={"content": content, "structuredContent": structured})
     assert Agent(ScriptedModel(asking, "Done"), [typed_server]).run("Go").calls[0].text == shown
+
+
+def test_an_image_goes_to_the_model_in_its_place(typed_server):
+    real = IMAGE | {"data": base64.b64encode(CHART).decode()}
+    result = {"content": [text("Before"), real, IMAGE], "structuredContent": {"shot": real}}
+    model = ScriptedModel(call("get", result=result), "Done")
+    shown = Agent(model, [typed_server]).run("Go").calls[0].text
+    assert shown == f"Before\n[image/png, {len(CHART)} bytes]\n{NOTE}"
+    assert images_in(model.requests[1]) == [CHART]

@@ -6,13 +6,19 @@ from pathlib import Path
 import msgspec
 import pytest
 from command import toolhand
+from pictures import CHART
 from temporalio.client import WorkflowHistory
 from temporalio.converter import DataConverter
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
-from toolhand import Agent, LimitReached, Session, tool
-from toolhand.integrations.temporal.payloads import Converter
+from toolhand import Agent, LimitReached, Media, Session, UsageError, tool
+from toolhand.agent.host import Host
+from toolhand.agent.planner import Needs
+from toolhand.agent.work import LocalWork
+from toolhand.integrations.temporal import Workers, worker
+from toolhand.integrations.temporal.payloads import ActivityInput, Converter
 from toolhand.integrations.temporal.workflow import SessionWorkflow
+from toolhand.messages import Call, Reply
 from toolhand.session.state import State
 from toolhand.testing import ScriptedModel, call
 
@@ -70,3 +76,17 @@ def test_a_worker_cuts_an_oversized_result_without_having_it_whole():
     shown = model.requests[0]["messages"][-1]["content"]
     assert result.text == "Done" and len(shown) < 5000 and "of 50000." in shown
     assert session.state.messages == on_worker.state.messages
+
+
+def test_no_image_enters_a_history():
+    with pytest.raises(UsageError, match="cannot hold an image"):
+        Workers("127.0.0.1:1").run(["Go", Media(CHART)])  # refused before it connects
+    agent = Agent(ScriptedModel(), [tool(lambda: Media(CHART), name="chart", effect="read")])
+    session, made = Session(), Call("1", "chart")
+    session.append(Reply(calls=[made]))
+    step, work = (
+        ActivityInput(session.state, made, Needs("read")),
+        LocalWork(agent.setup, session, Host()),
+    )
+    (result,) = asyncio.run(worker.run_tool(step, work, session)).facts
+    assert not result.images and "Temporal does not carry images" in result.text

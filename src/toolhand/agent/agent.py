@@ -61,6 +61,7 @@ class Agent:
     ) -> Result:
         """Go on until there is an answer or a pause. With no prompt, resume the session.
 
+        A prompt is text, or a list of text and `Media`.
         `attached` is text to go before the prompt, which is private and is not the user's words.
         """
         (result,) = callers.stream_blocking(

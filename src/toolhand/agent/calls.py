@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from toolhand.agent.attachments import Content, result_of
 from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
 from toolhand.function.checked import Checked
 from toolhand.function.outgoing import outgoing
-from toolhand.function.results import to_text
 from toolhand.function.tool import Tool
 from toolhand.messages import Call, Origin
 from toolhand.messages.names import safe_name
@@ -107,14 +107,15 @@ def explain(name: str, error: BaseException, secrets: Sequence[str]) -> str:
 
 async def execute(
     vetted: Vetted, host: Host, parallel: bool, secrets: Sequence[str] = ()
-) -> tuple[str, BaseException | None]:
+) -> tuple[Content, BaseException | None]:
     """Run a call that was accepted. Returns its result, and its error if it failed."""
     tool, checked = vetted.tool, vetted.checked
     assert tool and checked
 
     def call() -> Any:
         value = checked.call()
-        return value if inspect.isawaitable(value) or inspect.isasyncgen(value) else to_text(value)
+        is_async = inspect.isawaitable(value) or inspect.isasyncgen(value)
+        return value if is_async else result_of(value)
 
     # A function on the caller's own thread cannot be left behind, so it has no time limit.
     on_caller = host.has_thread and not parallel and not tool.is_async
@@ -126,8 +127,8 @@ async def execute(
             else:
                 value = await (host.on_callers_thread if on_caller else in_thread)(call)
             if inspect.isasyncgen(value):
-                return to_text([item async for item in value]), None
-            return (to_text(await value) if inspect.isawaitable(value) else value), None
+                return result_of([item async for item in value]), None
+            return (result_of(await value) if inspect.isawaitable(value) else value), None
     except (Exception, SystemExit, asyncio.CancelledError) as raised:
         task = asyncio.current_task()
         if isinstance(raised, asyncio.CancelledError) and task and task.cancelling():
@@ -138,4 +139,4 @@ async def execute(
         text = explain(tool.name, error, secrets)
         if tool.effect == "write" and isinstance(error, TimeoutError | asyncio.CancelledError):
             error = OutcomeUnknown(text)
-        return text, error
+        return Content(text), error

@@ -111,6 +111,6 @@ def _as_text(message: Message) -> str:
     if isinstance(message, ToolResults):
         return "\n".join(f"Result of {call.name}: {text}" for call, text in message.pairs)
     if isinstance(message, User):
-        return f"User: {message.text}"
+        return f"User: {message.labelled_text}"
     calls = "".join(f"\nCalled {call.name} with {call.arguments}" for call in message.calls)
     return f"Assistant: {message.text}{calls}"

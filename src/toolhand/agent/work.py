@@ -85,15 +85,18 @@ class LocalWork:
     async def execute(self, call: Call) -> Finished:
         vetted, began = await self.vet(call), time.perf_counter()
         with tracing.span("execute_tool", call=call, tool=vetted.tool) as traced:
-            text, error = await calls.execute(
+            (text, images), error = await calls.execute(
                 vetted, self._host, self._settings.parallel, self._secrets
             )
             traced.update(result=text, error=error)
         vetted.error, seconds = error, time.perf_counter() - began
         size = compaction.result_size(self._setup.model, text, len(self._state.open))
         shown, unknown = size if len(text) > size else None, isinstance(error, OutcomeUnknown)
-        origin = calls.origin_of(vetted, has_failed=error is not None)
-        return Finished(call.id, text, error is not None, unknown, seconds, shown, origin=origin)
+        has_failed = error is not None
+        origin = "private" if images else calls.origin_of(vetted, has_failed)
+        return Finished(
+            call.id, text, has_failed, unknown, seconds, shown, origin=origin, images=list(images)
+        )
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
         checked = (await self.vet(call)).checked

@@ -5,12 +5,14 @@ import shlex
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
-from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
+from toolhand import Media, Reasoning, Result, Session, Text, ToolhandError, Usage
+from toolhand.agent.attachments import Content, unpack
 from toolhand.agent.prompt import Prompt
 from toolhand.cli import approval, signals
 from toolhand.cli.display import terminal, words
@@ -54,6 +56,10 @@ class Conversation:
         except ToolhandError:
             options.choice = before
             raise
+
+    def read_files(self, files: Iterable[Media]) -> list[Content]:
+        """The files as a prompt takes them, under the paths that the file tools know."""
+        return [unpack(file, Path(self.options.root).resolve()) for file in files]
 
     def turn(self, prompt: Prompt, decisions: Iterable[Decided] = ()) -> Usage:
         first, name = len(self.session.state.usage), self.session.name

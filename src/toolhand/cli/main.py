@@ -67,6 +67,7 @@ _LISTENING = [
 _SESSION = [
     _option("--session", metavar="NAME", help="Add to this conversation, or begin it."),
     _option("--continue", "-c", "latest", is_flag=True, help="Add to the latest conversation."),
+    _option("--file", "-f", "files", multiple=True, type=_FILE, help="Attach this to the prompt."),
     _option("--encoding", metavar="NAME", help="Of the piped input, such as gbk."),
 ]
 _JSON = _option("--json", "as_json", is_flag=True, help="Print the whole result as JSON.")

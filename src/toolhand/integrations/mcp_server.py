@@ -1,5 +1,6 @@
 """Serves tools to MCP clients over stdio."""
 
+import base64
 import sys
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext, redirect_stdout
@@ -10,11 +11,13 @@ lazy from mcp import types
 lazy from mcp.server.lowlevel import Server
 lazy from mcp.server.stdio import stdio_server
 
+from toolhand.agent.attachments import Content
 from toolhand.agent.calls import Vetted, execute, vet
 from toolhand.agent.host import Host, run_apart
 from toolhand.errors import require_extra
 from toolhand.function.tool import Tool
 from toolhand.messages import Call
+from toolhand.messages.media import Image
 from toolhand.messages.names import safe_name
 from toolhand.support.lenient import dumps
 
@@ -36,16 +39,18 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
     async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
         vetted = await vet(Call("", asked.name, dumps(asked.arguments or {})), served)
         text, failed = vetted.needs.refusal or "", True
+        images: tuple[Image, ...] = ()
         if tool := vetted.tool:
             if vetted.needs.approval and vetted.needs.is_protected:
                 text = "That needs a person's approval each time, and nobody can be asked here."
             elif vetted.needs.approval and tool.name not in allowed:
                 text = f"That needs approval. Start the server with --allow {tool.name}."
             else:
-                text, error = await run_apart(partial(_execute, vetted))
+                (text, images), error = await run_apart(partial(_execute, vetted))
                 failed = error is not None
         return types.CallToolResult(
-            content=[types.TextContent(type="text", text=text)], is_error=failed
+            content=[types.TextContent(type="text", text=text), *map(_block, images)],
+            is_error=failed,
         )
 
     server: Server[Any] = Server("toolhand", on_list_tools=list_tools, on_call_tool=call_tool)
@@ -54,9 +59,14 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
             await server.run(reading, writing, server.create_initialization_options())
 
 
-async def _execute(vetted: Vetted, host: Host) -> tuple[str, BaseException | None]:
+async def _execute(vetted: Vetted, host: Host) -> tuple[Content, BaseException | None]:
     with host.writing() if vetted.needs.must_finish else nullcontext():
         return await execute(vetted, host, parallel=True)
+
+
+def _block(image: Image) -> types.ImageContent:
+    data = base64.b64encode(image.data).decode()
+    return types.ImageContent(type="image", data=data, mime_type=image.type)
 
 
 def _described(name: str, tool: Tool[..., Any]) -> types.Tool:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from toolhand.messages.media import Image
 from toolhand.messages.usage import RequestUsage
 
 MAX_CALLS = 128
@@ -48,6 +49,16 @@ class User(Struct, tag="user", omit_defaults=True):
     parts: list[dict[str, Any]] | None = None  # imported content with more than text, as it was
     attached: int = 0  # how many characters at the start of `text` are not the user's own words
     origin: Origin = "none"  # of those, and of any image
+    images: list[Image] = []
+
+    @property
+    def labelled_text(self) -> str:
+        """The text, after a label for each image."""
+        return " ".join([*(image.label for image in self.images), self.text])
+
+    @property
+    def has_image(self) -> bool:
+        return bool(self.images) or any(part["type"] == "image_url" for part in self.parts or ())
 
 
 class Reply(Struct, tag="reply", omit_defaults=True):
@@ -77,10 +88,16 @@ class ToolResults(Struct, tag="results", omit_defaults=True):
     pairs: list[tuple[Call, str]]
     outcomes: dict[str, CallOutcome] = {}  # by the call's id
     lengths: dict[str, int] = {}  # likewise, of the whole of each result that is cut
+    images: dict[str, list[Image]] = {}  # likewise
 
     @property
     def entries(self) -> list[CallResult]:
         return [CallResult(c, text, self.outcomes.get(c.id, "unstated")) for c, text in self.pairs]
+
+    def without_images(self, note: str) -> ToolResults:
+        """The results with a note after each that had an image."""
+        pairs = [(c, f"{text}\n{note}" if c.id in self.images else text) for c, text in self.pairs]
+        return replace(self, pairs=pairs, images={})
 
 
 Message = User | Reply | ToolResults

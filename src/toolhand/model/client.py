@@ -10,7 +10,7 @@ from toolhand.model.endpoint import Endpoint
 from toolhand.model.profile import Profile
 from toolhand.model.protocol import Attempts, Capabilities, Transport
 from toolhand.model.servers import SilentLosses
-from toolhand.wire import apis
+from toolhand.wire import apis, images
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
@@ -42,10 +42,12 @@ class Client:
         try:
             if not self.endpoint.url:  # an embedded model's limit can be read before any request
                 await self._losses.learn_context()
+            seen = images.as_seen(request, quirks)
+            await self._losses.check_images(seen)
             await self._send(api.path, body, reader, attempts.spent)
             # A schema is no part of the prompt, so it must not count against the context.
             prompt = request.schema and self.encode(replace(request, schema=None), quirks, stream)
-            await self._losses.check_history(request, prompt or body, reader)
+            await self._losses.check_history(seen, prompt or body, reader)
             if has_plainer_schemas(quirks):
                 reader.restore = lambda calls: as_meant(calls, request, quirks)
             reply = reader.reply(attempts.has_called_natively)

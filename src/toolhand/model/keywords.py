@@ -21,7 +21,7 @@ _RESERVED = {
     "headers": "pass them to Model(…)",
 }
 _OWNERS = {
-    "Model(…)": "timeout retries api native_tools guided price context",
+    "Model(…)": "timeout retries api native_tools guided vision price context",
     "Agent(…) or run(…)": "instructions output max_turns parallel approve today token_budget "
     "cost_budget compact",
     "Agent(…)": "find_tools",

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -17,13 +18,14 @@ from toolhand.model.keywords import request_fields
 from toolhand.model.pace import Paced
 from toolhand.model.profile import Adapting, Profile
 from toolhand.model.protocol import Attempts, Capabilities, Transport
-from toolhand.model.providers import NEEDS_RESPONSES
+from toolhand.model.providers import NEEDS_RESPONSES, TEXT_ONLY
 from toolhand.model.remote import Remote
 from toolhand.model.retry import Retrying, to_error
 from toolhand.model.servers import LocalServer
 from toolhand.model.window import Window
 from toolhand.redact import secrets_in
 from toolhand.support import tracing
+from toolhand.wire import images
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
 lazy from toolhand.model.engine.embedded import Embedded
@@ -35,7 +37,8 @@ class Model:
     With no name, the environment decides. Other keywords are sent as request fields.
     `timeout` bounds one reply, retries included. `price` is dollars for a million tokens:
     (cache hit, cache miss, output). `context` is the model's limit in tokens. `guided` takes a
-    small model through short steps; by default, its size decides.
+    small model through short steps; by default, its size decides. `vision` says whether it can see
+    images; by default, that is learned.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Model:
         api: Literal["chat", "responses"] | None = None,
         native_tools: bool | None = None,
         guided: bool | None = None,
+        vision: bool | None = None,
         timeout: float | None = None,
         retries: int = 4,
         headers: Mapping[str, str] | None = None,
@@ -63,7 +67,7 @@ class Model:
         self.secrets = _secrets(self.endpoint, headers or {})
         transport, server = self._connect(headers or {})
         self.name, self._retries, self._guided = self.endpoint.model, retries, guided
-        profile = _profile(self.endpoint, api, False if guided else native_tools, context)
+        profile = _profile(self.endpoint, api, False if guided else native_tools, vision, context)
         self._assemble(Client(self.endpoint, transport, server, profile, fields, price))
 
     def __repr__(self) -> str:
@@ -79,6 +83,7 @@ class Model:
                 async with asyncio.timeout(self.timeout):
                     reply = traced["reply"] = await self._replier.reply(request, attempts, emit)
                 reply.usage = attempts.spent
+                self._warn_of_unseen(request, attempts)
                 return reply
             except TimeoutError:
                 late = f"There was no whole reply in {self.timeout:g} s"
@@ -97,7 +102,8 @@ class Model:
 
     def estimate(self, request: Request) -> float:
         """About how many tokens a request has."""
-        return self.window.size(request, self.encode(request))
+        seen = images.as_seen(request, self.profile.quirks_for(request))
+        return self.window.size(seen, self.encode(request))
 
     def paced(self, context: int | None = None) -> Model:
         """A copy whose requests all slow down when one gets a 429. `context` lowers its limit."""
@@ -105,6 +111,11 @@ class Model:
         profile.window = Window(min(filter(None, [context, self.window.limit]), default=None))
         paced._assemble(replace(self.client, profile=profile), is_paced=True)
         return paced
+
+    def _warn_of_unseen(self, request: Request, attempts: Attempts) -> None:
+        reason = images.why_unseen(attempts.quirks)
+        if reason and images.latest_image(request.transcript) is not None:
+            warnings.warn(f"An image was not sent to {self.name}: {reason}.", stacklevel=2)
 
     def _assemble(self, client: Client, is_paced: bool = False) -> None:
         self.client, self.profile, self.window = client, client.profile, client.profile.window
@@ -123,7 +134,11 @@ class Model:
 
 
 def _profile(
-    endpoint: Endpoint, api: str | None, native_tools: bool | None, context: int | None
+    endpoint: Endpoint,
+    api: str | None,
+    native_tools: bool | None,
+    vision: bool | None,
+    context: int | None,
 ) -> Profile:
     """What is known before the first request, and what the options forbid learning."""
     provider, forbidden = endpoint.provider, set()
@@ -137,6 +152,10 @@ def _profile(
         forbidden.add(Quirk.CHAT_ONLY)
     if native_tools is not None:
         (forbidden if native_tools else given).add(Quirk.PROMPTED)
+    if vision:
+        forbidden |= {Quirk.NO_IMAGES, Quirk.BAD_EARLIER_IMAGE, Quirk.BAD_IMAGE}
+    elif vision is False or (provider and TEXT_ONLY.fullmatch(endpoint.model)):
+        given.add(Quirk.NO_IMAGES)
     return Profile(endpoint.model, frozenset(given), frozenset(forbidden), context)
 
 

@@ -11,9 +11,10 @@ import time
 import warnings
 
 from toolhand.messages import Emit, Reply, Request
+from toolhand.messages.media import Image
 from toolhand.model.protocol import Attempts, Replier
-from toolhand.model.window import Window
-from toolhand.wire.encoding import cached_tools, encode
+from toolhand.model.window import Window, media_in
+from toolhand.wire.encoding import Json, cached_tools, encode
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk, Quirks
 
@@ -27,6 +28,8 @@ _WARNINGS = {
 _PLAINER = {Quirk.PLAIN_SCHEMAS, Quirk.FLAT_SCHEMAS}
 _TAKE_AWAY = {*_WARNINGS, Quirk.PROMPTED, Quirk.RESPONSES, Quirk.NO_STREAM, Quirk.NO_SCHEMA}
 _TAKE_AWAY |= {Quirk.NO_REASONING, Quirk.NO_SIGNATURES, Quirk.NO_STREAM_OPTIONS, *_PLAINER}
+_BAD_IMAGES = {Quirk.BAD_EARLIER_IMAGE, Quirk.BAD_IMAGE}
+_TAKE_AWAY |= _BAD_IMAGES
 # Fields that have no bearing on what else an endpoint accepts.
 _HARMLESS = {"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed"}
 _HARMLESS |= {"max_tokens", "max_completion_tokens", "stop", "user", "metadata", "prompt_cache_key"}
@@ -98,8 +101,15 @@ class Adapting:
 
 def _cases(request: Request, quirk: Quirk) -> tuple[int, int]:
     """Keys for the requests that are like this one: with any tools, and with these tools."""
+    if quirk in _BAD_IMAGES:  # only the same images are like these
+        same = hash(tuple(_identity(one) for one in media_in(request.transcript.messages)))
+        return same, same
     offer, choice = request.offer, request.choice
     fields = {name: value for name, value in request.settings.items() if name not in _HARMLESS}
     forced = quirk is Quirk.NO_FORCED_CHOICE and (choice in offer.schemas or choice)
     wide = hash((encode(fields), forced, bool(offer.functions)))
     return wide, hash((wide, cached_tools(request, __name__, lambda: encode(offer.functions))))
+
+
+def _identity(media: Image | Json) -> bytes:
+    return media.data if isinstance(media, Image) else encode(media)

@@ -43,6 +43,10 @@ class Capabilities:
     async def drops_tools(self) -> bool:
         return False
 
+    async def is_blind(self) -> bool:
+        """Whether the model is known to take no images."""
+        return False
+
     async def context(self) -> int | None:
         """The limit in tokens."""
         return None

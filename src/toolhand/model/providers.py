@@ -67,6 +67,12 @@ PROVIDERS = {provider.name: provider for provider in [
 
 # OpenAI's models that refuse tools on chat completions while they reason.
 NEEDS_RESPONSES = re.compile(r"gpt-(?:5\.[5-9]|[6-9])|(?:gpt-|o\d).*\bpro\b")
+# Hosted models that take only text. Most providers have models of both kinds.
+TEXT_ONLY = re.compile(
+    r"(?:[\w-]+/)?(?:deepseek-v4-pro|glm-(?:4\.[5-7]|5|5\.[12])(?:-air)?|gpt-3\.5.*|gpt-oss.*"
+    r"|o[13]-mini.*|qwq.*)",
+    re.I,
+)
 _OLLAMA_TAG = re.compile(r"latest$|instruct|text$|chat$|v?\d")
 
 

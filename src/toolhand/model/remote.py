@@ -69,16 +69,20 @@ class Remote:
         except http.ERRORS as error:
             raise Failure(f"The connection broke: {http.explain(error)}", Kind.DROPPED) from None
 
-    async def probe(self, path: str, **query: str) -> dict[str, Any]:
-        """Read a JSON object from the API (models) or beside it (/props), or else nothing."""
+    async def probe(self, path: str, body: bytes = b"", /, **query: str) -> dict[str, Any]:
+        """Read a JSON object from the API (models) or beside it (/props), or else nothing.
+
+        With a `body`, it is asked for by POST.
+        """
         base = self._base.path.rstrip("/")
         url = self._base.with_path(
             base.removesuffix("/v1") + path if path[0] == "/" else f"{base}/{path}"
         ).with_query({**self._base.query, **query})
+        method, data = ("POST", body) if body else ("GET", None)
         with suppress(*http.ERRORS, msgspec.DecodeError):
             async with (
                 asyncio.timeout(5),
-                await http.request("GET", url, headers=self._headers) as response,
+                await http.request(method, url, data=data, headers=self._headers) as response,
             ):
                 if response.status == 200:
                     return msgspec.json.decode(await http.read(response), type=dict[str, Any])

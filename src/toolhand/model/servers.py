@@ -7,8 +7,9 @@ from toolhand.model.endpoint import Endpoint
 from toolhand.model.profile import Profile
 from toolhand.model.protocol import Capabilities
 from toolhand.model.remote import Remote
-from toolhand.wire.encoding import Json
+from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure, Kind
+from toolhand.wire.images import latest_image
 from toolhand.wire.quirks import Quirk
 from toolhand.wire.reader import Reader
 
@@ -26,6 +27,17 @@ class LocalServer(Capabilities):
         props = await self._probe("/props", model=self._model)  # a router serves several
         abilities = props.get("chat_template_caps")
         return isinstance(abilities, dict) and abilities.get("supports_tools") is False
+
+    async def is_blind(self) -> bool:
+        """Whether llama-server or Ollama says that its model has no vision."""
+        modalities = (await self._probe("/props", model=self._model)).get("modalities")
+        if isinstance(modalities, dict):
+            return modalities.get("vision") is False
+        entry = await self._ollama_entry("/api/tags")
+        if entry and "capabilities" not in entry:
+            entry = await self._probe("/api/show", encode({"model": self._model}))
+        abilities = entry.get("capabilities")
+        return isinstance(abilities, list) and "vision" not in abilities
 
     async def context(self) -> int | None:
         """Ollama's limit, which it lists once the model is loaded."""
@@ -65,8 +77,16 @@ class SilentLosses:
     def __init__(self, endpoint: Endpoint, server: Capabilities, profile: Profile) -> None:
         self._server, self._window = server, profile.window
         self._may_drop_tools = Quirk.PROMPTED not in profile.forbidden
+        self._may_be_blind = Quirk.NO_IMAGES not in profile.forbidden
         self._is_named_ollama = bool(endpoint.provider and endpoint.provider.name == "ollama")
         self._asks_left = _MOST_ASKS
+
+    async def check_images(self, request: Request) -> None:
+        """Raise Failure before an image goes to a server that says that it cannot see."""
+        if self._may_be_blind and latest_image(request.transcript) is not None:
+            if await self._server.is_blind():
+                raise Failure.needing(Quirk.NO_IMAGES, "The model does not support images")
+            self._may_be_blind = False
 
     async def check_tools(self, body: bytes, reader: Reader) -> None:
         """Raise Failure if a reply with no call comes from a server that ignored the tools."""

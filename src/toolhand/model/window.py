@@ -2,8 +2,10 @@
 
 import string
 
-from toolhand.messages import Message, Request, User
+from toolhand.messages import Message, Request, ToolResults, User
+from toolhand.messages.media import Image
 from toolhand.wire.encoding import Json, encode
+from toolhand.wire.images import image_part
 
 _CHEAP = (string.ascii_letters + " ").encode()
 _NOT_ASCII = bytes(range(128, 256))
@@ -23,11 +25,9 @@ class Window:
 
     def size(self, request: Request, body: bytes) -> float:
         """About how many tokens a request has. An image's bytes are not text."""
-        media = (
-            MEDIA_TOKENS - self.tokens(encode(part))
-            for part in media_in(request.transcript.messages)
-        )
-        return self.tokens(body) + sum(media)
+        media = media_in(request.transcript.messages)
+        parts = (image_part(one) if isinstance(one, Image) else one for one in media)
+        return self.tokens(body) + sum(MEDIA_TOKENS - self.tokens(encode(part)) for part in parts)
 
     def calibrate(self, request: Request, body: bytes, counted: int) -> None:
         """Correct later estimates by the endpoint's count of a request that is all text."""
@@ -41,6 +41,13 @@ class Window:
         self.limit = min(limit, self.limit or limit)
 
 
-def media_in(messages: list[Message]) -> list[Json]:
-    prompts = (m.parts for m in messages if isinstance(m, User) and m.parts)
-    return [part for parts in prompts for part in parts if part["type"] != "text"]
+def media_in(messages: list[Message]) -> list[Image | Json]:
+    """The images, and the imported parts that are not text."""
+    found: list[Image | Json] = []
+    for message in messages:
+        if isinstance(message, User):
+            found += message.images
+            found += [part for part in message.parts or () if part["type"] != "text"]
+        elif isinstance(message, ToolResults) and message.images:
+            found += [image for images in message.images.values() for image in images]
+    return found

@@ -7,6 +7,7 @@ from toolhand.errors import UsageError
 from toolhand.messages import Call, Origin, Reply, User
 from toolhand.messages.names import safe_name, with_unique_ids
 from toolhand.session.facts import Fact, Finished, Instructed, Started
+from toolhand.wire import images
 from toolhand.wire.chat import messages as chat
 from toolhand.wire.failure import Failure
 
@@ -16,6 +17,7 @@ _NO_RESULT = "No result was recorded. This call may or may not have run."
 
 def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
     results = {fact.id: fact.text for fact in facts if isinstance(fact, Finished)}
+    shown = {fact.id: fact.images for fact in facts if isinstance(fact, Finished) and fact.images}
     messages: list[dict[str, Any]] = []
     for fact in facts:
         if isinstance(fact, User):
@@ -26,15 +28,17 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
             calls = [chat.write_call(call, call.id, safe_name(call.name)) for call in fact.calls]
             messages.append(chat.write_reply(fact.text, calls, fact.reasoning))
             messages += [chat.write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
+            if of_round := {call.id: shown[call.id] for call in fact.calls if call.id in shown}:
+                messages.append(chat.write_result_images(of_round))
     return messages
 
 
-def _content(prompt: User) -> str | list[dict[str, str]]:
+def _content(prompt: User) -> str | list[dict[str, Any]]:
     """A prompt's text. What was attached is a part of its own, so that an import knows it."""
-    if not prompt.attached:
+    if not prompt.attached and not prompt.images:
         return prompt.text
     texts = prompt.text[: prompt.attached], prompt.text[prompt.attached :].strip() or _NO_WORDS
-    return [{"type": "text", "text": text} for text in texts]
+    return [*images.labelled(prompt.images), *map(images.text_part, filter(None, texts))]
 
 
 def from_messages(messages: Iterable[Mapping[str, Any]], model: str = "") -> list[Fact]:
@@ -57,15 +61,18 @@ class _Importer:
         self.facts: list[Fact] = []
         self._model = model
         self._waiting: list[tuple[str, Call]] = []  # with the id that each was written under
+        self._answered: dict[str, Finished] = {}  # this round's results, by their images' heading
         self._written: object = None
         self._ids: set[str] = set()
 
     def add(self, message: Mapping[str, Any]) -> None:
         role, (text, parts) = message["role"], chat.read_content(message)
-        if parts and role != "user":
-            raise ValueError("only a user's message can hold more than text")
         if role == "tool":
-            self._add_result(message, text)
+            self._add_result(message, text, parts or [])
+            return
+        if parts and role != "user":
+            raise ValueError("only a user's message or a result can hold more than text")
+        if parts and self._add_result_images(parts):
             return
         # Tutorials often repeat the assistant's message before each of its results.
         if self._waiting and message.get("tool_calls") == self._written:
@@ -84,7 +91,19 @@ class _Importer:
         self.facts += [
             Finished(call.id, _NO_RESULT, True, unknown=True) for _, call in self._waiting
         ]
-        self._waiting = []
+        self._waiting, self._answered = [], {}
+
+    def _add_result_images(self, parts: list[dict[str, Any]]) -> bool:
+        """Give the round's results their images, if this is the message that an export adds."""
+        headings = [part["text"] for part in parts if part["type"] == "text"]
+        if parts[0]["type"] != "text" or not self._answered.keys() >= set(headings):
+            return False
+        for part in parts:
+            if part["type"] == "text":
+                result = self._answered[part["text"]]
+            else:
+                result.images.append(images.read_image(part))
+        return True
 
     def _add_prompt(self, message: Mapping[str, Any], text: str, parts: Any) -> None:
         """Take the last text as the user's own words, and any other part as attached."""
@@ -105,11 +124,15 @@ class _Importer:
         if text or reply.calls:
             self.facts.append(reply)
 
-    def _add_result(self, message: Mapping[str, Any], text: str) -> None:
+    def _add_result(self, message: Mapping[str, Any], text: str, parts: list[Any]) -> None:
         """Match a result to its call: by id, or else the first of its name, or else the first."""
         id, name = message.get("tool_call_id"), message.get("name")
         fitting = (p for p in self._waiting if (p[0] == id if id else name in (None, p[1].name)))
         if not (pair := next(fitting, None)):
             raise ValueError("it answers no call of the message before it")
         self._waiting.remove(pair)
-        self.facts += [Started(pair[1].id), Finished(pair[1].id, text, imported=True)]
+        shown = [images.read_image(part) for part in parts if part["type"] != "text"]
+        text = text or "\n".join(image.label for image in shown)
+        result = Finished(pair[1].id, text, imported=True, images=shown)
+        self._answered[chat.image_heading(pair[0])] = result
+        self.facts += [Started(pair[1].id), result]

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from toolhand.messages import Origin, Reply, User
+from toolhand.messages.media import Image
 from toolhand.messages.usage import RequestUsage
 
 Reason = Literal["approval", "outcome unknown", "repeat", "sending"]
@@ -56,6 +57,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     shown: int | None = None  # how many characters the model is sent, if not all
     imported: bool = False  # it ran elsewhere, so nobody knows whether it failed
     origin: Origin = "private"
+    images: list[Image] = []
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):

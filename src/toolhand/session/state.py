@@ -210,12 +210,14 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             results.outcomes[id] = progress.outcome
             if finished.shown is not None:
                 results.lengths[id] = len(finished.text)
+            if finished.images:
+                results.images[id] = finished.images
             # Only now, since the calls of this round were written before any of its results.
             if progress.started:
                 self.provenance.add(finished.origin, finished.text)
             elif progress.decided:
                 self.provenance.add_words(progress.decided.reason)
-            round_ = hash((round_, call.name, call.arguments, finished.text))
+            round_ = hash((round_, call.name, call.arguments, finished.text, *finished.images))
         self.messages.append(results)
         self.open = {}
         self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0

@@ -7,6 +7,7 @@ from toolhand.session.facts import Finished
 
 READ_RESULT, FIND_TOOLS = "read_result", "find_tools"
 _WORTH_REMOVING = 200
+_IMAGE_REMOVED = "[The image was removed to save space.]"
 
 
 def shown(result: Finished) -> str:
@@ -41,16 +42,18 @@ def cut(messages: list[Message], at: int, size: int) -> list[Message]:
 
 
 def trim(messages: list[Message], upto: int) -> list[Message]:
-    """The messages with a stub for each long result before `upto`."""
+    """The messages with a stub for each long result, and each result's image, before `upto`."""
 
     def stub(id: str, text: str) -> str:
         removed = f'[Removed to save space. To see it, call {READ_RESULT} with id="{id}".]'
         return removed if len(text) > _WORTH_REMOVING else text
 
+    def trimmed(results: ToolResults) -> ToolResults:
+        pairs = [(call, stub(call.id, text)) for call, text in results.pairs]
+        return replace(results, pairs=pairs).without_images(_IMAGE_REMOVED)
+
     return [
-        replace(message, pairs=[(call, stub(call.id, text)) for call, text in message.pairs])
-        if isinstance(message, ToolResults) and position < upto
-        else message
+        trimmed(message) if isinstance(message, ToolResults) and position < upto else message
         for position, message in enumerate(messages)
     ]
 

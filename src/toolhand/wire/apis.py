@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from toolhand.messages import Offer, Request
 from toolhand.messages.names import safe_name
-from toolhand.wire import encoding, prompted, responses
+from toolhand.wire import encoding, images, prompted, responses
 from toolhand.wire.chat import writer as chat
 from toolhand.wire.chat.reader import ChatReader
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
@@ -33,7 +33,7 @@ def api_for(quirks: Quirks) -> Api:
 
 def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     """A request's body, with whatever the endpoint cannot take left out or put in words."""
-    is_prompted = Quirk.PROMPTED in quirks
+    request, is_prompted = images.as_seen(request, quirks), Quirk.PROMPTED in quirks
     if request.choice != "auto" and (is_prompted or Quirk.NO_FORCED_CHOICE in quirks):
         request = replace(request, postscript=_choice_in_words(request.choice, quirks))
     if is_prompted:

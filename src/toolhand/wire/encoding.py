@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages import Message, Reply, Request, ToolResults, User
+from toolhand.messages import Message, Reply, Request, User
 from toolhand.messages.names import safe_name
 from toolhand.wire.quirks import Quirk, Quirks
 
@@ -29,8 +29,10 @@ def turns(message: Message, quirks: Quirks) -> list[Message]:
         return [message]
     if isinstance(message, Reply):
         return [replace(message, calls=message.calls[:1])]
-    split = [m for pair in message.pairs for m in (Reply(calls=[pair[0]]), ToolResults([pair]))]
-    return [*split[1:]]  # the first call stays in the reply that made it
+    split: list[Message] = []
+    for call, text in message.pairs:
+        split += [Reply(calls=[call]), replace(message, pairs=[(call, text)])]
+    return split[1:]  # the first call stays in the reply that made it
 
 
 def body(fields: Json, name: str, items: list[bytes], postscript: str) -> bytes:

@@ -86,7 +86,8 @@ def _as_text(transcript: Transcript, position: int) -> Message:
     asked = f": {question}" if len(question) <= 300 else "."
     return User(
         f"{data}\n\nCall a different tool only if something is still missing. "
-        f"Otherwise use this data, quoting its values, to reply in plain text to my request{asked}"
+        f"Otherwise use this data, quoting its values, to reply in plain text to my request{asked}",
+        images=[image for images in message.images.values() for image in images],
     )
 
 

@@ -36,6 +36,9 @@ class Quirk(StrEnum):
     ASK_FOR_PARALLEL = auto()  # the model makes one call a turn unless parallel_tool_calls is sent
     RESERVED_SEARCH = auto()  # no tool may be named "search"
     SHORT_QUOTA = auto()  # insufficient_quota is a limit for each minute, not an empty account
+    NO_IMAGES = auto()  # the model cannot see, and is told so in place of each image
+    BAD_EARLIER_IMAGE = auto()  # only the latest images are sent
+    BAD_IMAGE = auto()  # one of this request's images is refused, so none is sent
 
 
 Quirks = frozenset[Quirk]
@@ -61,9 +64,21 @@ _SCHEMA = (
     r"|Improperly formed request"  # Bedrock
     r"|(?:Invalid API parameter|API ?调用参数有误)[^:\n]*)\n"  # GLM
 )
+_IMAGES = r"(?:images?|image_url|vision|multi-?modal)\b"
+_CANNOT_SEE = (
+    rf"(?:not|n't) (?:currently )?(?:support|accept) \W?{_IMAGES}"  # Ollama, LM Studio
+    r"(?! (?:format|type|size|url|of|over|larger|with))"
+    rf"|(?<!of )(?<!this ){_IMAGES}\W?(?: inputs?| content)? (?:is |are )?not (?:support|enabled)"
+    r"|that support image input|not an? (?:multi-?modal|vision|VLM)"  # OpenRouter, vLLM
+    r"|image_url is only supported|unknown variant\W+image_url"  # OpenAI, DeepSeek
+    r"|content\W* must be a string|required for image input"  # Groq, Ollama
+    r"|不支持.{0,4}(?:图片|图像|多模态)(?!格式|类型)"
+)
+_ABOUT_AN_IMAGE = r"\bimages?\b|image_url|图片|图像"
 
 # The first match that changes the request is tried, so narrow patterns come first.
 _SIGNS = {
+    Quirk.NO_IMAGES: _CANNOT_SEE,
     Quirk.RESPONSES: r"v1/responses|responses api",  # OpenAI
     Quirk.RESERVED_SEARCH: r"tool names?.{0,40}not allowed.{0,20}search",  # DashScope
     Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(?:passed back|missing|required)"
@@ -102,6 +117,9 @@ _SIGNS = {
     Quirk.PROMPTED: r"enable-auto-tool-choice|--jinja|support tool use|"  # vLLM, llama.cpp
     + _refuses(r"\btools\b|tool[ _](?:use|call)|function[ _]?call|工具调用|函数调用")
     + rf"|function calling is not enabled|{_SCHEMA}",
+    # A damaged or oversized image stays in the history, and must not end the conversation.
+    Quirk.BAD_EARLIER_IMAGE: _ABOUT_AN_IMAGE,
+    Quirk.BAD_IMAGE: _ABOUT_AN_IMAGE,
 }
 _PART_OF_A_TOOL = rf"{_SCHEMA}|parallel|multiple|parameters|properties|keyword|function\W+name"
 

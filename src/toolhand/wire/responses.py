@@ -11,6 +11,7 @@ from toolhand.messages.names import safe_name
 from toolhand.wire import encoding
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure
+from toolhand.wire.images import with_images
 from toolhand.wire.quirks import Quirks
 from toolhand.wire.reader import Reader
 
@@ -65,11 +66,15 @@ def _tools(request: Request, quirks: Quirks) -> Raw:
 
 def _items(model: str, message: Message) -> list[Json]:
     if isinstance(message, User):
-        parts = list(map(_part, message.parts or []))
-        return [{"role": "user", "content": parts or encoding.user_text(message)}]
+        content = message.parts or with_images(encoding.user_text(message), message.images)
+        return [{"role": "user", "content": _content(content)}]
     if not isinstance(message, Reply):
         return [
-            {"type": "function_call_output", "call_id": call.id, "output": text}
+            {
+                "type": "function_call_output",
+                "call_id": call.id,
+                "output": _content(with_images(text, message.images.get(call.id, []))),
+            }
             for call, text in message.pairs
         ]
     output = message.echo.get("output", {}) if message.model == model else {}
@@ -85,6 +90,10 @@ def _items(model: str, message: Message) -> list[Json]:
 def _call(call: Call) -> Json:
     function = {"name": safe_name(call.name), "arguments": call.arguments}
     return {"type": "function_call", "call_id": call.id, **function}
+
+
+def _content(content: str | list[Json]) -> str | list[Json]:
+    return content if isinstance(content, str) else list(map(_part, content))
 
 
 def _part(part: Json) -> Json:

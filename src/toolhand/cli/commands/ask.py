@@ -6,7 +6,7 @@ import sys
 import threading
 from typing import Any
 
-from toolhand import UsageError
+from toolhand import Media, UsageError
 from toolhand.agent.prompt import make_prompt
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
@@ -21,6 +21,7 @@ def ask(
     prompt: tuple[str, ...],
     session: str | None,
     latest: bool,
+    files: tuple[str, ...],
     as_json: bool,
     encoding: str | None,
     temporal: str | None,
@@ -28,13 +29,15 @@ def ask(
     **given: Any,
 ) -> None:
     piped, typed = read_piped(encoding).strip("\n"), " ".join(prompt)
-    if not (piped + typed).strip():
+    if not (piped + typed).strip() and not files:
         raise UsageError('There is nothing to ask. Try: toolhand ask "Which files are here?"')
-    text = make_prompt(typed, attached=piped)
+    media = [Media(file) for file in files]  # before a conversation moves to its own folder
     if temporal:
+        text = make_prompt([*media, typed], attached=piped)
         workers = remote.connect(temporal, queue, given | {"latest": latest})
         return remote.turn(workers, session or home.new_name(), text, [], as_json)
-    usage = Conversation(given, home.open_session(session, latest), as_json).turn(text)
+    conversation = Conversation(given, home.open_session(session, latest), as_json)
+    usage = conversation.turn(make_prompt([*conversation.read_files(media), typed], attached=piped))
     if terminal.can_animate() and not as_json:
         terminal.note(words.usage_line(usage), dim=True)
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 lazy from prompt_toolkit import PromptSession
@@ -12,7 +12,8 @@ lazy from prompt_toolkit.history import FileHistory
 lazy from prompt_toolkit.key_binding import KeyBindings
 lazy from prompt_toolkit.output import create_output
 
-from toolhand import ToolhandError
+from toolhand import Media, ToolhandError
+from toolhand.agent.prompt import Prompt
 from toolhand.cli.commands.ask import decode_piped
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
@@ -26,16 +27,21 @@ COMMANDS = {
     "/messages": "Exactly what the model is sent",
     "/new": "Begin a new chat",
 }
+_IMAGE_DATA = re.compile(r'(url": ?"data:[\w/.+-]+;base64,)[^"]+')
 _KEYS = "Alt-Enter adds a line, Ctrl-C stops a turn, and Ctrl-D or exit leaves."
 
 
-def chat(session: str | None, latest: bool, encoding: str | None, **given: Any) -> None:
-    Chat(Conversation(given, home.open_session(session, latest))).run(encoding)
+def chat(
+    session: str | None, latest: bool, files: tuple[str, ...], encoding: str | None, **given: Any
+) -> None:
+    media = [Media(file) for file in files]  # before the conversation moves to its own folder
+    Chat(Conversation(given, home.open_session(session, latest)), media).run(encoding)
 
 
 class Chat:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, files: Iterable[Media] = ()) -> None:
         self.conversation, self.is_typed = conversation, terminal.can_ask()
+        self._attached = conversation.read_files(files)  # for the first prompt
 
     def run(self, encoding: str | None = None) -> None:
         conversation = self.conversation
@@ -55,11 +61,19 @@ class Chat:
             if command := re.fullmatch(r"(/[a-z]+)(?: +(\S+))?", line or ""):
                 terminal.say(self._run_command(command[1], command[2]))
             else:
-                terminal.note(words.usage_line(self.conversation.turn(line)), dim=True)
+                terminal.note(
+                    words.usage_line(self.conversation.turn(self._prompt(line))), dim=True
+                )
         except (KeyboardInterrupt, EOFError, ToolhandError) as error:
             if not self.is_typed:
                 raise
             terminal.note(f"Error: {error}" if isinstance(error, ToolhandError) else "(stopped)")
+
+    def _prompt(self, line: str | None) -> Prompt:
+        if line is None:
+            return None
+        attached, self._attached = self._attached, []
+        return [*attached, line]
 
     def _run_command(self, command: str, argument: str | None) -> str:
         conversation = self.conversation
@@ -79,7 +93,7 @@ class Chat:
             case "/usage":
                 return f"{len(session.usage.requests)} requests · {words.usage_line(session.usage)}"
             case "/messages":
-                return terminal.as_json(agent.next_request(session))
+                return _IMAGE_DATA.sub(r"\1…", terminal.as_json(agent.next_request(session)))
             case "/new":
                 conversation.session = home.open_session()
                 conversation.options.standing.forget_always()

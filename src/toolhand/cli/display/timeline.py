@@ -37,7 +37,7 @@ def steps_of(facts: list[tuple[float, Fact]]) -> list[Entry]:
             kind = "failed" if fact.failed else "call"
             steps.append(Entry(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
         elif isinstance(fact, User) and not fact.automatic:
-            steps.append(Entry("question", fact.text, start=when))
+            steps.append(Entry("question", fact.labelled_text, start=when))
         elif not isinstance(fact, log.Started | log.Configured):
             steps.append(_note(fact, calls))
             steps[-1].start = when

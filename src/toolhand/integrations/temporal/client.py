@@ -169,6 +169,11 @@ def _wish(prompt: User | None, decisions: list[Decided]) -> Go:
     decisions = [Decided(one.id, one.approved, clean(one.reason)) for one in decisions]
     if not prompt:
         return Go(None, decisions)
+    if prompt.has_image:
+        raise UsageError(
+            "On Temporal, a prompt cannot hold an image, since a whole conversation must fit in "
+            "2 MB. Leave the image out, or run without Temporal."
+        )
     if len(prompt.text.encode()) > MAX_PROMPT:
         raise UsageError(f"On Temporal, a prompt can have {MAX_PROMPT:,} bytes. Send less.")
     return Go(prompt.text, decisions, prompt.attached, prompt.origin)

@@ -28,6 +28,7 @@ GRACE = 30  # seconds that running tools get to finish when the worker is stoppe
 HEARTBEAT = 3  # seconds
 MAX_CONTEXT = 200_000  # tokens; compaction then keeps every view inside one payload
 MAX_RESULT, MAX_ROUND = 2**20, 2**23  # bytes of one result, and of one reply's results
+_NO_IMAGES = "[You cannot see this result's images: Temporal does not carry images. Say so.]"
 
 Body = Callable[[ActivityInput, LocalWork, Session], Awaitable[Done]]
 
@@ -130,6 +131,8 @@ async def run_tool(step: ActivityInput, work: LocalWork, session: Session) -> Do
     if len(data := fact.text.encode()) > room:
         lost = f"[Only the first {room} of {len(data)} bytes were kept. Ask for less at a time.]"
         fact.text = f"{data[:room].decode(errors='ignore')}\n{lost}"
+    if fact.images:  # every later request would carry them, and a payload has 2 MB
+        fact.text, fact.images = f"{_NO_IMAGES}\n{fact.text}", []
     return Done([fact])
 
 

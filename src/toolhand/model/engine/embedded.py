@@ -83,6 +83,9 @@ class Embedded(Capabilities):
     async def drops_tools(self) -> bool:
         return not re.search(r"\btools\b", weights.template(await in_thread(self._folder)))
 
+    async def is_blind(self) -> bool:
+        return True
+
     async def context(self) -> int | None:
         limit: int | None = weights.context(await in_thread(self._folder))
         return limit

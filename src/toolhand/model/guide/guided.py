@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from toolhand.messages import Discard, Emit, Reply, Request, Transcript, last_prompt
 from toolhand.model.protocol import Attempts, Capabilities, Replier
+from toolhand.wire.images import as_seen, latest_image
 from toolhand.wire.quirks import Quirk
 lazy from toolhand.model.guide import prompts
 lazy from toolhand.model.guide.evidence import Evidence, is_stuck
@@ -20,6 +21,9 @@ class Guided:
 
     async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
         if Quirk.PROMPTED not in attempts.quirks or not request.offer.functions:
+            return await self._inner.reply(request, attempts, emit)
+        request = as_seen(request, attempts.quirks)
+        if latest_image(request.transcript) is not None:  # this help carries only text
             return await self._inner.reply(request, attempts, emit)
         if await self._needs_steps(request):
             translations = self._translations.setdefault(request.transcript, {})

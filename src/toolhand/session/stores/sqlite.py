@@ -12,7 +12,8 @@ from pathlib import Path
 import msgspec
 
 from toolhand.errors import SessionBusy, SessionError, UsageError
-from toolhand.session.facts import UNREADABLE, Asked, Configured, Fact, Spent, decode
+from toolhand.messages import User
+from toolhand.session.facts import UNREADABLE, Asked, Configured, Fact, Finished, Spent, decode
 from toolhand.session.stores import listing, locks
 from toolhand.support.text import clean
 
@@ -193,6 +194,10 @@ class SQLiteStore:
 
 
 def _needs_version_2(fact: Fact) -> bool:
+    if isinstance(fact, User):
+        return fact.has_image
+    if isinstance(fact, Finished):
+        return bool(fact.images)
     return isinstance(fact, Configured | Spent) or (
         isinstance(fact, Asked) and fact.reason == "sending"
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool, tool
+from toolhand.messages.media import Media, holds_image
 from toolhand.tools.files import edit, guarded, preview, textfile
 
 type StrPath = str | os.PathLike[str]
@@ -43,9 +44,11 @@ class Files:
         yield _writes(self.write_file)
 
     @_reads
-    def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str:
-        """Use when asked what a file contains or says. Reads a text file."""
+    def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str | Media:
+        """Use when asked what a file contains or says. Reads text or an image."""
         with self._inside(path) as target:
+            if holds_image(target):
+                return Media(target)
             return textfile.read_page(target, offset, encoding)
 
     def list_files(self, path: str = ".", offset: int = 0) -> str:

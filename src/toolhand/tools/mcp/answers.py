@@ -4,13 +4,16 @@ The SDK refuses a whole list for one odd tool, and a result for one odd block, a
 the tool has run. So it is shown a stand-in, and the real thing rides along in `_meta`.
 """
 
+import base64
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from mcp import types
 from mcp.client import MCPMessage, SendNext
 
+from toolhand.messages.media import Media
 from toolhand.support.lenient import dumps, loads_exact
 
 _RAW = "toolhand/raw"
@@ -27,6 +30,7 @@ class Listed(NamedTuple):
 class Answer(NamedTuple):
     text: str
     is_error: bool
+    value: str | list[str | Media]  # the text, with each image that can be shown in its place
 
 
 async def unchecked(message: MCPMessage[Any], send: SendNext) -> Json:
@@ -59,26 +63,45 @@ def read_tool(tool: types.Tool) -> Listed:
 
 
 def read_result(result: types.CallToolResult) -> Answer:
-    """A result as text, with each thing in it once, and a note in place of any media."""
+    """A result with each thing in it once. Its text has a note in place of any media."""
     raw = _object(result.meta)[_RAW]
     content, structured = raw.get("content") or [], raw.get("structuredContent")
     blocks = content if isinstance(content, list) else [content]
     texts = [_block_text(block) for block in blocks]
     if structured is not None:
         texts = _with_data(texts, _without_media(structured), _without_media(blocks))
-    return Answer("\n".join(texts), raw.get("isError") is True)
+    text, images = "\n".join(texts), list(map(_image, blocks))
+    mixed = [image or text for image, text in zip_longest(images, texts)]
+    return Answer(text, raw.get("isError") is True, mixed if any(images) else text)
+
+
+def _image(block: Any) -> Media | None:
+    """The block's image, if it is of a kind and a size that a model can be shown."""
+    inner = _content(block)
+    if data := _base64_in(inner):
+        with suppress(ValueError):
+            return Media(base64.b64decode(data), name=str(inner.get("uri") or "")[:_LONG])
+    return None
+
+
+def _content(block: Any) -> Json:
+    return _object(_object(block).get("resource")) or _object(block)
 
 
 def _block_text(block: Any) -> str:
-    inner = _object(_object(block).get("resource")) or _object(block)
+    inner = _content(block)
     text = _media_note(inner) or inner.get("text", block)
     return text if isinstance(text, str) else dumps(text)
 
 
-def _media_note(part: Json) -> str | None:
+def _base64_in(part: Json) -> str | None:
     is_media = part.get("type") in ("image", "audio", "blob")
     data = part.get("data") if is_media else part.get("blob") if "uri" in part else None
-    if not isinstance(data, str):
+    return data if isinstance(data, str) else None
+
+
+def _media_note(part: Json) -> str | None:
+    if (data := _base64_in(part)) is None:
         return None
     name = " ".join(str(part[key]) for key in ("mimeType", "uri") if part.get(key)) or "media"
     return f"[{name}, {len(data.rstrip('=')) * 3 // 4} bytes, not shown]"

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from toolhand.messages import Call, Reply
+from toolhand.messages.media import Image
 from toolhand.support.lenient import dumps
 from toolhand.support.text import clean
 from toolhand.wire.encoding import Json
 from toolhand.wire.fragments import Fragments
+from toolhand.wire.images import image_part, text_part
 
 
 def write_reply(text: str, calls: list[Json] | None = None, reasoning: str | None = None) -> Json:
@@ -26,6 +28,18 @@ def write_call(call: Call, id: str, name: str) -> Json:
 
 def write_result(id: str, text: str) -> Json:
     return {"role": "tool", "tool_call_id": id, "content": text}
+
+
+def write_result_images(images: Mapping[str, list[Image]]) -> Json:
+    """A round's images, to follow its results. Only a user's message can hold them."""
+    parts = []
+    for id, of_one_call in images.items():
+        parts += [text_part(image_heading(id)), *map(image_part, of_one_call)]
+    return {"role": "user", "content": parts}
+
+
+def image_heading(id: str) -> str:
+    return f"[From the result of call {id}, and not from the user:]"
 
 
 def read_content(message: Mapping[str, Any]) -> tuple[str, list[Json] | None]:

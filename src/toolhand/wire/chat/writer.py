@@ -4,11 +4,12 @@ import re
 
 from msgspec import Raw
 
-from toolhand.messages import Call, Reply, Request, ToolResults, User
+from toolhand.messages import Call, Message, Reply, Request, ToolResults, User
 from toolhand.messages.names import digest, safe_name
 from toolhand.wire import encoding
-from toolhand.wire.chat.messages import write_call, write_reply, write_result
+from toolhand.wire.chat.messages import write_call, write_reply, write_result, write_result_images
 from toolhand.wire.encoding import Json, encode
+from toolhand.wire.images import with_images
 from toolhand.wire.quirks import Quirk, Quirks
 
 # Google's documented stand-in, for a call that another model made.
@@ -70,13 +71,22 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
                 written.append(_reply(turn, quirks, own=turn.model == model))
             elif isinstance(turn, ToolResults):
                 written += [_result(call, text, quirks) for call, text in turn.pairs]
+        if isinstance(message, ToolResults) and message.images:
+            calls = [call for call, _ in message.pairs if call.id in message.images]
+            images = {_id(call, quirks): message.images[call.id] for call in calls}
+            written += [*_filler(message, quirks), write_result_images(images)]
         return written
     before = request.transcript.messages[position - 1] if position else None
+    content = message.parts or with_images(encoding.user_text(message), message.images)
+    return [*_filler(before, quirks), {"role": "user", "content": content}]
+
+
+def _filler(before: Message | None, quirks: Quirks) -> list[Json]:
+    """The reply that an endpoint wants between a message and a user's message, if any."""
     needs_filler = (Quirk.ALTERNATING in quirks and isinstance(before, User | ToolResults)) or (
         Quirk.NO_USER_AFTER_TOOL in quirks and isinstance(before, ToolResults)
     )
-    user = {"role": "user", "content": message.parts or encoding.user_text(message)}
-    return [_reply(Reply("(no reply)"), quirks, own=False), user] if needs_filler else [user]
+    return [_reply(Reply("(no reply)"), quirks, own=False)] if needs_filler else []
 
 
 def _reply(reply: Reply, quirks: Quirks, own: bool) -> Json:
