@@ -29,6 +29,7 @@ def test_the_answer_alone_goes_to_stdout():
         "read_file",
         "list_files",
         "write_file",
+        "fetch_page",
         "get_weather",
         "get_addr",
         "search_web",

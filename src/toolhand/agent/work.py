@@ -14,6 +14,7 @@ from toolhand.agent.planner import Needs
 from toolhand.agent.settings import Setup
 from toolhand.agent.turn import TurnTaker
 from toolhand.errors import OutcomeUnknown, UsageError
+from toolhand.function import occasion
 from toolhand.messages import Call
 from toolhand.session.facts import Asked, Decided, Finished, Reason
 from toolhand.session.session import Session
@@ -84,7 +85,11 @@ class LocalWork:
 
     async def execute(self, call: Call) -> Finished:
         vetted, began = await self.vet(call), time.perf_counter()
-        with tracing.span("execute_tool", call=call, tool=vetted.tool) as traced:
+        now = occasion.Occasion(self._state.provenance.words)
+        with (
+            tracing.span("execute_tool", call=call, tool=vetted.tool) as traced,
+            occasion.current.set(now),
+        ):
             text, error = await calls.execute(
                 vetted, self._host, self._settings.parallel, self._secrets
             )
@@ -92,7 +97,7 @@ class LocalWork:
         vetted.error, seconds = error, time.perf_counter() - began
         size = compaction.result_size(self._setup.model, text, len(self._state.open))
         shown, unknown = size if len(text) > size else None, isinstance(error, OutcomeUnknown)
-        origin = calls.origin_of(vetted, has_failed=error is not None)
+        origin = "private" if now.is_private else calls.origin_of(vetted, error is not None)
         return Finished(call.id, text, error is not None, unknown, seconds, shown, origin=origin)
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypedDict
 from toolhand.errors import UsageError
 
 Effect = Literal["read", "write"] | None
+Sends = bool | str | tuple[str, ...]
 RULES = ("needs_approval", "preview", "scope", "protected")
 ANY_ARGUMENT = "*"  # as `sends`: it is not known which argument picks the recipient
 
@@ -20,7 +21,7 @@ class ToolOptions(TypedDict, total=False):
     preview: Callable[..., object]  # likewise; its text is shown to whoever approves
     scope: Callable[..., object]  # likewise; it names what the answer "always" covers
     protected: bool | Callable[..., object]  # likewise; true if no standing approval may answer
-    sends: bool | str  # its arguments leave the machine; a name is of the one that says where to
+    sends: Sends  # its arguments leave the machine; names are of those that say where to
     public: bool  # its results hold nothing private
 
 
@@ -46,11 +47,20 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in given.keys() & {"preview", "scope"}:
         if not callable(given[name]):
             raise UsageError(f"{name} must be a function of the tool's arguments.")
-    if not isinstance(sends := given.get("sends", False), bool | str) or sends == "":
+    sends = given.get("sends", False)
+    names = recipient_names(sends)
+    if not (isinstance(sends, bool) or (names and all(isinstance(n, str) and n for n in names))):
         raise UsageError("sends must be True, False or the name of the recipient's parameter.")
     if not isinstance(given.get("public", False), bool):
         raise UsageError("public must be True or False.")
     return given
+
+
+def recipient_names(sends: Sends) -> tuple[str, ...]:
+    """The parameters that a `sends` option names."""
+    if isinstance(sends, bool):
+        return ()
+    return sends if isinstance(sends, tuple) else (sends,)
 
 
 def combined(inner: dict[str, Any], outer: dict[str, Any]) -> dict[str, Any]:

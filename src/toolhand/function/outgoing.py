@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolhand.function.options import ANY_ARGUMENT
+from toolhand.function.options import ANY_ARGUMENT, recipient_names
 from toolhand.function.tool import Tool
 from toolhand.support.lenient import dumps, loads
 
@@ -19,7 +19,7 @@ def outgoing(tool: Tool[..., Any], arguments: str) -> Outgoing:
         if name not in properties:
             found.values.append(name)
         if not _is_a_set_choice(value, properties.get(name), tool.shape.defaults.get(name)):
-            picks = tool.sends in (name, ANY_ARGUMENT)
+            picks = tool.sends == ANY_ARGUMENT or name in recipient_names(tool.sends)
             kept = found.recipients if picks else found.values
             kept += _texts(value, dumps(tool.parameters))
     return found

@@ -97,7 +97,7 @@ class Reach:
             self.options["needs_approval"] = True
         if theirs.get("protected"):
             self.options["protected"] = True
-        if isinstance(theirs.get("sends"), str):
+        if isinstance(theirs.get("sends"), str | tuple):
             self.options["sends"] = ANY_ARGUMENT
         elif theirs.get("sends"):
             self.options["sends"] = self.options.get("sends") or True

@@ -19,9 +19,11 @@ from toolhand.function.options import (
     RULES,
     Declared,
     Effect,
+    Sends,
     ToolOptions,
     approval_of,
     combined,
+    recipient_names,
     stated,
 )
 from toolhand.function.reach import Reach
@@ -78,8 +80,8 @@ class Tool[**P, R](Declared):
             for option in RULES:
                 if callable(rule := self.stated.get(option)):
                     settled[option] = self.stated[option] = Rule(option, rule, self.shape)
-            if isinstance(sends := self.stated.get("sends"), str):
-                self._check_recipient(sends, parameters or settled.get("schema", [{}])[0])
+            for name in recipient_names(self.stated.get("sends", False)):
+                self._check_recipient(name, parameters or settled.get("schema", [{}])[0])
         except ValueError as error:  # ours, or a built-in function that has no signature
             raise UsageError(f"{self.name} cannot be a tool. {error}") from None
         if parameters is not None:
@@ -154,12 +156,14 @@ class Tool[**P, R](Declared):
         return rule
 
     @functools.cached_property
-    def sends(self) -> bool | str:
-        """False, True for a fixed recipient, or the parameter that picks the recipient."""
-        sends: bool | str = self._reach.options.get("sends", False)
-        if isinstance(sends, bool) or sends in self.parameters["properties"]:
-            return sends
-        return True if sends in self.shape.bound else ANY_ARGUMENT
+    def sends(self) -> Sends:
+        """False, True for a fixed recipient, or the parameters that pick the recipients."""
+        sends: Sends = self._reach.options.get("sends", False)
+        names = recipient_names(sends)
+        unlisted = {name for name in names if name not in self.parameters["properties"]}
+        if not unlisted.issubset(self.shape.bound):
+            return ANY_ARGUMENT
+        return True if names and unlisted == set(names) else sends
 
     @functools.cached_property
     def _reserved(self) -> set[str]:

@@ -25,8 +25,13 @@ _inherited: list[object] = []
 ERRORS = (aiohttp.ClientError, OSError)
 
 
-async def request(method: str, url: str | URL, **options: Any) -> aiohttp.ClientResponse:
-    """Send a request; use the response in `async with`. The caller sets the deadline."""
+async def request(
+    method: str, url: str | URL, *, address: str | None = None, **options: Any
+) -> aiohttp.ClientResponse:
+    """Send a request; use the response in `async with`. The caller sets the deadline.
+
+    With `address`, it goes to that IP address, and nothing looks the host up again.
+    """
     url = URL(url)
     proxy = proxy_for(url.scheme, url.host or "", url.port)
     socks = proxy if proxy and proxy.startswith("socks") else None
@@ -35,6 +40,11 @@ async def request(method: str, url: str | URL, **options: Any) -> aiohttp.Client
         await _open(key)
     if url.scheme == "https":
         options["ssl"] = _trust()
+    if address:
+        options["headers"] = {**options.get("headers", {}), "Host": url.host_port_subcomponent}
+        if url.scheme == "https":
+            options["server_hostname"] = url.raw_host
+        url = url.with_host(address)
     # A redirect could carry a key or a prompt to a host that the user never named.
     sending = _pools[key][0].request(
         method, url, proxy=None if socks else proxy, allow_redirects=False, **options

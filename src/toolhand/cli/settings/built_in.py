@@ -7,12 +7,13 @@ from typing import Any
 from toolhand import Tool, UsageError
 from toolhand.cli.display.terminal import note
 from toolhand.function.collect import collect
-from toolhand.tools import Files, Search, get_addr, get_weather
+from toolhand.tools import Files, Search, fetch_page, get_addr, get_weather
 lazy from toolhand.tools import Mail
 
 GROUPS = {
     "files": ("read_file", "list_files", "write_file"),
     "search": ("search_web",),
+    "pages": ("fetch_page",),
     "weather": ("get_weather",),
     "location": ("get_addr",),
     "mail": ("send_email",),
@@ -40,13 +41,13 @@ def build(
     names: Collection[str], files: Files, dotenv: Mapping[str, str]
 ) -> dict[str, Tool[..., Any]]:
     """Make the tools. A server that only .env chose is named first, since a clone can have one."""
-    made: list[Any] = [files, get_weather, get_addr]
+    made: list[Any] = [files, fetch_page, get_weather, get_addr]
     if "search_web" in names:
         made.append(search := Search(settings=_settings(dotenv, "SEARCH_URL")))
         if _only_in(dotenv, "SEARCH_URL", "SEARCH_ENGINE") and search.engine != "ddgs":
             note(f"Searches go to {search.recipient}, from .env.")
     if "send_email" in names:
-        made.append(mail := Mail(settings=_settings(dotenv, *_SMTP_HOSTS)))
+        made.append(mail := Mail(files=files, settings=_settings(dotenv, *_SMTP_HOSTS)))
         if _only_in(dotenv, *_SMTP_HOSTS):
             note(f"Mail goes through {mail.host}:{mail.port}, from .env.")
     return {name: tool for name, tool in collect(made).items() if name in names}

@@ -61,6 +61,8 @@ class RemoteWork:
         needs = self._needs[call.id]
         is_read = needs.effect == "read"
         step = ActivityInput(self._only_calls(call), call, needs)
+        if is_read and needs.sends and needs.sends.recipients:  # it may ask what the user typed
+            step.snapshot.provenance.words = self._state.provenance.words
         done = await _attempt("run_tool", step, _AGAIN if is_read else _ONCE)
         if done.fault:
             return Finished(call.id, f"Error: {done.fault.message}", True, unknown=not is_read)

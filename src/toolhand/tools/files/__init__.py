@@ -8,7 +8,9 @@ from typing import Any
 
 from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool, tool
+from toolhand.tools.documents import is_document
 from toolhand.tools.files import edit, guarded, preview, textfile
+lazy from toolhand.tools.documents import local as documents
 
 type StrPath = str | os.PathLike[str]
 
@@ -43,9 +45,11 @@ class Files:
         yield _writes(self.write_file)
 
     @_reads
-    def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str:
-        """Use when asked what a file contains or says. Reads a text file."""
+    def read_file(self, path: str, offset: int = 0, encoding: str = "", page: int = 1) -> str:
+        """Use when asked what a file contains or says. Reads text, docx and PDF."""
         with self._inside(path) as target:
+            if is_document(target):
+                return documents.read(target, page)
             return textfile.read_page(target, offset, encoding)
 
     def list_files(self, path: str = ".", offset: int = 0) -> str:
@@ -92,6 +96,14 @@ class Files:
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             return preview.describe(planned, target, self._is(path, guarded.asks_to_be_read))
+
+    def read_bytes(self, path: str, limit: int) -> bytes:
+        """A whole file inside the root, for another tool. That tool must heed `is_secret`."""
+        with self._inside(path) as target:
+            return textfile.read_bytes(target, limit)
+
+    def is_secret(self, path: str) -> bool:
+        return self._is(path, guarded.may_be_secret)
 
     @contextmanager
     def _inside(self, path: str) -> Iterator[Path]:

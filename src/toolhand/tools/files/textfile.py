@@ -9,6 +9,7 @@ from typing import BinaryIO
 from toolhand.errors import ToolError
 from toolhand.support.charset import unix_lines
 from toolhand.support.disk import replace_file
+from toolhand.tools.documents import refuse_as_text
 from toolhand.tools.files.form import SAMPLE, Form, form_of
 from toolhand.tools.files.sqlite_files import belongs_to_sqlite
 
@@ -49,8 +50,17 @@ def read_page(path: Path, offset: int, encoding: str | None) -> str:
     return "\n".join(parts)
 
 
+def read_bytes(path: Path, limit: int) -> bytes:
+    """The bytes of any ordinary file, unless there are more than `limit`."""
+    with _open(path) as file:
+        if (size := os.fstat(file.fileno()).st_size) > limit:
+            raise ToolError(f"{path.name} is over {limit >> 20} MB. Use a smaller file.")
+        return file.read(size)
+
+
 def read_whole(path: Path) -> bytes | None:
     """The bytes of a file that is to be replaced, or None if there is none yet."""
+    refuse_as_text(path)
     if not path.exists():
         _refuse_sqlite(path)
         return None

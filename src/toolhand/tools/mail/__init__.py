@@ -1,32 +1,43 @@
 """Sends mail through any SMTP host."""
 
+import inspect
 import os
 import re
 import smtplib
 import ssl
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from email import policy
 from email.headerregistry import Address
 from email.message import EmailMessage
 from email.utils import formatdate, make_msgid
+from functools import partial
 from typing import Any
 
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError
 from toolhand.function.tool import Tool, tool
+from toolhand.tools.files import Files
+from toolhand.tools.mail import content
 
 MAX_RECIPIENTS = 100
 _ADDRESS = re.compile(r"""(?:"?([^<>"@]*?)"?\s*<)?([A-Za-z0-9.'+_=-]+)@([\w.-]+)(?(1)>)""")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_sends = tool(
+# The defaults serve a subclass whose method takes no cc or attachments.
+_sends = partial(
+    tool,
     effect="write",
-    sends="to",
-    preview=lambda self, to, subject, body: self._preview(to, subject, body),
+    preview=lambda self, to, subject, body, cc=(), attachments=(): self._preview(
+        to, subject, body, cc, attachments
+    ),
+    protected=lambda self, attachments=(): self._attaches_a_secret(attachments),
 )
 
 
 class Mail:
-    """Each argument defaults to its `SMTP_*` setting. `allow` lists addresses and `@domains`."""
+    """Each argument defaults to its `SMTP_*` setting. `allow` lists addresses and `@domains`.
+
+    Attachments come from the root of `files`, and without it there are none.
+    """
 
     def __init__(
         self,
@@ -38,6 +49,7 @@ class Mail:
         sender: str | None = None,
         security: str | None = None,
         allow: Iterable[str] | None = None,
+        files: Files | None = None,
         timeout: float = 30,
         settings: Mapping[str, str] = os.environ,
     ) -> None:
@@ -45,6 +57,7 @@ class Mail:
             return next(filter(None, (settings.get(f"SMTP_{name}") for name in names)), "")
 
         self.host, self.timeout = host or setting("HOST", "SERVER").strip(), timeout
+        self._files = files
         self.user = user or setting("USER", "USERNAME").strip()
         self._password = password or setting("PASSWORD", "PASS")
         self.security = (security or setting("SECURITY")).strip().lower()
@@ -71,18 +84,37 @@ class Mail:
         self.allow = None if listed is None else {entry.lower().lstrip("*") for entry in listed}
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
-        yield _sends(self.send_email)  # again, since a subclass may have replaced the method
+        # Marked again, since a subclass may have replaced the method.
+        has_cc = "cc" in inspect.signature(self.send_email).parameters
+        yield _sends(sends=("to", "cc") if has_cc else "to")(self.send_email)
 
-    @_sends
-    def send_email(self, to: list[str], subject: str, body: str) -> str:
-        """Use when the user asks to send an email. `to` lists addresses; the body is plain text."""
-        recipients = self._recipients(to, subject)
+    @_sends(sends=("to", "cc"))
+    def send_email(
+        self,
+        to: list[str],
+        subject: str,
+        body: str,
+        cc: Sequence[str] = (),
+        attachments: Sequence[str] = (),
+    ) -> str:
+        """Use when the user asks to send an email.
+
+        Args:
+            to: Addresses.
+            subject: One line.
+            body: Text or Markdown.
+            cc: Addresses to copy.
+            attachments: File paths.
+        """
+        recipients, copied = self._recipients(to, cc, subject)
         message = EmailMessage(policy.SMTP.clone(cte_type="7bit"))
         message["From"], message["To"], message["Subject"] = self.sender, recipients, subject
+        if copied:
+            message["Cc"] = copied
         message["Date"] = formatdate(localtime=True)
         message["Message-ID"] = make_msgid(domain=self.sender.domain)
-        message.set_content(body)
-        addresses = list(dict.fromkeys(recipient.addr_spec for recipient in recipients))
+        content.fill(message, body, self._attached(attachments))
+        addresses = list(dict.fromkeys(one.addr_spec for one in recipients + copied))
         try:
             with closing(self._connect()) as server:
                 refused = self._deliver(server, addresses, message.as_bytes())
@@ -93,26 +125,45 @@ class Mail:
             return f"{sent} NOT sent to {_listed(refused)}. Do not resend to the others."
         return sent
 
-    def _preview(self, to: list[str], subject: str, body: str) -> str:
-        recipients = ", ".join(map(str, self._recipients(to, subject)))
-        return f"From: {self.sender}\nTo: {recipients}\nSubject: {subject}\n\n{body}"
+    def _preview(
+        self, to: list[str], subject: str, body: str, cc: Sequence[str], attachments: Sequence[str]
+    ) -> str:
+        recipients, copied = self._recipients(to, cc, subject)
+        lines = [f"From: {self.sender}", f"To: {', '.join(map(str, recipients))}"]
+        if copied:
+            lines.append(f"Cc: {', '.join(map(str, copied))}")
+        lines.append(f"Subject: {subject}")
+        lines += [f"Attachment: {one}" for one in self._attached(attachments)]
+        if content.as_html(body):
+            lines.append("Format: this text, and its Markdown as HTML")
+        return "\n".join([*lines, "", body])
 
-    def _recipients(self, to: list[str], subject: str) -> list[Address]:
-        entries = [to] if isinstance(to, str) else to
-        for header in (subject, *entries):
-            # An encoded word would be decoded after the preview, and could hold a line break.
-            if "".join(header.splitlines()) != header or re.search(
-                r"\0|=\?.+\?[bq]\?", header, re.I
-            ):
-                raise ToolError("The subject and each recipient must be one line of plain text.")
-        if not 0 < len(entries) <= MAX_RECIPIENTS:
-            raise ToolError(f"Give 1 to {MAX_RECIPIENTS} recipients.")
+    def _attaches_a_secret(self, paths: Sequence[str]) -> bool:
+        return self._files is not None and any(map(self._files.is_secret, paths))
+
+    def _attached(self, paths: Sequence[str]) -> list[content.Attachment]:
+        if not paths:
+            return []
+        if self._files is None:
+            raise ToolError("Attachments are off. The program must pass Mail(files=Files(root)).")
+        _require_plain_lines(paths := _as_list(paths), "Each attachment's name")
+        return content.read_attachments(self._files, paths)
+
+    def _recipients(
+        self, to: list[str], cc: Sequence[str], subject: str
+    ) -> tuple[list[Address], list[Address]]:
+        """The checked addresses for To and for Cc."""
+        to = _as_list(to)
+        entries = to + _as_list(cc)
+        _require_plain_lines([subject, *entries], "The subject and each recipient")
+        if not to or len(entries) > MAX_RECIPIENTS:
+            raise ToolError(f"Give 1 to {MAX_RECIPIENTS} recipients, with at least one in `to`.")
         recipients = [_address(entry) for entry in entries]
         for one in recipients:
             names = {one.addr_spec.lower(), f"@{one.domain.lower()}", one.domain.lower()}
             if self.allow is not None and names.isdisjoint(self.allow):
                 raise ToolError(f"Nothing was sent: {one.addr_spec} is not an allowed recipient.")
-        return recipients
+        return recipients[: len(to)], recipients[len(to) :]
 
     def _connect(self) -> smtplib.SMTP:
         context = ssl.create_default_context()
@@ -175,6 +226,17 @@ class Mail:
         if isinstance(error, ssl.SSLCertVerificationError):
             return f"The certificate is not trusted: {error.verify_message}. See SSL_CERT_FILE."
         return f"{self.host}:{self.port} failed ({error}). Check SMTP_PORT and SMTP_SECURITY."
+
+
+def _as_list(entries: Sequence[str]) -> list[str]:
+    return [entries] if isinstance(entries, str) else list(entries)
+
+
+def _require_plain_lines(headers: Iterable[str], what: str) -> None:
+    for header in headers:
+        # An encoded word would be decoded after the preview, and could hold a line break.
+        if "".join(header.splitlines()) != header or re.search(r"\0|=\?.+\?[bq]\?", header, re.I):
+            raise ToolError(f"{what} must be one line of plain text.")
 
 
 def _address(text: str) -> Address:

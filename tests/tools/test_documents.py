@@ -1,0 +1,97 @@
+import io
+import zipfile
+
+import pytest
+from documents import SCAN, pdf, word
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolhand import Agent, ToolError
+from toolhand.testing import ScriptedModel, call
+from toolhand.tools import Files
+from toolhand.tools.documents import conversion, paging
+from toolhand.tools.documents.local import pages_of
+from toolhand.tools.documents.worker import convert
+
+FILLER = "The committee met and noted the figures for the quarter.\n" * 40
+
+
+def test_a_fact_on_page_40_is_found_and_read_alone(tmp_path):
+    pages = [FILLER + "The code is 7391." * (number == 40) for number in range(1, 61)]
+    (tmp_path / "a.PDF").write_bytes(pdf(*pages))
+    assert [n for n, text in pages_of(tmp_path / "a.PDF") if "7391" in text] == [40]
+    read = Files(tmp_path).read_file
+    text = read("a.PDF", page=40)
+    assert text.startswith("[Page 40 of 60]\nThe committee") and "7391" in text
+    assert text.endswith("[For more, call again with page=43.]")
+    assert "For more" not in read("a.PDF", page=60)
+    for page in 0, 61:
+        with pytest.raises(ToolError, match="between 1 and 60"):
+            read("a.PDF", page=page)
+
+
+def test_a_word_file_keeps_headings_tables_and_literal_text():
+    data = word(
+        "a_b <b>2*3</b> & co", *["销售" * 300] * 5, table=[("城市", "编号"), ("北京", "007")]
+    )
+    pages = convert("docx", data)
+    assert len(pages) > 1 and pages[0].startswith("# 年度报告\n\na_b ")
+    assert "<b>2*3</b> & co" in pages[0].replace("\\", "")
+    assert pages[-1].endswith("| 北京 | 007 |")
+
+
+def test_scanned_pages_are_named_among_others():
+    first, scan, stamped, blank = convert(
+        "pdf", pdf("Hi", SCAN, (SCAN, "By Scanner"), "", password="")
+    )
+    assert (first, blank) == ("Hi", "")
+    assert "such as a scan" in scan and stamped == f"By Scanner\n{scan}"
+
+
+def bomb():
+    with zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", b" " * 17 * 2**20)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("kind", "make", "cause"),
+    [
+        ("pdf", lambda: pdf(SCAN, SCAN), "only a scan.* 2 page.*OCR"),
+        ("pdf", lambda: pdf("Hi", password="x"), "encrypted"),
+        ("pdf", lambda: pdf("Hi")[:200], "damaged"),
+        ("pdf", bytes, "not a PDF"),
+        ("docx", lambda: b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted, or in the old"),
+        ("docx", lambda: b"text", "not a .docx"),
+        ("docx", bomb, "expands to over 16 MB"),
+    ],
+)
+def test_an_unreadable_document_names_its_cause(kind, make, cause):
+    with pytest.raises(ToolError, match=cause):
+        convert(kind, make())
+
+
+def test_the_worker_reports_a_refusal_and_is_stopped_in_time(tmp_path, monkeypatch):
+    (tmp_path / "a.pdf").write_text("text")
+    with pytest.raises(ToolError, match="not a PDF"):
+        Files(tmp_path).read_file("a.pdf")
+    monkeypatch.setattr(conversion, "SECONDS", 0)
+    with pytest.raises(ToolError, match="not read within"):
+        Files(tmp_path).read_file("a.pdf")
+
+
+@pytest.mark.parametrize("name", ["old.pdf", "new.docx"])
+def test_text_is_never_written_as_a_document(tmp_path, name):
+    (tmp_path / "old.pdf").write_bytes(data := pdf("Hi"))
+    model = ScriptedModel(call("write_file", path=name, content="x", encoding="latin-1"), "Sorry")
+    result = Agent(model, [Files(tmp_path)]).run("Go")
+    assert "cannot be written as text" in str(result.calls[0].error)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [data]
+
+
+@settings(max_examples=25)
+@given(st.text("a \n。销😀", max_size=12), st.integers(0, 3000))
+def test_pages_are_bounded_and_lose_nothing(piece, times):
+    pages = list(paging.split(piece * times))
+    assert "".join(pages) == piece * times
+    assert all(0 < len(page.encode()) <= paging.PAGE for page in pages)
