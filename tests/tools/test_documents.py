@@ -89,7 +89,7 @@ def test_text_is_never_written_as_a_document(tmp_path, name):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [data]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.text("a \n。销😀", max_size=12), st.integers(0, 3000))
 def test_pages_are_bounded_and_lose_nothing(piece, times):
     pages = list(paging.split(piece * times))

@@ -226,7 +226,7 @@ def test_hidden_text_is_left_out_and_the_rest_is_kept():
         <noscript>SECRET</noscript><template>SECRET</template><input type=hidden value=SECRET>
         <p hidden>SECRET<p class=tab>SECRET<p id=x style="display: block">SECRET</p>
         {"".join(f'<p style="{style}"><b>SECRET</b></p>' for style in styles)}
-        <p class="tab on">one<p class=ink>two<img alt=SECRET src=a.png>
+        <nav><nav>SECRET</nav></nav><header class="tab on">one</header><p class=ink>two<img alt=SECRET src=a.png>
         <p style="font-size: 0"><span style="font-size: 12px">three</span>
         <p style="color: white; background: black"><a href="/b" title=SECRET>four</a></form>"""
     assert html_text(html, "https://a.example/a").split() == ["one", "two", "three", "[four](https://a.example/b)"]  # fmt: skip

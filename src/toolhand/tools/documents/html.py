@@ -12,6 +12,8 @@ def html_text(html: str, url: str) -> str:
     title = page.css_first("head > title")
     heading = f"Title: {' '.join(title.text().split())[:200]}\n\n" if title else ""
     remove_hidden(page)
+    for menu in reversed(page.css("nav, [role=navigation]")):  # the inner ones first
+        menu.decompose()
     if not (text := to_markdown(page.html or "", url)):
         raise ToolError("The page has no text. It may need JavaScript, so try another source.")
     return heading + text

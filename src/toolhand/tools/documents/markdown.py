@@ -4,14 +4,15 @@ from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 
 
 def to_markdown(html: str, url: str = "") -> str:
-    """The text without menus and images, and with links made absolute from `url`."""
+    """The text without images, and with links made absolute from `url`."""
     options = ConversionOptions(
         base_url=url or None,
         compact_tables=True,
         extract_metadata=False,
         skip_images=True,
         max_depth=1000,
-        preprocessing=PreprocessingOptions(remove_forms=False),  # a whole page may be in a form
+        # Its cleaning drops headers and forms, which may hold a headline or the whole page.
+        preprocessing=PreprocessingOptions(enabled=False),
     )
     result = convert(html, options)
     lost = "\n[Some of this could not be converted.]" if result.warnings else ""

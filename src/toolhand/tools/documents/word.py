@@ -23,7 +23,7 @@ def word_text(data: bytes) -> str:
         _refuse_if_huge(data)
         html = mammoth.convert_to_html(
             io.BytesIO(data),
-            convert_image=lambda _: [mammoth.html.text("[picture]")],
+            convert_image=lambda _: [mammoth.html.text("(picture)")],
             include_embedded_style_map=False,  # with one, a file could leave text out
         ).value
     except ToolError, MemoryError:

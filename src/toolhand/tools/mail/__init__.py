@@ -5,7 +5,7 @@ import os
 import re
 import smtplib
 import ssl
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from email import policy
 from email.headerregistry import Address
@@ -26,10 +26,10 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _sends = partial(
     tool,
     effect="write",
-    preview=lambda self, to, subject, body, cc=(), attachments=(): self._preview(
+    preview=lambda self, to, subject, body, cc=None, attachments=None: self._preview(
         to, subject, body, cc, attachments
     ),
-    protected=lambda self, attachments=(): self._attaches_a_secret(attachments),
+    protected=lambda self, attachments=None: self._attaches_a_secret(attachments),
 )
 
 
@@ -94,8 +94,8 @@ class Mail:
         to: list[str],
         subject: str,
         body: str,
-        cc: Sequence[str] = (),
-        attachments: Sequence[str] = (),
+        cc: list[str] | None = None,
+        attachments: list[str] | None = None,
     ) -> str:
         """Use when the user asks to send an email.
 
@@ -103,7 +103,7 @@ class Mail:
             to: Addresses.
             subject: One line.
             body: Text or Markdown.
-            cc: Addresses to copy.
+            cc: Addresses.
             attachments: File paths.
         """
         recipients, copied = self._recipients(to, cc, subject)
@@ -126,7 +126,12 @@ class Mail:
         return sent
 
     def _preview(
-        self, to: list[str], subject: str, body: str, cc: Sequence[str], attachments: Sequence[str]
+        self,
+        to: list[str],
+        subject: str,
+        body: str,
+        cc: list[str] | None,
+        attachments: list[str] | None,
     ) -> str:
         recipients, copied = self._recipients(to, cc, subject)
         lines = [f"From: {self.sender}", f"To: {', '.join(map(str, recipients))}"]
@@ -138,10 +143,10 @@ class Mail:
             lines.append("Format: this text, and its Markdown as HTML")
         return "\n".join([*lines, "", body])
 
-    def _attaches_a_secret(self, paths: Sequence[str]) -> bool:
-        return self._files is not None and any(map(self._files.is_secret, paths))
+    def _attaches_a_secret(self, paths: list[str] | None) -> bool:
+        return self._files is not None and any(map(self._files.is_secret, paths or ()))
 
-    def _attached(self, paths: Sequence[str]) -> list[content.Attachment]:
+    def _attached(self, paths: list[str] | None) -> list[content.Attachment]:
         if not paths:
             return []
         if self._files is None:
@@ -150,7 +155,7 @@ class Mail:
         return content.read_attachments(self._files, paths)
 
     def _recipients(
-        self, to: list[str], cc: Sequence[str], subject: str
+        self, to: list[str], cc: list[str] | None, subject: str
     ) -> tuple[list[Address], list[Address]]:
         """The checked addresses for To and for Cc."""
         to = _as_list(to)
@@ -228,8 +233,8 @@ class Mail:
         return f"{self.host}:{self.port} failed ({error}). Check SMTP_PORT and SMTP_SECURITY."
 
 
-def _as_list(entries: Sequence[str]) -> list[str]:
-    return [entries] if isinstance(entries, str) else list(entries)
+def _as_list(entries: list[str] | None) -> list[str]:
+    return [entries] if isinstance(entries, str) else list(entries or ())
 
 
 def _require_plain_lines(headers: Iterable[str], what: str) -> None:
