@@ -1,9 +1,14 @@
-"""Runs the command line in another process."""
+"""Runs the command line, in another process or in this one."""
 
 import os
 import signal
 import subprocess
 import sys
+from unittest import mock
+
+from click.testing import CliRunner
+
+from toolhand.cli import main
 
 COMMAND = [sys.executable, "-m", "toolhand"]
 
@@ -14,6 +19,12 @@ def toolhand(*arguments, piped=b"", **variables):
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     return done
+
+
+def in_process(*arguments, piped=""):
+    """Much quicker. An error is the result's `exception`."""
+    with mock.patch.object(main, "_show_notices"):  # its handler would outlive the test
+        return CliRunner().invoke(main.toolhand, main._with_command([*arguments]), piped)
 
 
 def at(endpoint):

@@ -1,16 +1,14 @@
 import json
 import os
 import re
-from contextlib import contextmanager
 from pathlib import Path
 
-import pexpect
-import pyte
 import pytest
-from command import COMMAND, at, heed_ctrl_c, toolhand
+from command import at, toolhand
 from endpoint import HANG, Raw, event, refusal, serve
 from hypothesis import given
 from hypothesis import strategies as st
+from pseudo_terminal import after, terminal
 
 from toolhand import Session
 from toolhand.cli.display.markdown import Blocks
@@ -19,60 +17,8 @@ from toolhand.testing import call
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 
-class Terminal:
-    """A real pseudo-terminal, and an emulator that shows what a person would see."""
-
-    def __init__(self, arguments, columns, variables):
-        environment = {
-            k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "LINES")
-        }
-        environment |= {"TERM": "xterm-256color", **variables}
-        self.child = pexpect.spawn(
-            COMMAND[0],
-            [*COMMAND[1:], *arguments],
-            env=environment,
-            dimensions=(200, columns),
-            preexec_fn=heed_ctrl_c,
-        )
-        self.screen, self.raw = pyte.Screen(columns, 200), b""
-        self.screen.write_process_input = self.child.send
-        self.stream = pyte.ByteStream(self.screen)
-
-    @property
-    def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
-
-    def wait_for(self, pattern):
-        while not re.search(pattern, self.text):
-            try:
-                data = self.child.read_nonblocking(65536, 30)
-            except pexpect.ExceptionPexpect:
-                pytest.fail(f"No {pattern!r} in:\n{self.text}")
-            self.raw += data
-            self.stream.feed(data)
-
-    def answer(self, pattern, keys):
-        self.wait_for(pattern)
-        self.child.send(keys)
-
-
-@contextmanager
-def terminal(*arguments, columns=80, **variables):
-    opened = Terminal(arguments, columns, variables)
-    try:
-        yield opened
-        opened.child.expect(pexpect.EOF)
-    finally:
-        opened.child.close()
-    assert opened.child.exitstatus == 0
-
-
 def write(name, content="你好"):
     return call("write_file", path=name, content=content)
-
-
-def after(text):
-    return rf"(?s){text}.*\n>\Z"
 
 
 def question(name):
@@ -108,6 +54,8 @@ def test_approval_denial_always_and_ctrl_c():
         assert sorted(os.listdir()) == ["a", "c"] and Path("c").read_text() == "Again"
     sent = [m["content"] for m in endpoint.requests[-1]["messages"]]
     assert sent.count("two\nlines") == 2 and any("不要覆盖" in text for text in sent)
+    assert chat.text.count("Once upon") == 1 and sent[sent.index("A story") + 1] == "Once upon"
+    assert "This asks first because write_file makes a change." in chat.text
     assert "+你好" in chat.text and "100 tokens in (0 cached) · 20 out" in chat.text
 
 
@@ -138,7 +86,7 @@ def test_resume_asks_on_a_terminal():
         assert toolhand("ask", "Go", "--session", "job", *at(endpoint)).returncode == 3
         with terminal("resume", "job", *at(endpoint), columns=200) as resumed:
             resumed.answer(question("a"), "yes but later\r")
-            resumed.answer(r"later\n.*no >\Z", "y\r")
+            resumed.answer(r"later\nType y .* alone.*\n.*no >\Z", "y\r")
             resumed.wait_for("Written")
     assert Path("a").read_text("utf-8") == "你好"
 

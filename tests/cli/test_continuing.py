@@ -79,7 +79,7 @@ def test_it_keeps_its_model_instructions_tools_database_and_root():
     assert [request["model"] for request in changed] == ["n", "n", "o", "o"]
     for request in changed:
         assert offered(first) - offered(request) == {"mine", "query_database", "describe_database"}
-        assert request["messages"][0]["content"].startswith("Today")
+        assert request["messages"][0]["content"].startswith("The working folder")
 
 
 def test_it_keeps_no_approval():

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Any
 lazy import termios
 
 lazy from prompt_toolkit import PromptSession
@@ -10,8 +11,10 @@ lazy from rich.console import Console
 lazy from rich.panel import Panel
 lazy from rich.text import Text
 
-from toolhand import Pending
+from toolhand import Pending, Tool
+from toolhand.cli.answers import read_answer
 from toolhand.cli.display import terminal
+from toolhand.cli.settings import built_in
 from toolhand.cli.standing import Standing
 from toolhand.session.facts import Decided
 from toolhand.support.text import reveal
@@ -24,11 +27,13 @@ _WARNINGS = {
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def describe(pending: Pending) -> tuple[str, str]:
+def describe(pending: Pending, tool: Tool[..., Any] | None = None) -> tuple[str, str]:
     """A heading, and all of what will run."""
     heading = [_WARNINGS.get(pending.reason), pending.why]
     if pending.is_protected:
         heading.append("This may be a secret or may run code, so it asks every time.")
+    elif pending.reason == "approval":
+        heading.insert(0, f"This asks first because {_cause(pending.name, tool)}.")
     heading.append(f"{pending.name} [{pending.id}] needs a decision:")
     is_previewed = pending.preview and pending.reason in ("approval", "repeat")
     body = [None if is_previewed else terminal.as_json(pending.arguments), pending.preview]
@@ -37,13 +42,23 @@ def describe(pending: Pending) -> tuple[str, str]:
     return reveal("\n".join(filter(None, heading))), reveal("\n".join(filter(None, body)))
 
 
-def decide(pending: Pending, standing: Standing) -> Decided:
+def _cause(name: str, tool: Tool[..., Any] | None) -> str:
+    if tool and tool.effect == "write":
+        return f"{name} makes a change"
+    if tool and name in built_in.GROUPS["files"]:
+        return "a hidden file may hold a secret"
+    if tool and tool.effect == "read":
+        return f"{name} is set to need approval for such a call"
+    return f"{name} may change something, and has not been allowed in advance"
+
+
+def decide(pending: Pending, standing: Standing, tool: Tool[..., Any] | None = None) -> Decided:
     """Ask the user, unless an approval stands. The answer "always" makes one stand."""
     if standing.covers(pending) and pending.id == pending.call_id:
         return Decided(pending.id, True)
     if os.name == "posix":  # keys pressed earlier were no answer to this question
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    heading, body = describe(pending)
+    heading, body = describe(pending, tool)
     lines = [Text(line, _COLOURS.get(line[:1], ""), overflow="fold") for line in body.split("\n")]
     console = Console(stderr=True)
     console.print(Text(heading, "bold yellow"))
@@ -53,12 +68,12 @@ def decide(pending: Pending, standing: Standing) -> Decided:
         console.print(Text(reveal(f"Always means {pending.name} {covered}, in this chat."), "dim"))
     asking: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
     while True:
-        typed = asking.prompt(f"Run it? y: yes,{always} n [reason]: no > ")
-        word, _, reason = typed.replace("，", " ").replace(",", " ", 1).strip().partition(" ")
-        if word.lower() in ("n", "no", "不", "否"):
-            return Decided(pending.id, False, reason.strip())
-        is_always = always and word.lower() in ("a", "always")
-        if not reason and (is_always or word.lower() in ("y", "yes", "是")):  # not "yes, but…"
-            if is_always:
+        answer = read_answer(asking.prompt(f"Run it? y: yes,{always} n [reason]: no > "))
+        if not answer:
+            terminal.note("Type y (好) alone to run it as shown, or n (不要) and what to change.")
+        elif answer.verdict == "always" and not always:
+            terminal.note("This call asks every time. Type y to run it once.")
+        else:
+            if answer.verdict == "always":
                 standing.add(pending)
-            return Decided(pending.id, True)
+            return Decided(pending.id, answer.verdict != "no", answer.reason)

@@ -2,15 +2,15 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, nullcontext, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 import click
 import msgspec
 
-from toolhand import Reasoning, Result, Session, Text, ToolhandError, Usage
+from toolhand import Reasoning, Result, Session, SessionError, Text, Tool, ToolhandError, Usage
 from toolhand.agent.prompt import Prompt
 from toolhand.cli import approval, signals
 from toolhand.cli.display import terminal, words
@@ -22,6 +22,7 @@ from toolhand.cli.standing import Standing
 from toolhand.messages import Reply
 from toolhand.model.providers import names_its_provider
 from toolhand.session.facts import Decided
+lazy from toolhand.cli import model_names
 lazy from toolhand.cli.display.screen import Screen
 lazy from toolhand.integrations.temporal import Outcome
 
@@ -34,42 +35,70 @@ class Conversation:
         self.options = AgentBuilder(**flags, kept=kept)
         self.session, self.as_json = session, as_json
         os.chdir(self.options.folder)  # for the relative paths in a --tools file
-        self.agent = self.options.agent()
+        self.agent = self.options.agent(session=session)
         self._animated = terminal.can_animate() and not as_json
+        self._partial: list[str] = []  # the text of the reply that is streaming
         if not kept and session.state.messages:
             terminal.note(
                 f"This session has no stored options. It goes on with {self.agent.model.name} "
                 f"in {self.options.root}, and with the options given now."
             )
 
-    def switch_model(self, name: str) -> None:
-        """Go on with another model. A name with no provider is at the same endpoint."""
+    def switch_model(self, name: str) -> bool:
+        """Go on with another model, and say whether its endpoint lists it.
+
+        A name with no provider is at the same endpoint.
+        """
         options, before = self.options, self.options.choice
         if names_its_provider(name) or not self.agent.model.endpoint.url:
             options.choice = Choice.of(name, None, options.config, options.dotenv)
         else:
             options.choice = replace(before, name=self.agent.model.endpoint.prefix + name)
         try:
-            self.agent = options.agent()
-        except ToolhandError:
+            agent = options.agent(session=self.session)
+            is_listed = model_names.confirm(agent.model)
+        except ToolhandError, KeyboardInterrupt:
             options.choice = before
             raise
+        self.agent = agent
+        return is_listed
 
     def turn(self, prompt: Prompt, decisions: Iterable[Decided] = ()) -> Usage:
         first, name = len(self.session.state.usage), self.session.name
-        result = converse(self._run, prompt, decisions, name, self.options.standing, self.as_json)
-        conclude(result, name, self.options.flags_to_repeat(), self.as_json, self._animated)
+        options, tools = self.options, self.agent.tools
+        try:
+            result = converse(
+                self._run, prompt, decisions, name, options.standing, self.as_json, tools
+            )
+        except KeyboardInterrupt:
+            self._keep_partial_answer()
+            raise
+        conclude(result, name, options.flags_to_repeat(), self.as_json, self._animated, tools)
         return Usage(self.session.state.usage[first:])
 
+    def _keep_partial_answer(self) -> None:
+        """Store what the user saw of an answer that was stopped, so that it can be continued."""
+        text = "".join(self._partial)
+        if self._animated and text.strip():
+            with suppress(SessionError), self.session.held():
+                if not (self.session.state.open or self.session.state.answer):
+                    self.session.append(Reply(text, model=self.agent.model.name, cut=True))
+
     def _run(self, prompt: Prompt, decisions: Iterable[Decided]) -> Result:
+        self._partial.clear()
         self.options.kept(self.agent.model).record(self.session)
         for decision in decisions:  # each is stored before the next question is put
             self.session.decide(decision)
         told = len(self.session.facts)
         events = self.agent.stream(prompt, session=self.session)
         display = Screen() if self._animated else Plain()
-        with signals.put_off(), closing(display), closing(events):
+        quiet = terminal.no_echo() if self._animated else nullcontext()
+        with signals.put_off(), quiet, closing(display), closing(events):
             for event in events:
+                if isinstance(event, Text):
+                    self._partial.append(event.text)
+                elif not isinstance(event, Reasoning):
+                    self._partial.clear()
                 if self.options.verbose and not isinstance(event, Text | Reasoning):
                     facts = self.session.facts[told:]
                     told += len(facts)
@@ -90,12 +119,14 @@ def converse[R: Result | Outcome](
     name: str,
     standing: Standing,
     as_json: bool,
+    tools: Mapping[str, Tool[..., Any]] = frozendict(),
 ) -> R:
     """Run, here or on the workers, until there is an answer or nobody to ask."""
     try:
         result = run(prompt, decisions)
         while result.status == "paused" and terminal.can_ask() and not as_json:
-            result = run(None, (approval.decide(pending, standing) for pending in result.pending))
+            answers = (approval.decide(p, standing, tools.get(p.name)) for p in result.pending)
+            result = run(None, answers)
     except ToolhandError as error:
         if as_json:
             click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))
@@ -104,18 +135,24 @@ def converse[R: Result | Outcome](
 
 
 def conclude(
-    result: Result | Outcome, name: str, flags: list[str], as_json: bool, is_shown: bool = False
+    result: Result | Outcome,
+    name: str,
+    flags: list[str],
+    as_json: bool,
+    is_shown: bool = False,
+    tools: Mapping[str, Tool[..., Any]] = frozendict(),
 ) -> None:
     if as_json:
         click.echo(terminal.as_json(_whole(result, name)))
     elif result.status == "done" and not is_shown:
         terminal.say(result.text)
     if result.cut:
-        terminal.note("The answer was cut off by the model's token limit.")
+        cause = "by the model's token limit" if result.usage.requests else "before its end"
+        terminal.note(f"The answer was cut off {cause}.")
     if result.status == "done":
         return
     for pending in result.pending:
-        terminal.note("\n".join(approval.describe(pending)))
+        terminal.note("\n".join(approval.describe(pending, tools.get(pending.name))))
     command = ["toolhand", "resume", name, *flags]
     command += [f"--approve={pending.id}" for pending in result.pending]
     terminal.note(f"\nPaused. To go on (or --deny for --approve):\n  {shlex.join(command)}")

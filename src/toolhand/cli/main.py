@@ -2,10 +2,12 @@
 
 import importlib
 import io
+import re
 import sys
 import warnings
 from collections.abc import Callable
 from typing import Any
+lazy import difflib
 lazy import logging
 
 import click
@@ -14,6 +16,7 @@ from toolhand.cli.display.terminal import note
 from toolhand.errors import ToolhandError, UsageError
 
 _FILE = click.Path(exists=True, dir_okay=False)
+_OUTPUT = click.Path(dir_okay=False, allow_dash=True)
 _FOLDER = click.Path(exists=True, file_okay=False)
 
 
@@ -107,12 +110,24 @@ _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
         [*_BATCH, _concurrency(8, "Rows at once."), *_MODEL, *_TOOLS, _INSTRUCTIONS, *_TEMPORAL],
     ),
     "sessions": (
-        "List or delete the stored sessions.",
-        [_option("--delete", multiple=True, metavar="NAME", help="Delete this session.")],
+        "List, search or delete the stored sessions.",
+        [
+            _once("--search", metavar="WORDS", help="List those that hold all of these words."),
+            _option("--delete", multiple=True, metavar="NAME", help="Delete this session."),
+        ],
     ),
     "show": (
-        "Show how a session's answers were made.",
-        [_NAME, _option("--html", type=click.Path(dir_okay=False), help="Write a page there.")],
+        "Show how a session's answers were made, or export it.",
+        [
+            _NAME,
+            _option("--html", type=_OUTPUT, help="Write a page there."),
+            _option("--markdown", type=_OUTPUT, help="Write Markdown there; - is stdout."),
+        ],
+    ),
+    "setup": ("Choose a provider and a model, test them, and keep the key.", [*_MODEL]),
+    "models": (
+        "List the models of the endpoint in use, or of PROVIDER.",
+        [click.Argument(["provider"], required=False), *_MODEL],
     ),
     "doctor": ("Test the endpoint, and say how to mend what fails.", [*_MODEL]),
     "serve": (
@@ -168,17 +183,32 @@ def toolhand() -> None:
     """Give a language model hands."""
 
 
+def _with_command(arguments: list[str]) -> list[str]:
+    """Put in the command that is meant: chat before options, and ask before a prompt."""
+    first, second, *_ = [*arguments, "-", "-"]
+    if first in (*_COMMANDS, "-h", "--help", "--version"):
+        return arguments
+    if first.startswith("-"):
+        return ["chat", *arguments]
+    if first == "help":
+        return [*arguments[1:2], "--help"]
+    # A mistyped command must not become a paid request.
+    near = difflib.get_close_matches(first, _COMMANDS, 1, cutoff=0.8)
+    if re.fullmatch(r"[a-z-]+", first) and (near or second.startswith("-")):
+        remedy = f"Did you mean {near[0]}?" if near else "`toolhand --help` lists them."
+        raise UsageError(
+            f"There is no command {first}. {remedy} To ask the model, begin with `toolhand ask`."
+        )
+    return ["ask", *arguments]
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a GBK console has no emoji
             stream.reconfigure(errors="replace")
     warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-    arguments = sys.argv[1:]
-    first = arguments[0] if arguments else "-"
-    if first.startswith("-") and first not in ("-h", "--help", "--version"):
-        arguments.insert(0, "chat")
     try:
-        toolhand(arguments, "toolhand")
+        toolhand(_with_command(sys.argv[1:]), "toolhand")
     except ToolhandError as error:
         note(f"Error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -16,6 +16,7 @@ from toolhand import ToolhandError
 from toolhand.cli.commands.ask import decode_piped
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
+from toolhand.cli.display.recap import recap
 from toolhand.cli.settings import home
 
 COMMANDS = {
@@ -42,6 +43,8 @@ class Chat:
         if self.is_typed:
             name = conversation.session.name
             terminal.note(f"{conversation.agent.model.name} · session {name} · /help")
+            if earlier := recap(conversation.session.facts):
+                terminal.note(earlier, dim=True)
             if conversation.session.state.open:
                 self._take(None)
         lines = _typed() if self.is_typed else _piped(encoding)
@@ -72,8 +75,9 @@ class Chat:
                     for name, tool in agent.tools.items()
                 )
             case "/model" if argument:
-                conversation.switch_model(argument)
-                return f"Now using {conversation.agent.model.name}"
+                if conversation.switch_model(argument):
+                    return f"Now using {conversation.agent.model.name}"
+                return f"The next turn will try {argument}. No list of models confirms that name."
             case "/model":
                 return agent.model.name
             case "/usage":

@@ -6,6 +6,7 @@ from toolhand import UsageError
 from toolhand.cli.commands.chat import Chat
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal
+from toolhand.cli.display.recap import recap
 from toolhand.cli.settings import home
 from toolhand.session.facts import Decided
 lazy from toolhand.cli import remote
@@ -33,4 +34,6 @@ def resume(
     for pending in session.pending:
         if pending.name not in conversation.agent.tools and pending.id not in deny:
             raise UsageError(f"{pending.name} is waiting. Give the options that provide that tool.")
+    if terminal.can_ask() and not (decisions or as_json):
+        terminal.note(recap(session.facts), dim=True)
     conversation.turn(None, decisions)

@@ -3,10 +3,30 @@
 import re
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
+
+_CJK = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef\U00020000-\U0003ffff]")
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """Read asterisks as CommonMark does, but need no space beside them in Chinese.
+
+    Its rule leaves `**注意：**这是` unclosed. The plugin that mends it needs an older markdown-it.
+    """
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
+    if state.src[start] == "*" and _CJK.search(before + after):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+    return True
+
 
 # Tags stay text, images are never fetched, and a single line break is kept.
 PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True})
 PARSER.enable(["table", "strikethrough"]).disable("image")
+PARSER.inline.ruler.at("emphasis", _emphasis)
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
 
 

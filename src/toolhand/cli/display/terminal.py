@@ -4,6 +4,10 @@ import json
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+lazy import termios
 
 import click
 
@@ -36,6 +40,23 @@ def as_json(value: object) -> str:
 def brief(text: str, size: int = 160) -> str:
     line = " ".join(text[: size * 3].split())
     return line if len(line) <= size and len(text) <= size * 3 else f"{line[:size]}…"
+
+
+@contextmanager
+def no_echo() -> Iterator[None]:
+    """Keep ^C and keys typed ahead off the screen, where they would move what is being redrawn."""
+    with ExitStack() as restoring:
+        with suppress(OSError):  # there is no terminal, or it is not ours
+            # A job in the background would be stopped for changing the terminal.
+            if os.name == "posix" and os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp():
+                restoring.callback(_set_modes, modes := termios.tcgetattr(sys.stdout))
+                _set_modes([*modes[:3], modes[3] & ~termios.ECHO, *modes[4:]])
+        yield
+
+
+def _set_modes(modes: list[Any]) -> None:
+    with suppress(termios.error):  # the terminal has been closed
+        termios.tcsetattr(sys.stdout, termios.TCSANOW, modes)
 
 
 def can_ask() -> bool:

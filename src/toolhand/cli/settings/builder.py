@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from toolhand import Agent, Model, Tool, UsageError
+from toolhand import Agent, Model, Session, Tool, UsageError
 from toolhand.agent.catalog import Catalog
 from toolhand.cli.display.terminal import note
-from toolhand.cli.settings import built_in, own_files
+from toolhand.cli.settings import built_in, own_files, surroundings
 from toolhand.cli.settings.choice import Choice
 from toolhand.cli.settings.config import read_config, read_dotenv
 from toolhand.cli.settings.kept import Kept, check_paths, whole_url
@@ -109,15 +109,19 @@ class AgentBuilder:
         if not model.endpoint.url:
             why = "" if model.endpoint.model else "No API key or model is set. "
             note(f"{why}Using the embedded model {model.name}, which is small and slow.")
+            if why:
+                note("`toolhand setup` chooses a provider.")
         elif model.endpoint.url_from_file:
             note(f"Using {redact_url(model.endpoint.url)}, from .env.")
         return model
 
-    def agent(self, is_paced: bool = False) -> Agent:
+    def agent(self, is_paced: bool = False, session: Session | None = None) -> Agent:
+        """The agent. `session` is given when it talks with the user of this machine."""
         catalog, model = self._catalog, self.connect()
         # The servers themselves, so that the agent follows their changes.
         tools = [*catalog.fixed.values(), *catalog.changing]
-        return self._agent(model.paced() if is_paced else model, tools)
+        instructions = self._instructions(self.toolset, session)
+        return self._agent(model.paced() if is_paced else model, tools, instructions)
 
     def for_rows(self, model: Model) -> Agent:
         """The agent for a worker's batches, with only the tools that flags ask for."""
@@ -125,13 +129,22 @@ class AgentBuilder:
             name for flag, names in self._sources.items() if self._given[flag] for name in names
         }
         asked |= self._asked_for
-        return self._agent(model, [tool for name, tool in self.toolset.items() if name in asked])
+        tools = {name: tool for name, tool in self.toolset.items() if name in asked}
+        return self._agent(model, tools.values(), self._instructions(tools))
 
-    def _agent(self, model: Model, tools: Iterable[Any]) -> Agent:
+    def _instructions(self, tools: Iterable[str], session: Session | None = None) -> str:
+        """The instructions, and the surroundings for a model that has files or a user here."""
+        has_files = self._built_in_names().intersection(tools, built_in.GROUPS["files"])
+        if not (has_files or session):
+            return self.instructions
+        given = self.instructions or (session.state.instructions if session else "")
+        return f"{given}\n\n{surroundings.line(self.root if has_files else None)}".lstrip()
+
+    def _agent(self, model: Model, tools: Iterable[Any], instructions: str) -> Agent:
         return Agent(
             model,
             tools,
-            instructions=self.instructions,
+            instructions=instructions,
             max_turns=self.config.max_turns,
             approve=lambda pending: self.standing.covers(pending) or None,
         )

@@ -1,11 +1,11 @@
-"""Chooses the model and its endpoint, and decides where config.toml's secrets may go."""
+"""Chooses the model and its endpoint, and decides where the stored secrets may go."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from toolhand import Model, UsageError
+from toolhand import Model
+from toolhand.cli.settings import home, keys
 from toolhand.cli.settings.config import Config
 from toolhand.cli.settings.kept import Kept, whole_url
 from toolhand.model.endpoint import ANY_KEY, Endpoint, MissingKey, locate
@@ -62,33 +62,33 @@ class Choice:
     def endpoint(self) -> Endpoint:
         shell = {k: v for k, v in os.environ.items() if k != ANY_KEY or not self.is_untrusted}
         key = self.config.request.get("api_key") if self._is_configured() else None
+        advice = "Check api_key in config.toml."
+        if saved := keys.saved_for(self.without_key().url).api_key:
+            key, advice = saved, f"Run `toolhand setup` to replace the key in {home.keys_file()}."
         try:
             endpoint = locate(self.name, self.url, None, shell, self.dotenv)
-        except MissingKey:
+        except MissingKey as error:
             if not key:
-                raise
+                raise MissingKey(f"{error} Or run `toolhand setup`.") from None
             endpoint = self.without_key()
         if key and not endpoint.key:
-            return replace(endpoint, key=key, key_advice="Check api_key in config.toml.")
+            return replace(endpoint, key=key, key_advice=advice)
         if "api_key" in self.config.request and not key:
             advice = f"The api_key in config.toml is not for this address. {endpoint.key_advice}"
             endpoint = replace(endpoint, key_advice=advice)
         return replace(endpoint, url_from_file=endpoint.url_from_file or self.is_untrusted)
 
-    def model(self, **options: Any) -> Model:
+    def model(self, endpoint: Endpoint | None = None, **options: Any) -> Model:
         withheld = {"api_key"} if self._is_configured() else {"api_key", "headers"}
         request = {
             name: value for name, value in self.config.request.items() if name not in withheld
         }
-        return Model(self.endpoint(), **request | options)
+        endpoint = endpoint or self.endpoint()
+        if headers := keys.saved_for(endpoint.url).headers:
+            request["headers"] = headers | request.get("headers", {})
+        return Model(endpoint, **request | options)
 
     def _is_configured(self) -> bool:
         """Whether this is the endpoint that config.toml's key and headers were written for."""
-        chosen, config = self.without_key(), self.config
-        if chosen.url_from_file:
-            return False
-        if config.model or config.base_url:
-            with suppress(UsageError):  # a bare name says nothing of the place
-                own = locate(config.model or "any", config.base_url, "any", os.environ)
-                return own.url.rstrip("/") == chosen.url.rstrip("/")
-        return True
+        chosen = self.without_key()
+        return not chosen.url_from_file and self.config.address() in (None, chosen.url.rstrip("/"))

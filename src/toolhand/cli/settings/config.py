@@ -1,7 +1,9 @@
-"""Reads the two files of settings: the user's config.toml, and this folder's .env."""
+"""The two files of settings: the user's config.toml, and this folder's .env."""
 
 import io
+import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +12,9 @@ lazy from dotenv import dotenv_values
 
 from toolhand import UsageError
 from toolhand.cli.settings import home
+from toolhand.model.endpoint import locate
 from toolhand.support.charset import decode
+lazy from toolhand.support.disk import replace_file
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,11 +30,18 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     max_turns: Annotated[int, msgspec.Meta(ge=1)] = 25
     request: dict[str, Any] = {}
 
+    def address(self) -> str | None:
+        """The URL of the endpoint that it names, if any. It is empty for the embedded engine."""
+        if self.model or self.base_url:
+            with suppress(UsageError):  # a bare name says nothing of the place
+                return locate(self.model or "any", self.base_url, "any", os.environ).url.rstrip("/")
+        return None
+
 
 def read_config() -> Config:
     path = home.config_file()
     try:
-        config = msgspec.convert(tomllib.loads(_read(path)), Config)
+        config = msgspec.convert(tomllib.loads(read_text(path)), Config)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         keys = ", ".join(Config.__struct_fields__)
         raise UsageError(f"{path} is not valid: {error}. Its keys are: {keys}.") from None
@@ -51,14 +62,26 @@ def read_config() -> Config:
 
 def read_dotenv(folder: Path) -> dict[str, str]:
     """The folder's .env. It is not loaded, so that a cloned folder cannot set a proxy."""
-    if not (text := _read(folder / ".env")):
+    if not (text := read_text(folder / ".env")):
         return {}
     values = dotenv_values(stream=io.StringIO(text), interpolate=False)
     return {name.upper(): value for name, value in values.items() if value}
 
 
-def _read(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         return decode(path.read_bytes(), str(path)) if path.is_file() else ""
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def write_text(path: Path, text: str, is_private: bool = False) -> None:
+    """Replace a file of settings. A new one, or a private one, is for the user alone."""
+    try:
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        path.touch(0o600)
+        if is_private:
+            path.chmod(0o600)
+        replace_file(path.resolve(), [text.encode()])  # a link into dotfiles stays a link
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None

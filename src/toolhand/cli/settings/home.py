@@ -25,6 +25,10 @@ def config_file() -> Path:
     return Path(folder, "config.toml")
 
 
+def keys_file() -> Path:
+    return config_file().with_name("keys.toml")
+
+
 def store(name: str = "") -> SQLiteStore:
     return SQLiteStore(data_file("sessions.db"), name)
 

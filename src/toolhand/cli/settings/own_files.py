@@ -19,7 +19,7 @@ def protect(tools: Iterable[str], mcp: Iterable[str], folder: Path) -> None:
     listings = [Path(path).expanduser() for path in mcp]
     code = [Path(path).expanduser() for path in tools]
     code += [script for listing in listings for script in _files_named_in(listing, folder)]
-    secrets = [home.config_file(), home.data_file("history"), *listings]
+    secrets = [home.config_file(), home.keys_file(), home.data_file("history"), *listings]
     guarded.OWN_SECRETS.update(path.resolve() for path in secrets)
     guarded.OWN_CODE.update(path.resolve() for path in code)
 

@@ -45,6 +45,18 @@ def list_sessions(connection: sqlite3.Connection) -> list[Listed]:
     return listed
 
 
+def said(connection: sqlite3.Connection) -> Iterator[tuple[str, str]]:
+    """The text of each prompt and reply, with its session. A damaged fact is passed over."""
+    query = (
+        "SELECT session, CAST(json_extract(fact, '$.text') AS BLOB) FROM facts "
+        "WHERE CASE WHEN json_valid(fact) THEN json_extract(fact, '$.type') IN ('user', 'reply') "
+        "AND json_extract(fact, '$.automatic') IS NULL END ORDER BY session, number"
+    )
+    for name, text in connection.execute(query):
+        if text:
+            yield name, text.decode(errors="replace")
+
+
 def _first_prompt(connection: sqlite3.Connection, name: str) -> str:
     for fact in _facts(connection, name, "ASC"):
         if isinstance(fact, str):

@@ -93,6 +93,11 @@ class SQLiteStore:
         with self._explained("read"), self._connection() as connection:
             return listing.list_sessions(connection)
 
+    def said(self) -> Iterator[tuple[str, str]]:
+        """Each prompt and answer in the file, after its session's name, a session at a time."""
+        with self._explained("read"), self._connection() as connection:
+            yield from listing.said(connection)
+
     def remove_unused_locks(self) -> None:
         with suppress(sqlite3.Error, OSError), self._connection() as connection:
             locks.remove_unused(self.path, connection)

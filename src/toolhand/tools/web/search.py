@@ -70,7 +70,11 @@ class Search:
 
     @_searches
     async def search_web(self, query: str) -> list[dict[str, str]] | str:
-        """Use when you need news or facts from the web that you do not know."""
+        """Use when you need news or facts from the web that you do not know.
+
+        Args:
+            query: A few keywords.
+        """
         if not query.strip():
             raise ToolError("The query is empty.")
         if self.engine == "ddgs":

@@ -52,7 +52,11 @@ async def get_weather(
 ) -> dict[str, Any]:
     """Use when asked about the weather or temperature, now or soon.
 
-    Give a city as the user wrote it, or coordinates.
+    Args:
+        city: As the user wrote it.
+        latitude: Degrees north, if there is no city.
+        longitude: Degrees east.
+        unit: Of temperature.
     """
     others: list[str] = []
     if latitude is not None and longitude is not None:

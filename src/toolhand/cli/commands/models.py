@@ -1,0 +1,28 @@
+"""toolhand models"""
+
+from toolhand import ToolhandError, UsageError
+from toolhand.cli import model_names
+from toolhand.cli.display.terminal import note, say
+from toolhand.cli.settings.builder import AgentBuilder
+from toolhand.model.providers import PROVIDERS
+from toolhand.redact import redact_url
+
+
+def models(provider: str | None, model: str | None, base_url: str | None) -> None:
+    if provider and provider not in PROVIDERS:
+        raise UsageError(f"There is no provider {provider}. There are: {', '.join(PROVIDERS)}.")
+    stand_in = f"{provider}:any" if provider else "any" if base_url and not model else None
+    chosen = AgentBuilder(stand_in or model, base_url).choice.model()
+    endpoint = chosen.endpoint
+    if not endpoint.url:
+        say(endpoint.prefix + chosen.name)
+        note("That is the embedded model. `toolhand setup` chooses a provider.")
+        return
+    address = redact_url(endpoint.url) + (" (from .env)" if endpoint.url_from_file else "")
+    note(f"Models at {address}:")
+    if not (names := model_names.listed(chosen)):
+        raise ToolhandError("It lists none. Check the base URL, or see the provider's own pages.")
+    for name in names:
+        say(endpoint.prefix + name)
+    if not stand_in:
+        note(f"In use: {endpoint.prefix}{chosen.name}. --model NAME chooses another.")
