@@ -80,7 +80,7 @@ def test_a_missing_key_is_named():
     done = toolhand("ask", "Go", "--model", "deepseek:deepseek-flash")
     assert (done.returncode, done.stderr) == (
         2,
-        "Error: There is no key for deepseek. Set DEEPSEEK_API_KEY.\n",
+        "Error: There is no key for deepseek. Set DEEPSEEK_API_KEY. Or run `toolhand setup`.\n",
     )
 
 

@@ -49,7 +49,7 @@ def test_search_finds_words_in_prompts_and_answers():
 def test_a_resumed_chat_recaps_and_a_stopped_answer_can_be_continued():
     talk("s", "The first", "One")
     talk("s", "The second", call("look_up", city="上海"), "Two")
-    talk("s", "The third", "Three")
+    talk("s", "The third", "# **Three**")
     full_line = "很久以前" * 10  # an echoed ^C after it would wrap
     with (
         serve(Raw([event({"content": full_line}), HANG]), "**注意：**这是重点") as endpoint,

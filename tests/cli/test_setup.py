@@ -91,6 +91,15 @@ def test_a_refused_key_is_neither_kept_nor_shown():
     assert not home.keys_file().exists() and not home.config_file().exists()
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16"])
+def test_a_key_is_piped_in_as_an_editor_saved_it(encoding):
+    with serve("OK") as endpoint:
+        assert (
+            in_process("setup", *at(endpoint), piped=f"{KEY}\r\n".encode(encoding)).exit_code == 0
+        )
+    assert key_for() == KEY
+
+
 def test_setup_says_when_the_environment_wins(monkeypatch):
     monkeypatch.setenv("MODEL", "ollama:other")
     with serve("OK") as endpoint:

@@ -12,7 +12,8 @@ def models(provider: str | None, model: str | None, base_url: str | None) -> Non
     if provider and provider not in PROVIDERS:
         raise UsageError(f"There is no provider {provider}. There are: {', '.join(PROVIDERS)}.")
     stand_in = f"{provider}:any" if provider else "any" if base_url and not model else None
-    chosen = AgentBuilder(stand_in or model, base_url).choice.model()
+    choice = AgentBuilder(stand_in or model, base_url).choice
+    chosen = choice.model()
     endpoint = chosen.endpoint
     if not endpoint.url:
         say(endpoint.prefix + chosen.name)
@@ -22,7 +23,8 @@ def models(provider: str | None, model: str | None, base_url: str | None) -> Non
     note(f"Models at {address}:")
     if not (names := model_names.listed(chosen)):
         raise ToolhandError("It lists none. Check the base URL, or see the provider's own pages.")
+    prefix = "" if choice.url else endpoint.prefix  # a provider's name leads to its usual address
     for name in names:
-        say(endpoint.prefix + name)
+        say(prefix + name)
     if not stand_in:
-        note(f"In use: {endpoint.prefix}{chosen.name}. --model NAME chooses another.")
+        note(f"In use: {prefix}{chosen.name}. --model NAME chooses another.")

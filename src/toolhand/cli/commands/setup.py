@@ -19,6 +19,7 @@ from toolhand.cli.settings.default_model import set_default
 from toolhand.model.endpoint import Endpoint, MissingKey
 from toolhand.model.providers import LOCAL, PROVIDERS
 from toolhand.redact import redact_url
+from toolhand.support.charset import decode
 
 _OTHER = "other"
 _UNNAMED = "any"  # stands for the model until one is chosen
@@ -82,7 +83,7 @@ def _ask_for_key(choice: Choice) -> str:
     except MissingKey:
         if_empty = ""
     if not sys.stdin.isatty():
-        return sys.stdin.read().strip().removeprefix("\ufeff")
+        return decode(sys.stdin.buffer.read(), "The piped key").strip()
     note(f"The key is not shown as you type, and goes only to {choice.without_key().url}.")
     question = f"API key (Enter {if_empty})" if if_empty else "API key"
     return _ask(question, "" if if_empty else None, is_secret=True)
@@ -97,8 +98,9 @@ def _ask_for_model(unnamed: Model) -> str:
         listing = f"It has: {', '.join(names[:_MOST_SHOWN])}{more}."
         note(textwrap.fill(listing, shutil.get_terminal_size().columns, break_on_hyphens=False))
     usual = unnamed.endpoint.provider.default if unnamed.endpoint.provider else ""
-    default = usual if usual in names or not names else names[0]
-    return _ask("Model", default or None).removeprefix(unnamed.endpoint.prefix)
+    if names and usual not in names:  # the first of many may be the dearest, or not for chat
+        usual = names[0] if len(names) == 1 else ""
+    return _ask("Model", usual or None).removeprefix(unnamed.endpoint.prefix)
 
 
 def _ask(question: str, default: str | None = None, is_secret: bool = False) -> str:

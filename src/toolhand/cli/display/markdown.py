@@ -30,6 +30,15 @@ PARSER.inline.ruler.at("emphasis", _emphasis)
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
 
 
+def without_marks(text: str) -> str:
+    """The words of some Markdown, a block to a line."""
+    return "\n".join(
+        "".join("\n" if t.type.endswith("break") else t.content for t in block.children or [block])
+        for block in PARSER.parse(text)
+        if block.content
+    )
+
+
 class Blocks:
     def __init__(self) -> None:
         self._lines: list[str] = []

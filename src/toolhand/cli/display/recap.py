@@ -3,8 +3,10 @@
 from toolhand.cli.display.terminal import brief
 from toolhand.messages import Reply, User
 from toolhand.session.facts import Fact
+lazy from toolhand.cli.display.markdown import without_marks
 
 _TURNS = 2
+_BEGINNING = 2000  # characters of an answer that are read
 
 
 def recap(facts: list[Fact]) -> str:
@@ -21,6 +23,6 @@ def recap(facts: list[Fact]) -> str:
         lines.append(f"  You: {brief(prompt.text[prompt.attached :].strip() or prompt.text)}")
         if tools := dict.fromkeys(call.name for reply in replies for call in reply.calls):
             lines.append(f"  Asked for: {', '.join(tools)}")
-        is_answered = replies and not replies[-1].calls
-        lines.append(f"  Answer: {brief(replies[-1].text) if is_answered else '(none)'}")
+        answer = replies[-1].text if replies and not replies[-1].calls else "(none)"
+        lines.append(f"  Answer: {brief(without_marks(answer[:_BEGINNING]))}")
     return "\n".join(lines)

@@ -54,8 +54,8 @@ async def get_weather(
 
     Args:
         city: As the user wrote it.
-        latitude: Degrees north, if there is no city.
-        longitude: Degrees east.
+        latitude: If there is no city.
+        longitude: With latitude.
         unit: Of temperature.
     """
     others: list[str] = []
