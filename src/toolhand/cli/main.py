@@ -82,7 +82,7 @@ _BATCH = [
     click.Argument(["file"], type=_FILE),
     _option("--prompt", "template", metavar="TEXT", help="With a row's fields as {name}."),
     _option("--encoding", metavar="NAME", help="FILE's encoding, such as gbk. Default: detected."),
-    _option("--output", "-o", metavar="FILE", help="JSON Lines. Default: FILE.results.jsonl."),
+    _option("--output", "-o", metavar="FILE", help="JSONL or CSV. Default: FILE.results.jsonl."),
     _option("--retry", is_flag=True, help="Also go on with rows that failed or paused."),
 ]
 
@@ -103,7 +103,7 @@ _COMMANDS: dict[str, tuple[str, list[click.Parameter]]] = {
         [_NAME, *_AGENT, *_DECISIONS, _JSON, *_TEMPORAL],
     ),
     "batch": (
-        "Answer each row of a JSON Lines, CSV or text FILE.",
+        "Answer each row of a JSON Lines, CSV, Excel or text FILE.",
         [*_BATCH, _concurrency(8, "Rows at once."), *_MODEL, *_TOOLS, _INSTRUCTIONS, *_TEMPORAL],
     ),
     "sessions": (

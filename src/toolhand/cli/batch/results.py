@@ -5,6 +5,7 @@ import zlib
 from array import array
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -100,6 +101,20 @@ class ResultsFile:
     def sessions(self) -> Iterator[str]:
         """The names of the sessions that the lines give."""
         return (line.session for line, _ in self._read() if line.session)
+
+    def in_order(self) -> Iterator[Line]:
+        """The latest line of each row, in the order of the rows."""
+        offsets = array("q", [-1]) * self.total
+        with open(self.path, "rb") as file:
+            offset = 0
+            for text in file:
+                with suppress(msgspec.DecodeError):  # torn by a full disk
+                    offsets[msgspec.json.decode(text, type=Line).row - 1] = offset
+                offset += len(text)
+            for offset in offsets:
+                if offset >= 0:
+                    file.seek(offset)
+                    yield msgspec.json.decode(file.readline(), type=Line)
 
     def _is_in_place(self) -> bool:
         opened = os.fstat(self._file.fileno())

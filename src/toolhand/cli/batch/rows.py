@@ -1,6 +1,5 @@
 """The prompts of a batch file, one at a time."""
 
-import csv
 import json
 import re
 import shutil
@@ -13,9 +12,11 @@ from typing import IO, Any, NamedTuple, TextIO
 import msgspec
 
 from toolhand import UsageError
-from toolhand.cli.batch.table import Table
+from toolhand.cli.batch import table
 from toolhand.support.charset import detect
 from toolhand.support.lenient import dumps, unique
+from toolhand.tools.tables import DELIMITED, WORKBOOKS
+from toolhand.tools.tables.workbook import MAX_FILE, Sheet, read_sheets
 
 MAX_ROW = 2**24  # characters
 _FIELD = re.compile(r"\{([^{}\n\"]+)\}")
@@ -57,26 +58,21 @@ class Rows:
                 f"Cannot copy {path} to {tempfile.gettempdir()}: {error.strerror}. "
                 "Check its permissions and the free space."
             ) from None
-        found = detect(_sample(self._copy), encoding)
-        if found is None:
-            raise UsageError(f"{path} is not text. Save it as CSV, JSON Lines or text, in UTF-8.")
-        self._codec = found.codec
-        if found.is_guess:
-            self.remarks.append(
-                f"{path} is read as {found.codec}, which is a guess. "
-                "If the prompts in the results are garbled, give --encoding."
-            )
+        self._sheets: list[Sheet] | None = None
+        if path.suffix.lower() in WORKBOOKS:
+            self._copy.seek(0)
+            self._sheets = read_sheets(str(path), self._copy.read(MAX_FILE + 1))
+        else:
+            self._codec = self._find_codec(encoding)
 
     def __iter__(self) -> Iterator[Row]:
-        with open(self._copy.fileno(), encoding=self._codec, closefd=False) as file:
-            file.seek(0)
-            for number, record in enumerate(self._records(self._lines(file)), 1):
-                try:
-                    prompt = self._prompt(record)
-                except UsageError as error:
-                    yield Row(number, "", str(error))
-                else:
-                    yield Row(number, prompt, fields=None if record == prompt else record)
+        for number, record in enumerate(self._records(), 1):
+            try:
+                prompt = self._prompt(record)
+            except UsageError as error:
+                yield Row(number, "", str(error))
+            else:
+                yield Row(number, prompt, fields=None if record == prompt else record)
 
     def has_changed(self) -> bool:
         """Whether the file is no longer the one that these rows come from."""
@@ -84,6 +80,31 @@ class Rows:
             return _version(self.path) != self._version
         except OSError:
             return True
+
+    def _find_codec(self, encoding: str | None) -> str:
+        found = detect(_sample(self._copy), encoding)
+        if found is None:
+            raise UsageError(
+                f"{self.path} is not text. Save it as CSV, JSON Lines or text, in UTF-8."
+            )
+        if found.is_guess:
+            self.remarks.append(
+                f"{self.path} is read as {found.codec}, which is a guess. "
+                "If the prompts in the results are garbled, give --encoding."
+            )
+        return found.codec
+
+    def _records(self) -> Iterator[Any]:
+        if self._sheets is not None:
+            yield from self._noted(table.from_sheets(self.path, self._sheets, self._header_fault))
+            return
+        with open(self._copy.fileno(), encoding=self._codec, closefd=False) as file:
+            file.seek(0)
+            yield from self._text_records(self._lines(file))
+
+    def _noted(self, found: table.Table) -> Iterable[Any]:
+        self.remarks += [remark for remark in found.remarks if remark not in self.remarks]
+        return found.records
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         try:
@@ -97,14 +118,10 @@ class Rows:
                 "Name its encoding with --encoding, or save it as UTF-8."
             ) from None
 
-    def _records(self, lines: Iterator[str]) -> Iterable[Any]:
+    def _text_records(self, lines: Iterator[str]) -> Iterable[Any]:
         suffix = self.path.suffix.lower()
-        if suffix in (".csv", ".tsv"):
-            csv.field_size_limit(MAX_ROW)
-            table = Table(self.path, lines, self._header_fault)
-            if table.remark and table.remark not in self.remarks:
-                self.remarks.append(table.remark)
-            return table
+        if suffix in DELIMITED:
+            return self._noted(table.from_lines(self.path, lines, self._header_fault))
         texts = filter(None, map(str.strip, lines))
         return self._json_lines(texts) if suffix in (".jsonl", ".ndjson", ".json") else texts
 

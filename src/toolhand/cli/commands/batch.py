@@ -15,7 +15,7 @@ lazy from rich.console import Console
 
 from toolhand import SessionError, ToolhandError, UsageError
 from toolhand.cli import signals
-from toolhand.cli.batch import results_format_1
+from toolhand.cli.batch import results_csv, results_format_1
 from toolhand.cli.batch.results import BEGINNING, Line, ResultsFile
 from toolhand.cli.batch.rows import Row, Rows
 from toolhand.cli.batch.runner import LocalRunner, Runner, failed
@@ -45,7 +45,7 @@ def batch(
     **given: Any,
 ) -> None:
     rows = Rows(Path(file), template, encoding)
-    path = _results_path(Path(output or f"{file}.results.jsonl"), rows.path)
+    path, csv_path = _outputs(Path(output or f"{file}.results.jsonl"), rows.path)
     results = ResultsFile(path, rows)
     if not results.total:
         raise UsageError(f"{file} has no rows.")
@@ -67,7 +67,11 @@ def batch(
                     signals.run(_run(rows, results, runner, concurrency))
                 finally:
                     if results.counts:
-                        terminal.note(f"{_summary(results)}. The results are in {path}.")
+                        if csv_path:
+                            _write_csv(csv_path, results)
+                        terminal.note(
+                            f"{_summary(results)}. The results are in {csv_path or path}."
+                        )
     except OSError as error:
         raise ToolhandError(f"Cannot write {path}: {error.strerror}.") from None
     if rows.has_changed():
@@ -80,18 +84,42 @@ def batch(
         raise click.exceptions.Exit(1 if results.counts["failed"] else PAUSED)
 
 
-def _results_path(output: Path, source: Path) -> Path:
+def _outputs(output: Path, source: Path) -> tuple[Path, Path | None]:
+    """The file that records the results, and the CSV file to make from it, if one is asked for."""
+    path = _checked(output, source)
+    if output.suffix.lower() not in _OTHER_FORMATS or _holds_a_batch(path):
+        return path, None
+    if output.suffix.lower() != ".csv":
+        raise UsageError(
+            f"Results are written as JSON Lines or CSV, not as {output.suffix}. "
+            f"Give --output {output.with_suffix('.jsonl')} or {output.with_suffix('.csv')}."
+        )
+    record = _checked(Path(f"{output}.results.jsonl"), source)
+    if path.exists() and not record.exists():
+        raise UsageError(
+            f"{output} exists, and {record.name} is not beside it to say which rows are done. "
+            f"Put that file back, give another --output, or delete {output} to start over."
+        )
+    return record, path
+
+
+def _write_csv(path: Path, results: ResultsFile) -> None:
+    try:
+        results_csv.write(path, results)
+    except OSError as error:
+        raise ToolhandError(
+            f"Cannot write {path}: {error.strerror}. Close it if it is open, and run the same "
+            f"command again. The results are safe in {results.path}."
+        ) from None
+
+
+def _checked(output: Path, source: Path) -> Path:
     path = output.resolve()
     if os.path.exists(path):
         if not path.is_file():
             raise UsageError("--output must be a file, since it records which rows are done.")
         if path.samefile(source):
             raise UsageError(f"--output names the input, {source}. Give the results another file.")
-    if output.suffix.lower() in _OTHER_FORMATS and not _holds_a_batch(path):
-        raise UsageError(
-            f"Results are written as JSON Lines, not as {output.suffix}. "
-            f"Give --output {output.with_suffix('.jsonl')}."
-        )
     return path
 
 

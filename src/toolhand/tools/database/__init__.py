@@ -29,6 +29,7 @@ class Database:
             self._backend = DatabaseServer(target, timeout)
         else:
             self._backend = SQLite(target, timeout)
+            self._backend.check()
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
         limit = self.timeout + 30
@@ -40,12 +41,7 @@ class Database:
         yield Tool(self.describe_database, effect="read", timeout=limit)
 
     def query_database(self, sql: str) -> str:
-        if not 0 < len(sql := sql.strip().rstrip("; \t\r\n")) <= MAX_SQL or "\0" in sql:
-            raise ToolError(f"Give one SELECT of at most {MAX_SQL} characters.")
-        if _SURROGATE.search(sql):
-            raise ToolError("The query holds half of a surrogate pair. Write the character whole.")
-        with closing(self._backend.query(sql, self.max_rows + 1)) as rows:
-            return render(rows, self.max_rows)
+        return run_query(self._backend, sql, self.max_rows)
 
     def describe_database(self, table: str | None = None) -> str:
         """Use before writing SQL: gives the database's tables and their columns."""
@@ -61,3 +57,13 @@ class Database:
             notice = "\n[Cut here. Query the database's own catalogue for the rest.]"
             return whole[: MAX_CHARACTERS - len(notice)] + notice
         return whole or "The database has no tables."
+
+
+def run_query(backend: Backend, sql: str, max_rows: int) -> str:
+    """Check one SELECT, run it, and give its rows as text."""
+    if not 0 < len(sql := sql.strip().rstrip("; \t\r\n")) <= MAX_SQL or "\0" in sql:
+        raise ToolError(f"Give one SELECT of at most {MAX_SQL} characters.")
+    if _SURROGATE.search(sql):
+        raise ToolError("The query holds half of a surrogate pair. Write the character whole.")
+    with closing(backend.query(sql, max_rows + 1)) as rows:
+        return render(rows, max_rows)

@@ -22,10 +22,16 @@ _TABLES = (
 
 
 class SQLite:
+    """With `is_strict`, a misspelt name in double quotes is an error instead of a string."""
+
     name = "SQLite"
 
-    def __init__(self, path: str, timeout: float) -> None:
+    def __init__(self, path: str | Path, timeout: float, *, is_strict: bool = False) -> None:
+        self._is_strict = is_strict
         self._path, self._timeout = Path(path).expanduser().resolve(), timeout
+
+    def check(self) -> None:
+        """Raise UsageError unless the file is a database that can be read."""
         if not self._path.is_file():
             raise UsageError(f"There is no database file at {self._path}. Check the path.")
         try:
@@ -49,7 +55,7 @@ class SQLite:
         try:
             worker = subprocess.run(
                 [sys.executable, "-I", "-S", sqlite_worker.__file__],
-                input=marshal.dumps((uri, sql, float(self._timeout), limits)),
+                input=marshal.dumps((uri, sql, float(self._timeout), self._is_strict, limits)),
                 capture_output=True,
                 timeout=self._timeout + _START_SECONDS,
             )

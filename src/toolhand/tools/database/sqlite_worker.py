@@ -23,7 +23,7 @@ _READING_PRAGMAS |= {"foreign_key_list", "data_version"}
 
 
 def main() -> None:
-    uri, sql, timeout, limits = marshal.loads(sys.stdin.buffer.read())
+    uri, sql, timeout, is_strict, limits = marshal.loads(sys.stdin.buffer.read())
     # Kept here, the limit holds even if the parent is killed.
     timer = threading.Timer(timeout, os._exit, [TIMED_OUT])
     timer.daemon = True
@@ -33,6 +33,8 @@ def main() -> None:
         # The wait for a lock ends first, so that its error can name the cause.
         with closing(sqlite3.connect(uri, timeout=timeout * 0.9, uri=True)) as connection:
             _confine(connection)
+            if is_strict:
+                connection.setconfig(sqlite3.SQLITE_DBCONFIG_DQS_DML, False)
             reply = "rows", _query(connection, sql, *limits)
     except MemoryError:
         reply = "memory", ""

@@ -1,7 +1,7 @@
 """Rows as text that is exact, bounded, and says when it was cut."""
 
 import codecs
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
@@ -76,6 +76,11 @@ def render(rows: Iterator[Sequence[Any]], max_rows: int) -> str:
             "Use COUNT, SUM or GROUP BY for totals, or LIMIT and OFFSET.]"
         )
     return "\n".join(lines + (notices or [f"[{len(lines) - 1} rows, complete]"]))
+
+
+def json_row(row: Iterable[Any]) -> str:
+    """One row in the form that `render` gives, with nothing cut."""
+    return _encoder.encode(list(row)).decode()
 
 
 def _encoded(row: Sequence[Any]) -> list[str]:
