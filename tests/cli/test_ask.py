@@ -28,6 +28,8 @@ def test_the_answer_alone_goes_to_stdout():
     assert offered == [
         "read_file",
         "list_files",
+        "search_files",
+        "edit_file",
         "write_file",
         "get_weather",
         "get_addr",

@@ -282,6 +282,8 @@ def test_rows_get_only_the_tools_that_the_worker_was_asked_for(fleet, tmp_path):
         "pay",
         "read_file",
         "list_files",
+        "search_files",
+        "edit_file",
         "write_file",
     }  # by --tools and --root
     calls = json.loads((tmp_path / "rows.txt.results.jsonl").read_text())["calls"]

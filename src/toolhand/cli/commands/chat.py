@@ -17,6 +17,7 @@ from toolhand.cli.commands.ask import decode_piped
 from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
 from toolhand.cli.settings import home
+from toolhand.cli.undo import undo
 
 COMMANDS = {
     "/help": "This list",
@@ -24,6 +25,7 @@ COMMANDS = {
     "/model": "Show the model; /model NAME changes it",
     "/usage": "Tokens and cost of this chat",
     "/messages": "Exactly what the model is sent",
+    "/undo": "Take back the last write to a file",
     "/new": "Begin a new chat",
 }
 _KEYS = "Alt-Enter adds a line, Ctrl-C stops a turn, and Ctrl-D or exit leaves."
@@ -80,7 +82,10 @@ class Chat:
                 return f"{len(session.usage.requests)} requests · {words.usage_line(session.usage)}"
             case "/messages":
                 return terminal.as_json(agent.next_request(session))
+            case "/undo":
+                return undo(conversation.options.files, session)
             case "/new":
+                conversation.options.files.history.clear()
                 conversation.session = home.open_session()
                 conversation.options.standing.forget_always()
                 return f"Session {conversation.session.name}"

@@ -145,7 +145,7 @@ class AgentBuilder:
         config = self.config
         own_files.protect([*self.tools, *config.tools], [*self.mcp, *config.mcp], self.folder)
         own = collect(load_tools(Path(path)) for path in self.tools)
-        files = Files(self.root)
+        self.files = files = Files(self.root)
         database = collect([Database(self.db)] if self.db else [])
         ours = built_in.build(self._built_in_names(), files, self.dotenv) | database | own
         servers = start_servers(map(Path, self.mcp), self.folder) if self.mcp else []

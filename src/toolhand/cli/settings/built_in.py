@@ -11,7 +11,7 @@ from toolhand.tools import Files, Search, get_addr, get_weather
 lazy from toolhand.tools import Mail
 
 GROUPS = {
-    "files": ("read_file", "list_files", "write_file"),
+    "files": ("read_file", "list_files", "search_files", "edit_file", "write_file"),
     "search": ("search_web",),
     "weather": ("get_weather",),
     "location": ("get_addr",),

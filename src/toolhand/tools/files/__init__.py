@@ -1,4 +1,4 @@
-"""Reads, lists and writes the text files under one folder."""
+"""Reads, lists, searches, edits and writes the files under one folder."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -8,11 +8,12 @@ from typing import Any
 
 from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool, tool
-from toolhand.tools.files import edit, guarded, preview, textfile
+from toolhand.tools.files import edit, guarded, listing, preview, textfile
+from toolhand.tools.files.history import History
+lazy from toolhand.tools.files.search import FileSearch
 
 type StrPath = str | os.PathLike[str]
 
-MAX_LISTED = 300
 _reads = tool(
     effect="read",
     needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read),
@@ -22,6 +23,12 @@ _reads = tool(
 _writes = tool(
     effect="write",
     preview=lambda self, path, content, encoding: self._diff(path, content, encoding),
+    protected=lambda self, path: self._may_be_run(path),
+    scope=lambda self, path: self._resolved(path),
+)
+_edits = tool(
+    effect="write",
+    preview=lambda self, path, old, new, encoding: self._diff_piece(path, old, new, encoding),
     protected=lambda self, path: self._may_be_run(path),
     scope=lambda self, path: self._resolved(path),
 )
@@ -35,33 +42,81 @@ class Files:
         self.root = Path(root).expanduser().resolve()
         if not self.root.is_dir():
             raise UsageError(f"There is no folder at {self.root}. Check the path.")
+        self.history = History(self.root)
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
         # Marked again, since a subclass may have replaced a method with a plain one.
         yield _reads(self.read_file)
         yield tool(self.list_files, effect="read")
+        yield _reads(self.search_files)
+        yield _edits(self.edit_file)
         yield _writes(self.write_file)
 
     @_reads
-    def read_file(self, path: str, offset: int = 0, encoding: str = "") -> str:
-        """Use when asked what a file contains or says. Reads a text file."""
+    def read_file(
+        self, path: str, offset: int = 0, encoding: str = "", line: int = 1, count: int = 0
+    ) -> str:
+        """Use when asked what a file contains or says.
+
+        Args:
+            path: The file
+            offset: From a cut result
+            encoding: If garbled
+            line: First line; -20 reads the last 20
+            count: How many lines
+        """
         with self._inside(path) as target:
-            return textfile.read_page(target, offset, encoding)
+            return textfile.read_page(target, offset, encoding, line, count)
 
     def list_files(self, path: str = ".", offset: int = 0) -> str:
-        """Use when asked which files are in a folder."""
-        with self._inside(path) as target, os.scandir(target) as entries:
-            names = sorted(
-                f"{e.name}/" if e.is_dir(follow_symlinks=False) else e.name for e in entries
-            )
-        end = max(0, offset) + MAX_LISTED
-        cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
-        return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
+        """Use when asked which files are in a folder.
+
+        Args:
+            path: The folder
+            offset: From a cut result
+        """
+        with self._inside(path) as target:
+            return listing.list_page(target, offset)
+
+    @_reads
+    def search_files(self, pattern: str, path: str = ".") -> str:
+        """Use to find lines in files, or files by name.
+
+        Args:
+            pattern: Text, regex, or a name like *.csv
+            path: Folder or file
+        """
+        with self._inside(path) as target:
+            return FileSearch(pattern, self.root, self._secrets | guarded.OWN_SECRETS).run(target)
+
+    @_edits
+    def edit_file(self, path: str, old: str, new: str, encoding: str = "") -> str:
+        """Use to change part of a file.
+
+        Args:
+            path: The file
+            old: Exact text that occurs once
+            new: Its replacement
+            encoding: If garbled
+        """
+        with self._inside(path) as target, self.history.recording(target):
+            planned = self._plan_piece(path, old, new, encoding)
+            if planned.new_data == planned.old_data:
+                return f"No change to {path}: old and new are the same."
+            textfile.replace(target, planned.new_data)
+        guess = f", as {planned.form}" if planned.form.is_guess else ""
+        return f"Edited {path}{guess}."
 
     @_writes
     def write_file(self, path: str, content: str, encoding: str = "") -> str:
-        """Use when asked to create or change a file. Replaces all of its content."""
-        with self._inside(path) as target:
+        """Use to create a file, or replace all of one.
+
+        Args:
+            path: The file
+            content: All of its text
+            encoding: Such as gbk
+        """
+        with self._inside(path) as target, self.history.recording(target):
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             if planned.new_data == planned.old_data:
                 return f"No change to {path}: it has that content already."
@@ -92,6 +147,19 @@ class Files:
         with self._inside(path) as target:
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             return preview.describe(planned, target, self._is(path, guarded.asks_to_be_read))
+
+    def _plan_piece(self, path: str, old: str, new: str, encoding: str) -> edit.Edit:
+        with self._inside(path) as target:
+            may_quote = not self._is(path, guarded.asks_to_be_read)
+            return edit.plan_piece(textfile.read_existing(target), old, new, encoding, may_quote)
+
+    def _diff_piece(self, path: str, old: str, new: str, encoding: str) -> str:
+        with self._inside(path) as target:
+            if self._is(path, guarded.asks_to_be_read):
+                old_data = textfile.read_existing(target)
+                return preview.describe_unseen(old_data, old, new, encoding, target)
+            planned = self._plan_piece(path, old, new, encoding)
+            return preview.describe(planned, target, is_sensitive=False)
 
     @contextmanager
     def _inside(self, path: str) -> Iterator[Path]:

@@ -1,13 +1,15 @@
 """Works out the bytes of a write, in which every line that does not change keeps its own."""
 
 import re
-from collections import Counter, defaultdict, deque
+from bisect import bisect_right
+from collections import defaultdict, deque
 from dataclasses import dataclass
 
 from toolhand.errors import ToolError
 from toolhand.support.charset import unix_lines
 from toolhand.tools.files.alignment import Pair, shared_lines
 from toolhand.tools.files.form import Form, form_of
+from toolhand.tools.files.piece import locate
 
 
 @dataclass(slots=True)
@@ -34,25 +36,70 @@ def plan(old_data: bytes | None, content: str, encoding: str | None) -> Edit:
     elif len(old_lines) == 1:  # it has no line ends to follow
         new_body = form.encode(content)
     else:
-        new_body = _merge(old_body, old_lines, new_lines, shared, form)
-    if _read_lines(new_body, form) != new_lines:  # some codecs swap a character in silence
-        raise ToolError(f"The content cannot be saved exactly as {form}. Give another encoding.")
+        new_body = _merge(old_body, old_lines, new_lines, shared, form, _usual_end(old_body, form))
+    _check_saved(new_body, new_lines, form)
     return Edit(form, old_data, form.mark + new_body, old_lines, new_lines, shared)
 
 
+def plan_piece(old_data: bytes, old: str, new: str, encoding: str | None, may_quote: bool) -> Edit:
+    """The edit that replaces one piece, and no byte outside it. A miss may quote the file."""
+    form = form_of(old_data, encoding)
+    body = old_data.removeprefix(form.mark)
+    text, old, new = _read(body, form), unix_lines(old), unix_lines(new)
+    index = locate(text, old, may_quote)
+    start, end = _offset(body, index, form), _offset(body, index + len(old), form)
+    before, after = old.split("\n"), new.split("\n")
+    kept = shared_lines(before, after)
+    piece = _merge(body[start:end], before, after, kept, form, _usual_end(body, form))
+    new_body = body[:start] + piece + body[end:]
+    old_lines = text.split("\n")
+    new_lines = (text[:index] + new + text[index + len(old) :]).split("\n")
+    _check_saved(new_body, new_lines, form)
+    shared = shared_lines(old_lines, new_lines)
+    return Edit(form, old_data, form.mark + new_body, old_lines, new_lines, shared)
+
+
+def _read(body: bytes, form: Form) -> str:
+    return unix_lines(body.decode(form.codec, "replace"))
+
+
 def _read_lines(body: bytes, form: Form) -> list[str]:
-    return unix_lines(body.decode(form.codec, "replace")).split("\n")
+    return _read(body, form).split("\n")
+
+
+def _check_saved(body: bytes, lines: list[str], form: Form) -> None:
+    if _read_lines(body, form) != lines:  # some codecs swap a character in silence
+        raise ToolError(f"The content cannot be saved exactly as {form}. Give another encoding.")
+
+
+def _offset(body: bytes, index: int, form: Form) -> int:
+    """Where a character begins. Encoding the text again would miscount unreadable bytes."""
+    ends = range(0, len(body) + form.width, form.width)
+    return ends[bisect_right(ends, index, key=lambda end: len(_read(body[:end], form))) - 1]
+
+
+def _usual_end(body: bytes, form: Form) -> bytes:
+    counts = count_line_ends(body.decode(form.codec, "replace"))
+    return form.encode(max(("\n", "\r\n", "\r"), key=counts.__getitem__))
+
+
+def count_line_ends(text: str) -> dict[str, int]:
+    crlf = text.count("\r\n")
+    return {"\r\n": crlf, "\n": text.count("\n") - crlf, "\r": text.count("\r") - crlf}
 
 
 def _merge(
-    old_body: bytes, old_lines: list[str], new_lines: list[str], shared: list[Pair], form: Form
+    old_body: bytes,
+    old_lines: list[str],
+    new_lines: list[str],
+    shared: list[Pair],
+    form: Form,
+    usual_end: bytes,
 ) -> bytes:
     cr, lf = form.encode("\r"), form.encode("\n")
     old_texts, old_ends = _split(old_body, cr, lf)
     if len(old_texts) != len(old_lines):
         raise ToolError(f"The file's lines cannot be told apart as {form}. Give its encoding.")
-    counts = Counter(old_ends)
-    usual_end = max((lf, cr + lf, cr), key=counts.__getitem__)
     origins = _origins(old_lines, new_lines, shared)
     pieces: list[bytes] = []
     was_kept = False

@@ -8,17 +8,19 @@ from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
 from pathlib import Path
 
+from toolhand.support.charset import unix_lines
 from toolhand.support.text import reveal
-from toolhand.tools.files.edit import Edit
-from toolhand.tools.files.form import Form
+from toolhand.tools.files.edit import Edit, count_line_ends
+from toolhand.tools.files.form import Form, form_of
 
+_END_NAMES = {"\r\n": "CRLF", "\n": "LF", "\r": "CR"}
 _SHORT = 2000  # lines
 _MAX_DIFF = 500_000  # characters; a longer one is mostly lines to be removed, which are counted
 
 
 def describe(edit: Edit, path: Path, is_sensitive: bool) -> str:
     """A diff, or the new text and a count of what is lost. Then notes on what neither shows."""
-    name = str(path).replace("\n", "\\n")  # in full, so no approval carries over to another root
+    name = _name(path)
     added = [f"+{line}" for line in edit.new_lines]
     is_summary = is_sensitive  # the preview is stored, so it must not copy a file's keys
     if edit.old_data is None:
@@ -40,6 +42,22 @@ def describe(edit: Edit, path: Path, is_sensitive: bool) -> str:
     if edit.old_data is not None and (notes or is_summary):
         notes.append(f"Present version: {_fingerprint(edit.old_data, path, is_sensitive)}.")
     return f"{shown}\n[{' '.join(notes)}]" if notes else shown
+
+
+def describe_unseen(old_data: bytes, old: str, new: str, encoding: str, path: Path) -> str:
+    """An edit to a secret. Even whether `old` is in it must not be known before the approval."""
+    lines = [
+        f"In {_name(path)}, replaces this text if it occurs exactly once:",
+        *(f"-{line}" for line in unix_lines(old).split("\n")),
+        *(f"+{line}" for line in unix_lines(new).split("\n")),
+        f"[Saved as {form_of(old_data, encoding)}. "
+        f"Present version: {_fingerprint(old_data, path, is_sensitive=True)}.]",
+    ]
+    return reveal("\n".join(lines))
+
+
+def _name(path: Path) -> str:
+    return str(path).replace("\n", "\\n")  # in full, so no approval carries over to another root
 
 
 def _loss(edit: Edit) -> str:
@@ -65,9 +83,8 @@ def _form_notes(edit: Edit) -> list[str]:
 
 
 def _line_ends(text: str) -> str:
-    crlf = text.count("\r\n")
-    counts = {"CRLF": crlf, "LF": text.count("\n") - crlf, "CR": text.count("\r") - crlf}
-    return " and ".join(f"{count} {name}" for name, count in counts.items() if count) or "none"
+    counts = count_line_ends(text).items()
+    return " and ".join(f"{count} {_END_NAMES[end]}" for end, count in counts if count) or "none"
 
 
 def _fingerprint(data: bytes, path: Path, is_sensitive: bool) -> str:

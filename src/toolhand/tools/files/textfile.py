@@ -3,12 +3,15 @@
 import codecs
 import os
 import stat
+from io import BufferedReader
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from toolhand.errors import ToolError
 from toolhand.support.charset import unix_lines
 from toolhand.support.disk import replace_file
+from toolhand.tools.files import lines
 from toolhand.tools.files.form import SAMPLE, Form, form_of
 from toolhand.tools.files.sqlite_files import belongs_to_sqlite
 
@@ -19,20 +22,32 @@ _LOOK_BACK = 2**20  # bytes, for the start of a line
 _STEP = 1000  # bytes
 
 
-def read_page(path: Path, offset: int, encoding: str | None) -> str:
-    """A page, then notices. `offset` counts bytes, so any page of any file costs the same."""
-    with _open(path) as file:
+def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, count: int = 0) -> str:
+    """A page of at most `count` lines, from `offset` or else from `line`, then notices.
+
+    `offset` counts bytes, so any page of any file costs the same.
+    """
+    if count < 0:
+        raise ToolError("count cannot be negative. line=-20 reads the last 20 lines.")
+    with open_regular(path) as file:
         size = os.fstat(file.fileno()).st_size
         if not 0 <= offset <= size:
             raise ToolError(f"offset must be between 0 and {size}.")
         form = form_of(_evidence(file, offset), encoding)
+        first = None if offset else line or 1
+        if first and (offset := lines.start_of(file, size, form, first)):
+            form = form_of(_evidence(file, offset), encoding)
         file.seek(0)
         mark_length = len(form.mark) if file.read(len(form.mark)) == form.mark else 0
         offset = max(offset - offset % form.width, mark_length)
         lead = _lead(file, offset, form)
         data = file.read(_WINDOW)
-    used = _page_length(lead, data, form)
-    end = offset + used
+        end = offset + _page_length(lead, data, form)
+        more = f"offset={end}"
+        later = lines.starts_after(file, offset, end, form)
+        if count and (stop := next(islice(later, min(count - 1, _WINDOW), None), 0)):
+            end, more = stop, f"line={first + count}" if first else f"offset={stop}"
+    used = end - offset
     decoder = codecs.getincrementaldecoder(form.codec)("replace")
     before = decoder.decode(lead)  # so that a character which began there comes whole
     text = decoder.decode(data[:used], final=end >= size)
@@ -45,7 +60,7 @@ def read_page(path: Path, offset: int, encoding: str | None) -> str:
     elif form.is_guess and not (text.isascii() and data[:used].isascii()):
         parts.append(f"[Read as {form}. If the text is garbled, call again with encoding.]")
     if end < size:
-        parts.append(f"[Cut at byte {end} of {size}. For more, call again with offset={end}.]")
+        parts.append(f"[Cut at byte {end} of {size}. For more, call again with {more}.]")
     return "\n".join(parts)
 
 
@@ -54,7 +69,12 @@ def read_whole(path: Path) -> bytes | None:
     if not path.exists():
         _refuse_sqlite(path)
         return None
-    with _open(path) as file:
+    return read_existing(path)
+
+
+def read_existing(path: Path) -> bytes:
+    """The bytes of a file that is to be changed."""
+    with open_regular(path) as file:
         data = file.read(MAX_REPLACED + 1)
     if len(data) > MAX_REPLACED:
         raise ToolError(f"A file over {MAX_REPLACED >> 20} MB cannot be replaced.")
@@ -70,7 +90,8 @@ def replace(path: Path, data: bytes) -> None:
     replace_file(path, [data])
 
 
-def _open(path: Path) -> BinaryIO:
+def open_regular(path: Path) -> BufferedReader:
+    """Open an ordinary file that is not SQLite's."""
     _refuse_sqlite(path)
     if not stat.S_ISREG(mode := path.stat().st_mode):
         kind = "a folder; use list_files" if stat.S_ISDIR(mode) else "a pipe, socket or device"
