@@ -31,6 +31,7 @@ def test_the_answer_alone_goes_to_stdout():
         "search_files",
         "edit_file",
         "write_file",
+        "query_tables",
         "get_weather",
         "get_addr",
         "search_web",

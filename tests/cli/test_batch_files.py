@@ -1,9 +1,11 @@
 """A batch's input and output as people give them, and refusals that concern one row or all."""
 
+import csv
 import json
 import os
 from pathlib import Path
 
+import openpyxl
 import pytest
 from click.testing import CliRunner
 from command import at
@@ -67,7 +69,7 @@ def test_the_input_is_refused_as_the_output(link):
     assert Path("rows.jsonl").read_text() == text
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.XLSX", "out.tsv", "out.jsonl.gz"])
+@pytest.mark.parametrize("name", ["out.XLSX", "out.tsv", "out.jsonl.gz"])
 def test_an_output_of_another_format_is_refused(name):
     Path("rows.txt").write_text("a")
     with serve() as endpoint, pytest.raises(UsageError, match="JSON Lines"):
@@ -181,3 +183,39 @@ def test_a_row_with_two_values_for_one_key_fails():
     Path("a.jsonl").write_text('{"prompt": "a", "prompt": "b"}\n{"prompt": "c"}')
     first, second = Rows(Path("a.jsonl"), None)
     assert "given twice" in first.fault and second.prompt == "c"
+
+
+def test_a_workbook_is_read_from_the_first_sheet_with_the_fields():
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Rows")
+    for row in [["Title"], [], ["id", "prompt"], [1, "a"], [], ["007", "b"]]:
+        sheet.append(row)
+    book.save("a.xlsx")
+    rows = Rows(Path("a.xlsx"), "{id} {prompt}")
+    assert [row.prompt for row in rows] == ["1 a", "007 b"]
+    assert "Only the sheet Rows" in rows.remarks[0] and "row 3" in rows.remarks[1]
+
+
+def test_csv_results_are_in_order_hold_no_formula_and_go_on():
+    def written():
+        return list(csv.reader(Path("out.csv").read_text("utf-8").splitlines()))
+
+    Path("rows.csv").write_text("prompt,status\n甲,new\nb,old\n", "utf-8")
+    with serve(refusal("Content Exists Risk"), "=1+1", "好") as endpoint:
+        batch(endpoint, "-o", "out.csv", file="rows.csv")
+        assert [row[4] for row in written()[1:]] == ["failed", "done"]
+        Path("out.csv").unlink()
+        batch(endpoint, "-o", "out.csv", "--retry", file="rows.csv")
+        assert len(endpoint.requests) == 3
+    assert written()[0][0].startswith("\ufeff")
+    assert written()[0][1:] == ["status", "row", "answer", "status_2", "error"]
+    assert written()[1:] == [["甲", "new", "1", "好", "done", ""], ["b", "old", "2", "'=1+1", "done", ""]]  # fmt: skip
+
+
+def test_a_csv_file_with_no_record_beside_it_is_not_replaced():
+    Path("rows.txt").write_text("a")
+    Path("out.csv").write_text("mine")
+    with serve() as endpoint, pytest.raises(UsageError, match="not beside it"):
+        batch(endpoint, "-o", "out.csv")
+    assert Path("out.csv").read_text() == "mine"

@@ -252,7 +252,7 @@ def test_one_name_with_two_sets_of_options_is_refused(tmp_path):
         with pytest.raises(UsageError, match="Two tools are named pay"):
             offered(*pair)
     files = Files(tmp_path)
-    assert len(offered(pay, pay, files, files)) == 6
+    assert len(offered(pay, pay, files, files)) == 7
 
 
 def test_the_tools_of_a_second_root_can_be_renamed_as_advised(tmp_path):

@@ -285,6 +285,7 @@ def test_rows_get_only_the_tools_that_the_worker_was_asked_for(fleet, tmp_path):
         "search_files",
         "edit_file",
         "write_file",
+        "query_tables",
     }  # by --tools and --root
     calls = json.loads((tmp_path / "rows.txt.results.jsonl").read_text())["calls"]
     assert [(c["name"], c["outcome"]) for c in calls] == [

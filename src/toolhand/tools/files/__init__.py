@@ -11,6 +11,7 @@ from toolhand.function.tool import Tool, tool
 from toolhand.tools.files import edit, guarded, listing, preview, textfile
 from toolhand.tools.files.history import History
 lazy from toolhand.tools.files.search import FileSearch
+lazy from toolhand.tools.tables import file_tools as tables
 
 type StrPath = str | os.PathLike[str]
 
@@ -19,6 +20,12 @@ _reads = tool(
     needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read),
     protected=lambda self, path: self._is(path, guarded.may_be_secret),
     scope=lambda self, path: self._resolved(path),
+)
+_queries = tool(
+    effect="read",
+    needs_approval=lambda self, paths: any(self._is(p, guarded.asks_to_be_read) for p in paths),
+    protected=lambda self, paths: any(self._is(p, guarded.may_be_secret) for p in paths),
+    scope=lambda self, paths: [self._resolved(path) for path in paths],
 )
 _writes = tool(
     effect="write",
@@ -51,6 +58,7 @@ class Files:
         yield _reads(self.search_files)
         yield _edits(self.edit_file)
         yield _writes(self.write_file)
+        yield _queries(self.query_tables)
 
     @_reads
     def read_file(
@@ -66,6 +74,9 @@ class Files:
             count: How many lines
         """
         with self._inside(path) as target:
+            is_from_start = (offset, line, count) == (0, 1, 0)
+            if tables.is_workbook(target) or (tables.is_table(target) and is_from_start):
+                return tables.overview(path, target, encoding)
             return textfile.read_page(target, offset, encoding, line, count)
 
     def list_files(self, path: str = ".", offset: int = 0) -> str:
@@ -113,16 +124,34 @@ class Files:
 
         Args:
             path: The file
-            content: All of its text
+            content: All of its text; CSV for .xlsx
             encoding: Such as gbk
         """
         with self._inside(path) as target, self.history.recording(target):
+            if tables.is_workbook(target):
+                return tables.write_workbook(path, target, content)
+            content, encoding = tables.for_excel(target, content, encoding)
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             if planned.new_data == planned.old_data:
                 return f"No change to {path}: it has that content already."
             textfile.replace(target, planned.new_data)
         guess = f", as {planned.form}" if planned.form.is_guess else ""
         return f"Wrote {len(content)} characters to {path}{guess}."
+
+    @_queries
+    def query_tables(self, paths: list[str], sql: str, encoding: str = "") -> str:
+        """Use to sum, filter or join CSV and Excel files.
+
+        Args:
+            paths: The files
+            sql: SQLite SELECT. A table is a sheet, or a CSV's name without suffix
+            encoding: If garbled
+        """
+        files = {}
+        for path in tables.distinct(paths):
+            with self._inside(path) as target:
+                files[path] = tables.load(path, target, encoding)
+        return tables.run(files, sql)
 
     def _resolved(self, path: str) -> str:
         with self._inside(path) as target:
@@ -145,13 +174,19 @@ class Files:
 
     def _diff(self, path: str, content: str, encoding: str) -> str:
         with self._inside(path) as target:
+            is_sensitive = self._is(path, guarded.asks_to_be_read)
+            if tables.is_workbook(target):
+                return tables.preview_workbook(target, content, is_sensitive)
+            content, encoding = tables.for_excel(target, content, encoding)
             planned = edit.plan(textfile.read_whole(target), content, encoding)
-            return preview.describe(planned, target, self._is(path, guarded.asks_to_be_read))
+            return preview.describe(planned, target, is_sensitive)
 
     def _plan_piece(self, path: str, old: str, new: str, encoding: str) -> edit.Edit:
         with self._inside(path) as target:
             may_quote = not self._is(path, guarded.asks_to_be_read)
-            return edit.plan_piece(textfile.read_existing(target), old, new, encoding, may_quote)
+            planned = edit.plan_piece(textfile.read_existing(target), old, new, encoding, may_quote)
+            tables.refuse_new_formulas(target, planned)
+            return planned
 
     def _diff_piece(self, path: str, old: str, new: str, encoding: str) -> str:
         with self._inside(path) as target:

@@ -40,7 +40,7 @@ def describe(edit: Edit, path: Path, is_sensitive: bool) -> str:
     if shown != text:
         notes.append("Invisible characters are shown as escapes.")
     if edit.old_data is not None and (notes or is_summary):
-        notes.append(f"Present version: {_fingerprint(edit.old_data, path, is_sensitive)}.")
+        notes.append(f"Present version: {fingerprint(edit.old_data, path, is_sensitive)}.")
     return f"{shown}\n[{' '.join(notes)}]" if notes else shown
 
 
@@ -51,7 +51,7 @@ def describe_unseen(old_data: bytes, old: str, new: str, encoding: str, path: Pa
         *(f"-{line}" for line in unix_lines(old).split("\n")),
         *(f"+{line}" for line in unix_lines(new).split("\n")),
         f"[Saved as {form_of(old_data, encoding)}. "
-        f"Present version: {_fingerprint(old_data, path, is_sensitive=True)}.]",
+        f"Present version: {fingerprint(old_data, path, is_sensitive=True)}.]",
     ]
     return reveal("\n".join(lines))
 
@@ -87,7 +87,7 @@ def _line_ends(text: str) -> str:
     return " and ".join(f"{count} {_END_NAMES[end]}" for end, count in counts if count) or "none"
 
 
-def _fingerprint(data: bytes, path: Path, is_sensitive: bool) -> str:
+def fingerprint(data: bytes, path: Path, is_sensitive: bool) -> str:
     status = path.stat()
     # A plain hash would let a reader of the session try passwords against it.
     key = f"{status.st_ino} {status.st_mtime_ns}" if is_sensitive else ""

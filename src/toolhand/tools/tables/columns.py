@@ -8,12 +8,21 @@ from itertools import filterfalse
 
 from toolhand.tools.tables import Cell
 from toolhand.tools.tables.dates import SHORT_YEAR, read_date
-from toolhand.tools.tables.numbers import IDENTIFIER, PLAIN, Mark, Number, read_number
+from toolhand.tools.tables.numbers import (
+    IDENTIFIER,
+    MARKS,
+    PLAIN,
+    Mark,
+    Number,
+    is_number,
+    read_number,
+)
 
 _MISSING = re.compile(r"[-–—]+|n/?a|nan|null|none|\\N|#[A-Z/0]+[!?]|#N/A", re.IGNORECASE)
 _QUANTITY = re.compile(r"[-+]?(?:[$€£¥￥]|[A-Z]{3} )?\d[\d.,]* ?[^\d\s]{0,6}")
 _DATE_NAME = re.compile(r"(?<![a-z])(?:date|day|time)|日期|时间", re.IGNORECASE)
 _SERIAL_DATES = range(20_000, 70_000)  # Excel's count of days, from 1954 to 2091
+_CLEAN = "Clean it before any arithmetic."
 _SAMPLE = 200  # distinct values
 
 
@@ -35,14 +44,18 @@ def typed(name: str, cells: list[Cell], usual_mark: Mark | None) -> Column:
     texts = [cell for cell in distinct if isinstance(cell, str)]
     column = Column(name, "TEXT", [])
     changes = None
-    if distinct and not any(map(IDENTIFIER.fullmatch, texts)):
+    if identifier := next(filter(IDENTIFIER.fullmatch, texts), None):
+        if any(("," in text or "." in text) and is_number(text) for text in texts):
+            column.notes.append(f"is text, to keep {quoted(identifier)}. {_CLEAN}")
+    elif distinct:
         changes = _as_numbers(column, texts, len(distinct) - len(texts), usual_mark)
         if changes is None:
             changes = _as_dates(column, texts)
     if changes is None:
         changes = {t: unicodedata.normalize("NFC", t) for t in filterfalse(str.isascii, texts)}
-    replacements: dict[Cell, Cell | None] = {"": None, **changes}  # type: ignore[dict-item]
-    column.values = list(map(replacements.get, cells, cells))
+    replacements: dict[Cell, Cell | None] = {"": None}
+    replacements.update(changes.items())
+    column.values = list(map(replacements.get, cells, cells, strict=True))
     if column.kind == "REAL":
         _refine_numbers(column)
     return column
@@ -51,7 +64,7 @@ def typed(name: str, cells: list[Cell], usual_mark: Mark | None) -> Column:
 def decimal_mark(cells: Collection[Cell]) -> Mark | None:
     """The mark with which more of the texts are numbers, if there is one."""
     texts = {cell for cell in cells if isinstance(cell, str)}
-    points, commas = (sum(bool(read_number(t, mark)) for t in texts) for mark in (".", ","))  # type: ignore[arg-type]
+    points, commas = (sum(bool(read_number(t, mark)) for t in texts) for mark in MARKS)
     return None if points == commas else "." if points > commas else ","
 
 
@@ -69,7 +82,7 @@ def _as_numbers(
     missing = list(filter(_MISSING.fullmatch, texts))
     texts = list(filterfalse(_MISSING.fullmatch, texts))
     sample = texts[:: len(texts) // _SAMPLE + 1]
-    if not stored_numbers and not any(read_number(t, ".") or read_number(t, ",") for t in sample):
+    if not stored_numbers and not any(map(is_number, sample)):
         _note_quantities(column, sample)
         return None
     evident = decimal_mark([text for text in texts if "," in text or "." in text])
@@ -78,7 +91,7 @@ def _as_numbers(
     others = [text for text in texts if text not in numbers]
     units = sorted({number.unit for number in numbers.values()} - {""})
     if len(others) > len(numbers) + stored_numbers:
-        _note_quantities(column, sample)
+        column.notes.append(f"is text, such as {quoted(others[0])}, with some numbers. {_CLEAN}")
         return None
     if len(units) > 1:
         column.notes.append(f"is text, since it mixes {' and '.join(units)}. Do not sum it.")
@@ -117,6 +130,7 @@ def _as_dates(column: Column, texts: list[str]) -> Mapping[str, Cell | None] | N
         )
         return None
     column.kind = "DATE TEXT"
+    column.notes.clear()  # they said why it is not a number
     others = [text for text in texts if text not in dates and not _MISSING.fullmatch(text)]
     if missing:
         column.notes.append(f"has {', '.join(map(quoted, missing[:3]))}, read as NULL.")
@@ -148,7 +162,7 @@ def _note_doubtful_mark(
 
 def _note_quantities(column: Column, sample: list[str]) -> None:
     if len(found := list(filter(_QUANTITY.fullmatch, sample))) * 2 > len(sample):
-        column.notes.append(f"is text, such as {quoted(found[0])}. Clean it before any arithmetic.")
+        column.notes.append(f"is text, such as {quoted(found[0])}. {_CLEAN}")
 
 
 def _note_others(column: Column, others: list[str], kind: str, advice: str) -> None:

@@ -7,22 +7,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from toolhand.tools.tables import Cell
 from toolhand.tools.tables.dates import read_date
-from toolhand.tools.tables.numbers import read_number
+from toolhand.tools.tables.numbers import is_number
 
 _TOTAL = (
     r"(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|итого|[合总小總]\s*[计計]|总和|汇总)\s*[:：]?"
 )
 TOTAL = re.compile(_TOTAL, re.IGNORECASE)
 SUBTOTAL = re.compile(rf"(?:.{{0,30}}(?:\s|[^\x00-\x7f]))?{_TOTAL}(?: ?[(（].*)?", re.IGNORECASE)
+_MAX_DETAILS = 4  # rows
 _YEAR = re.compile(r"(?:19|20)\d\d")
-_UNIT = re.compile(r"[(\[（].{1,12}[)\]）]")
+_UNIT = re.compile(r"[(\[（].{1,12}[)\]）]|[-$€£¥￥%]|[万亿]?元|USD|EUR|GBP|CNY|kg|km|pcs|units")
 
 
 def find_header(top: Mapping[int, Sequence[Cell]]) -> int:
     """The key of the header among the first rows that are not blank.
 
-    It is the first row about as wide as the table, unless a fuller row of names comes before the
-    data. So a title, export details and a row of group names are all passed over.
+    It is the first row about as wide as the table, unless another row of names comes before the
+    data, and is fuller or follows a blank row. So a title, export details and a row of group
+    names are all passed over.
     """
     filled = {index: _filled(row) for index, row in top.items()}
     counts = Counter(map(len, filled.values()))
@@ -35,12 +37,16 @@ def find_header(top: Mapping[int, Sequence[Cell]]) -> int:
     ]
     header, *later = wide or list(top)
     for index in later:
+        names, present = len(set(filled[index])), len(set(filled[header]))
         if any(map(is_value, filled[index])):
-            if len(filled[index]) >= width:
+            # With two columns, `Date,2024-01-31` above the header looks like data.
+            if len(filled[index]) >= width and (width > 2 or index > _MAX_DETAILS):
                 break
-        elif len(set(filled[index])) > len(set(filled[header])) and (
-            _has_values_next(top, index) or len(filled[header]) * 2 <= width
-        ):
+        elif _has_values_next(top, index):
+            is_after_gap = index - 1 not in top
+            if names > present or (names == present and is_after_gap):
+                header = index
+        elif names > present and present * 2 <= width:
             header = index
     return header
 
@@ -69,9 +75,8 @@ def is_value(cell: Cell) -> bool:
     if not isinstance(cell, str):
         return True
     text = cell.strip()
-    return bool(text.isdigit() or read_number(text, ".") or read_number(text, ",")) or bool(
-        read_date(text) or read_date(text, is_day_first=False)
-    )
+    is_date = read_date(text) or read_date(text, is_day_first=False)
+    return text.isdigit() or is_number(text) or bool(is_date)
 
 
 def stripped(row: Iterable[Cell]) -> list[Cell]:
@@ -83,11 +88,12 @@ def under_header[Row: Sequence[Cell]](header: Row, rows: Iterable[Row]) -> Itera
     names = stripped(header)
     suspects = {"", *names[:1]}
     for row in rows:
+        first = row[0] if row else ""
         # Its first cell clears nearly every row, which matters in a long file.
-        if row and (row[0].strip() if isinstance(row[0], str) else row[0]) not in suspects:
-            yield row
-        elif _filled(row) and not (len(names) > 1 and stripped(row) == names):
-            yield row
+        is_suspect = (first.strip() if isinstance(first, str) else first) in suspects
+        if is_suspect and (not _filled(row) or (len(names) > 1 and stripped(row) == names)):
+            continue
+        yield row
 
 
 def unique_names(header: Iterable[Cell]) -> list[str]:

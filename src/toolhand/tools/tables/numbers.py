@@ -6,19 +6,21 @@ from typing import Literal, NamedTuple
 
 type Mark = Literal[".", ","]  # before the decimals
 
+MARKS: tuple[Mark, Mark] = ".", ","
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 # As a number, it would lose a zero, a plus or its last digits.
 IDENTIFIER = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{7,}")
 _WRITTEN = re.compile(
     r"(?P<before>[-+(]?) ?(?P<currency>[$€£¥₹₩]?) ?(?P<inner>-?)"
     r"(?P<digits>[0-9.,](?:[0-9.,' ]{0,40}[0-9])?)"
-    r"(?P<exponent>[eE][-+][0-9]{1,2}|(?<=[.,][0-9])[eE][0-9]{1,2})?"
+    r"(?P<exponent>[eE][-+]?[0-9]{1,2})?"
     r" ?(?P<unit>[$€£¥元%]?)(?P<after>[-)]?)"
 )
 _DIGITS = {
     mark: re.compile(
         rf"(?:0|[1-9][0-9]*|[1-9][0-9]{{0,2}}(?:[{group}' ][0-9]{{3}})+"
-        rf"|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}(?<={group}...)|(?=[{mark}]))(?:[{mark}][0-9]+)?"
+        rf"|[1-9][0-9]?(?:[{group}][0-9]{{2}})+(?=,)[{group}][0-9]{{3}}"  # India's
+        rf"|(?=[{mark}][0-9]))(?:[{mark}][0-9]+)?"
     )
     for mark, group in (".,", ",.")
 }
@@ -38,10 +40,16 @@ def read_number(text: str, mark: Mark) -> Number | None:
         return None
     if not (sign := _SIGNS.get(found["before"] + found["inner"] + found["after"])):
         return None
+    if (found["exponent"] or "")[1:].isdigit() and mark not in found["digits"]:
+        return None  # 12E3 is likelier a code
     digits = re.sub(f"[^0-9{mark}]", "", found["digits"]).replace(",", ".")
     digits += found["exponent"] or ""
     value = int(digits) if digits.isdigit() and len(digits) < 19 else float(digits)
     return Number(sign * value, found["currency"] + found["unit"])
+
+
+def is_number(text: str) -> bool:
+    return any(read_number(text, mark) for mark in MARKS)
 
 
 def _plainer(text: str) -> str:

@@ -1,7 +1,7 @@
 """Reads one workbook as a program of its own, with its bytes on stdin and its sheets on stdout.
 
 calamine makes room for every cell between a sheet's corners, and ends the process when it cannot.
-A file of two far-apart cells does that, so it must not be our process.
+A file of two far-apart cells can ask for gigabytes, so that must not be our process.
 """
 
 import io
@@ -35,7 +35,7 @@ def main() -> None:
     except calamine.PasswordError:
         reply = "error", "it has a password"
     except (calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
-        reply = "error", str(error)
+        reply = "large" if "limit exceeded" in str(error) else "error", str(error)
     sys.stdout.buffer.write(marshal.dumps(reply))
 
 

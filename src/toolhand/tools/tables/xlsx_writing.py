@@ -80,9 +80,8 @@ def plan(path: Path, old_data: bytes | None, content: str) -> Workbook:
         return Workbook("Sheet1", rows, None)
     sheet, *others = read_sheets(path.name, old_data)
     if others:
-        names = ", ".join(one.name for one in (sheet, *others))
         raise UsageError(
-            f"{path.name} has several sheets ({names}), and writing it would lose them. "
+            f"{path.name} has {len(others) + 1} sheets, and writing it would lose the others. "
             "Write to a new file."
         )
     return Workbook(sheet.name, rows, len(sheet.rows))
