@@ -3,10 +3,10 @@
 python benchmarks/tables.py
 """
 
+import os
 import random
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,12 +26,17 @@ def write_sales(path: Path, rows: int) -> None:
             file.write(f"{number:07},{chance.choice(CITIES)},{day},{chance.uniform(1, 5000):.2f}\n")
 
 
+def cpu_seconds() -> float:
+    """The time that this process and its children have used, which other work does not swell."""
+    return sum(os.times()[:4])
+
+
 def best_of_three(job: Callable[[], object]) -> float:
     times = []
     for _ in range(3):
-        start = time.perf_counter()
+        start = cpu_seconds()
         job()
-        times.append(time.perf_counter() - start)
+        times.append(cpu_seconds() - start)
     return min(times)
 
 

@@ -109,7 +109,7 @@ def test_a_bad_row_fails_alone(name, text, cause):
         ("a.csv", "prompt,Prompt\na,b", "Two columns"),
         ("a.csv", 'prompt\n"open\nmore\n', "Check its quotes"),
         ("a.json", '[\n{"prompt": "a"}\n]', "JSON array"),
-        ("a.xlsx", b"PK\x03\x04\x00\x00\x08\x01\x02" * 9, "not text"),
+        ("a.xlsx", b"PK\x03\x04\x00\x00\x08\x01\x02" * 9, "cannot be read as a workbook"),
     ],
 )
 def test_a_bad_file_is_refused(name, data, cause):

@@ -81,6 +81,8 @@ def _from_text(path: PurePath, data: bytes, encoding: str) -> Table:
 
 
 def _header(table: Table, top: Mapping[int, Sequence[Cell]]) -> int:
+    if max(map(len, top.values())) > MAX_COLUMNS:
+        raise UsageError(f"{table.name} has over {MAX_COLUMNS:,} columns. Save fewer of them.")
     start = layout.find_header(top)
     if above := [cell for index, row in top.items() if index < start for cell in row]:
         table.notes.append(f"The header is row {start + 1}. Left out above it: {_shown(above)}.")
@@ -95,13 +97,15 @@ def _even(
     yield header
     for row in rows:
         if len(row) != len(header):
+            if not any(map(str.strip, row)):
+                continue
             if any(map(str.strip, row[len(header) :])):
                 raise UsageError(
                     f"{path}, line {text.line_number}, has {len(row)} cells, and the header "
                     f"({_shown(header)}) has {len(header)}. Put quotes around any value that "
                     "holds the separator, or name every column."
                 )
-            if not has_short and any(header[len(row) :]) and any(map(str.strip, row)):
+            if not has_short and any(header[len(row) :]):
                 has_short = True
                 table.notes.append(
                     f"Some rows have fewer cells than the header, first line {text.line_number}. "
@@ -132,8 +136,6 @@ def _fill(table: Table, rows: Iterator[Sequence[Cell]], usual_mark: Mark | None)
             if given != "" and name.startswith(f"{given}_"):
                 table.notes.append(f"A second column named {quoted(given)} is {quoted(name)}.")
         column.clear()
-    if len(table.columns) > MAX_COLUMNS:
-        raise UsageError(f"{table.name} has over {MAX_COLUMNS:,} columns. Save fewer of them.")
     _note_unlabelled_total(table)
 
 
