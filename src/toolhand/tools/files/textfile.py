@@ -34,9 +34,9 @@ def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, coun
         if not 0 <= offset <= size:
             raise ToolError(f"offset must be between 0 and {size}.")
         form = form_of(_evidence(file, offset), encoding)
-        first = None if offset else line or 1
+        first = 0 if offset else line or 1
         if first and (offset := lines.start_of(file, size, form, first)):
-            form = form_of(_evidence(file, offset), encoding)
+            form = form_of(_evidence(file, offset), encoding)  # the page may tell more
         file.seek(0)
         mark_length = len(form.mark) if file.read(len(form.mark)) == form.mark else 0
         offset = max(offset - offset % form.width, mark_length)
@@ -46,7 +46,7 @@ def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, coun
         more = f"offset={end}"
         later = lines.starts_after(file, offset, end, form)
         if count and (stop := next(islice(later, min(count - 1, _WINDOW), None), 0)):
-            end, more = stop, f"line={first + count}" if first else f"offset={stop}"
+            end, more = stop, f"line={first + count}" if first > 0 else f"offset={stop}"
     used = end - offset
     decoder = codecs.getincrementaldecoder(form.codec)("replace")
     before = decoder.decode(lead)  # so that a character which began there comes whole
@@ -111,6 +111,7 @@ def _refuse_sqlite(path: Path) -> None:
 
 def _evidence(file: BinaryIO, offset: int) -> bytes:
     """The bytes to judge the encoding by: a write's and, if those are ASCII, the page's."""
+    file.seek(0)
     data = file.read(MAX_REPLACED)
     if data.isascii() and b"\0" not in data[:SAMPLE]:
         lead = _lead(file, offset, Form())

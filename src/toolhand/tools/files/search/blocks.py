@@ -35,7 +35,7 @@ class Blocks:
         decoder = codecs.getincrementaldecoder("ascii")()
         previous = b""
         while data := self._file.read(_BLOCK):
-            # Only at the start is NUL a sign of UTF-16 or of binary data: a crash leaves it in logs.
+            # NUL means UTF-16 or binary data only at the start: a crash leaves it in logs.
             if not self.form and (not data.isascii() or (not previous and b"\0" in data)):
                 data += self._file.read(SAMPLE)
                 self.form = _form((previous + data).replace(b"\0", b"") if previous else data)

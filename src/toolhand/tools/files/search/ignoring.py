@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from pathspec import PathSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from toolhand.errors import ToolError
@@ -14,13 +14,17 @@ from toolhand.tools.files.search.blocks import Blocks
 from toolhand.tools.files.textfile import open_regular
 
 _MAX_RULES = 2000  # lines of one file
+# pathspec applies a rule to all that lies below its match, so `!src` would bring back src/build.
+# Git judges each name alone. Ending rules and paths with one of these marks has that effect.
+_FOLDER, _FILE = "\x01", "\x02"
+_TRAILING_SPACES = re.compile(r"(?<![\\ ]) +$")
 
 
 class Rules(NamedTuple):
     """One .gitignore file."""
 
     folder: Path
-    spec: GitIgnoreSpec
+    spec: PathSpec[GitIgnoreSpecPattern]
 
 
 def rules_in(folder: Path) -> list[Rules]:
@@ -30,12 +34,19 @@ def rules_in(folder: Path) -> list[Rules]:
         for number, block in Blocks(file):
             for line in block.decode().split("\n")[: max(0, _MAX_RULES - number + 1)]:
                 with suppress(ValueError, re.error):
-                    patterns.append(GitIgnoreSpecPattern(line))
+                    patterns.append(GitIgnoreSpecPattern(_marked(line)))
             if len(patterns) >= _MAX_RULES:
                 break
     if not any(pattern.include is not None for pattern in patterns):
         return []
-    return [Rules(folder, GitIgnoreSpec(patterns, backend="re2"))]
+    return [Rules(folder, PathSpec(patterns, backend="re2"))]
+
+
+def _marked(line: str) -> str:
+    line = _TRAILING_SPACES.sub("", line)
+    rule = line.removesuffix("/")
+    mark = _FOLDER if rule != line else f"[{_FOLDER}{_FILE}]"
+    return rule + ("/*" if rule.endswith("/**") else "") + mark if rule else ""
 
 
 def rules_above(folder: Path, root: Path) -> list[Rules]:
@@ -48,7 +59,7 @@ def rules_above(folder: Path, root: Path) -> list[Rules]:
 def is_ignored(path: Path, is_folder: bool, inherited: list[Rules]) -> bool:
     """The nearest file that has a rule for the path decides."""
     for folder, spec in reversed(inherited):
-        name = clean("/".join(path.parts[len(folder.parts) :])) + ("/" if is_folder else "")
+        name = clean("/".join(path.parts[len(folder.parts) :])) + (_FOLDER if is_folder else _FILE)
         if (verdict := spec.check_file(name).include) is not None:
             return verdict
     return False

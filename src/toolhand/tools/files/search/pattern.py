@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-import re2
+import re2  # type: ignore[import-untyped]
 
 from toolhand.errors import ToolError
 
