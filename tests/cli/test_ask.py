@@ -28,7 +28,10 @@ def test_the_answer_alone_goes_to_stdout():
     assert offered == [
         "read_file",
         "list_files",
+        "search_files",
+        "edit_file",
         "write_file",
+        "query_tables",
         "fetch_page",
         "get_weather",
         "get_addr",

@@ -19,6 +19,7 @@ from toolhand.cli.conversation import Conversation
 from toolhand.cli.display import terminal, words
 from toolhand.cli.display.recap import recap
 from toolhand.cli.settings import home
+from toolhand.cli.undo import undo
 
 COMMANDS = {
     "/help": "This list",
@@ -26,6 +27,7 @@ COMMANDS = {
     "/model": "Show the model; /model NAME changes it",
     "/usage": "Tokens and cost of this chat",
     "/messages": "Exactly what the model is sent",
+    "/undo": "Take back the last write to a file",
     "/new": "Begin a new chat",
 }
 _IMAGE_DATA = re.compile(r'(url": ?"data:[\w/.+-]+;base64,)[^"]+')
@@ -98,7 +100,10 @@ class Chat:
                 return f"{len(session.usage.requests)} requests · {words.usage_line(session.usage)}"
             case "/messages":
                 return _IMAGE_DATA.sub(r"\1…", terminal.as_json(agent.next_request(session)))
+            case "/undo":
+                return undo(conversation.options.files, session)
             case "/new":
+                conversation.options.files.history.clear()
                 conversation.session = home.open_session()
                 conversation.options.standing.forget_always()
                 return f"Session {conversation.session.name}"

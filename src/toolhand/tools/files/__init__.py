@@ -1,4 +1,4 @@
-"""Reads, lists and writes the text files under one folder."""
+"""Reads, lists, searches, edits and writes the files under one folder."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -10,21 +10,35 @@ from toolhand.errors import ToolError, UsageError
 from toolhand.function.tool import Tool, tool
 from toolhand.messages.media import Media, holds_image
 from toolhand.tools.documents import is_document
-from toolhand.tools.files import edit, guarded, preview, textfile
+from toolhand.tools.files import edit, guarded, listing, preview, textfile
+from toolhand.tools.files.history import History
 lazy from toolhand.tools.documents import local as documents
+lazy from toolhand.tools.files.search import FileSearch
+lazy from toolhand.tools.tables import file_tools as tables
 
 type StrPath = str | os.PathLike[str]
 
-MAX_LISTED = 300
 _reads = tool(
     effect="read",
     needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read),
     protected=lambda self, path: self._is(path, guarded.may_be_secret),
     scope=lambda self, path: self._resolved(path),
 )
+_queries = tool(
+    effect="read",
+    needs_approval=lambda self, paths: any(self._is(p, guarded.asks_to_be_read) for p in paths),
+    protected=lambda self, paths: any(self._is(p, guarded.may_be_secret) for p in paths),
+    scope=lambda self, paths: [self._resolved(path) for path in paths],
+)
 _writes = tool(
     effect="write",
     preview=lambda self, path, content, encoding: self._diff(path, content, encoding),
+    protected=lambda self, path: self._may_be_run(path),
+    scope=lambda self, path: self._resolved(path),
+)
+_edits = tool(
+    effect="write",
+    preview=lambda self, path, old, new, encoding: self._diff_piece(path, old, new, encoding),
     protected=lambda self, path: self._may_be_run(path),
     scope=lambda self, path: self._resolved(path),
 )
@@ -38,45 +52,114 @@ class Files:
         self.root = Path(root).expanduser().resolve()
         if not self.root.is_dir():
             raise UsageError(f"There is no folder at {self.root}. Check the path.")
+        self.history = History(self.root)
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
         # Marked again, since a subclass may have replaced a method with a plain one.
         yield _reads(self.read_file)
         yield tool(self.list_files, effect="read")
+        yield _reads(self.search_files)
+        yield _edits(self.edit_file)
         yield _writes(self.write_file)
+        yield _queries(self.query_tables)
 
     @_reads
     def read_file(
-        self, path: str, offset: int = 0, encoding: str = "", page: int = 1
+        self, path: str, offset: int = 0, encoding: str = "", line: int = 1, count: int = 0, page: int = 1
     ) -> str | Media:
-        """Use when asked what a file contains or says. Reads text, docx, PDF or an image."""
+        """Use when asked what a file contains or says. Also PDF, docx, images.
+
+        Args:
+            path: The file
+            offset: From a cut result
+            encoding: If garbled
+            line: First line; -20 reads the last 20
+            count: How many lines
+            page: Of a PDF or docx
+        """
         with self._inside(path) as target:
             if holds_image(target):
                 return Media(target)
             if is_document(target):
                 return documents.read(target, page)
-            return textfile.read_page(target, offset, encoding)
+            is_from_start = (offset, line, count) == (0, 1, 0)
+            if tables.is_workbook(target) or (tables.is_table(target) and is_from_start):
+                return tables.overview(path, target, encoding)
+            return textfile.read_page(target, offset, encoding, line, count)
 
     def list_files(self, path: str = ".", offset: int = 0) -> str:
-        """Use when asked which files are in a folder."""
-        with self._inside(path) as target, os.scandir(target) as entries:
-            names = sorted(
-                f"{e.name}/" if e.is_dir(follow_symlinks=False) else e.name for e in entries
-            )
-        end = max(0, offset) + MAX_LISTED
-        cut = f"\n[Cut at {end} of {len(names)}. For more, call again with offset={end}.]"
-        return "\n".join(names[end - MAX_LISTED : end]) + (cut if end < len(names) else "")
+        """Use when asked which files are in a folder.
+
+        Args:
+            path: The folder
+            offset: From a cut result
+        """
+        with self._inside(path) as target:
+            return listing.list_page(target, offset)
+
+    @_reads
+    def search_files(self, pattern: str, path: str = ".") -> str:
+        """Use to find lines in files, or files by name.
+
+        Args:
+            pattern: Text, regex, or a name like *.csv
+            path: Folder or file
+        """
+        with self._inside(path) as target:
+            return FileSearch(pattern, self.root, self._secrets | guarded.OWN_SECRETS).run(target)
+
+    @_edits
+    def edit_file(self, path: str, old: str, new: str, encoding: str = "") -> str:
+        """Use to change part of a file.
+
+        Args:
+            path: The file
+            old: Exact text that occurs once
+            new: Its replacement
+            encoding: If garbled
+        """
+        with self._inside(path) as target, self.history.recording(target):
+            planned = self._plan_piece(path, old, new, encoding)
+            if planned.new_data == planned.old_data:
+                return f"No change to {path}: old and new are the same."
+            textfile.replace(target, planned.new_data)
+        guess = f", as {planned.form}" if planned.form.is_guess else ""
+        return f"Edited {path}{guess}."
 
     @_writes
     def write_file(self, path: str, content: str, encoding: str = "") -> str:
-        """Use when asked to create or change a file. Replaces all of its content."""
-        with self._inside(path) as target:
+        """Use to create a file, or replace all of one.
+
+        Args:
+            path: The file
+            content: All of its text; CSV for .xlsx
+            encoding: Such as gbk
+        """
+        with self._inside(path) as target, self.history.recording(target):
+            if tables.is_workbook(target):
+                return tables.write_workbook(path, target, content)
+            content, encoding = tables.for_excel(target, content, encoding)
             planned = edit.plan(textfile.read_whole(target), content, encoding)
             if planned.new_data == planned.old_data:
                 return f"No change to {path}: it has that content already."
             textfile.replace(target, planned.new_data)
         guess = f", as {planned.form}" if planned.form.is_guess else ""
         return f"Wrote {len(content)} characters to {path}{guess}."
+
+    @_queries
+    def query_tables(self, paths: list[str], sql: str, encoding: str = "") -> str:
+        """Use to sum, filter or join CSV and Excel files.
+
+        Args:
+            paths: The files
+            sql: SQLite SELECT. A table is a sheet, or a CSV's name without suffix
+            encoding: If garbled
+        """
+        files = {}
+        for path in tables.distinct(paths):
+            with self._inside(path) as target:
+                files[path] = tables.load(path, target, encoding)
+        return tables.run(files, sql)
 
     def _resolved(self, path: str) -> str:
         with self._inside(path) as target:
@@ -99,8 +182,27 @@ class Files:
 
     def _diff(self, path: str, content: str, encoding: str) -> str:
         with self._inside(path) as target:
+            is_sensitive = self._is(path, guarded.asks_to_be_read)
+            if tables.is_workbook(target):
+                return tables.preview_workbook(target, content, is_sensitive)
+            content, encoding = tables.for_excel(target, content, encoding)
             planned = edit.plan(textfile.read_whole(target), content, encoding)
-            return preview.describe(planned, target, self._is(path, guarded.asks_to_be_read))
+            return preview.describe(planned, target, is_sensitive)
+
+    def _plan_piece(self, path: str, old: str, new: str, encoding: str) -> edit.Edit:
+        with self._inside(path) as target:
+            may_quote = not self._is(path, guarded.asks_to_be_read)
+            planned = edit.plan_piece(textfile.read_existing(target), old, new, encoding, may_quote)
+            tables.refuse_new_formulas(target, planned)
+            return planned
+
+    def _diff_piece(self, path: str, old: str, new: str, encoding: str) -> str:
+        with self._inside(path) as target:
+            if self._is(path, guarded.asks_to_be_read):
+                old_data = textfile.read_existing(target)
+                return preview.describe_unseen(old_data, old, new, encoding, target)
+            planned = self._plan_piece(path, old, new, encoding)
+            return preview.describe(planned, target, is_sensitive=False)
 
     def read_bytes(self, path: str, limit: int) -> bytes:
         """A whole file inside the root, for another tool. That tool must heed `is_secret`."""
