@@ -46,7 +46,7 @@ def test_a_dotenv_and_a_tools_file_as_users_save_them(codec):
         Path(".env").write_text(settings, codec, newline="\r\n")
         assert toolhand("ask", "Go", "--tools", "mine.py").stdout == "8\n"
     assert endpoint.headers[0]["Authorization"] == "Bearer from-file"
-    assert [t["function"]["description"] for t in endpoint.requests[0]["tools"][-1:]] == [
+    assert [t["function"]["description"] for t in endpoint.requests[0]["tools"][8:]] == [
         "把数字翻倍"
     ]
 
