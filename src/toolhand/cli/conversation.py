@@ -11,7 +11,17 @@ from typing import Any
 import click
 import msgspec
 
-from toolhand import Media, Reasoning, Result, Session, SessionError, Text, Tool, ToolhandError, Usage
+from toolhand import (
+    Media,
+    Reasoning,
+    Result,
+    Session,
+    SessionError,
+    Text,
+    Tool,
+    ToolhandError,
+    Usage,
+)
 from toolhand.agent.attachments import Content, unpack
 from toolhand.agent.prompt import Prompt
 from toolhand.cli import approval, signals

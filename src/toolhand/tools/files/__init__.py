@@ -65,7 +65,13 @@ class Files:
 
     @_reads
     def read_file(
-        self, path: str, offset: int = 0, encoding: str = "", line: int = 1, count: int = 0, page: int = 1
+        self,
+        path: str,
+        offset: int = 0,
+        encoding: str = "",
+        line: int = 1,
+        count: int = 0,
+        page: int = 1,
     ) -> str | Media:
         """Use when asked what a file contains or says. Also PDF, docx, images.
 

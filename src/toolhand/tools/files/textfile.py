@@ -67,7 +67,7 @@ def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, coun
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """The bytes of any ordinary file, unless there are more than `limit`."""
-    with _open(path) as file:
+    with open_regular(path) as file:
         if (size := os.fstat(file.fileno()).st_size) > limit:
             raise ToolError(f"{path.name} is over {limit >> 20} MB. Use a smaller file.")
         return file.read(size)
@@ -75,8 +75,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def read_whole(path: Path) -> bytes | None:
     """The bytes of a file that is to be replaced, or None if there is none yet."""
-    refuse_as_text(path)
     if not path.exists():
+        refuse_as_text(path)
         _refuse_sqlite(path)
         return None
     return read_existing(path)
@@ -84,6 +84,7 @@ def read_whole(path: Path) -> bytes | None:
 
 def read_existing(path: Path) -> bytes:
     """The bytes of a file that is to be changed."""
+    refuse_as_text(path)
     with open_regular(path) as file:
         data = file.read(MAX_REPLACED + 1)
     if len(data) > MAX_REPLACED:

@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from toolhand.errors import ToolError
+from toolhand.tools.documents import is_document
 from toolhand.tools.files import guarded, listing
 from toolhand.tools.files.search import ignoring
 from toolhand.tools.files.search.blocks import Blocks
 from toolhand.tools.files.search.pattern import Pattern
 from toolhand.tools.files.textfile import open_regular
+lazy from toolhand.tools.documents import local as documents
 
 MAX_SECONDS = 10.0
 MAX_NAMES = 50
@@ -62,7 +64,7 @@ class FileSearch:
             except OSError:
                 self._skipped["unreadable"] += 1
             except ToolError:
-                self._skipped["not text (such as xlsx or PDF)"] += 1
+                self._skipped["not text (such as xlsx, or a scan)"] += 1
 
     def _walk(self, start: Path) -> Iterator[Path]:
         """Note the names that match, and give the files that may be opened."""
@@ -97,11 +99,17 @@ class FileSearch:
 
     def _search_file(self, path: Path, most: int | None) -> None:
         name = self._name(path)
-        for count, (number, line) in enumerate(self._matches(path)):
+        matches = self._matches_in_pages(path) if is_document(path) else self._matches(path)
+        for count, (place, line) in enumerate(matches):
             if count == most:
                 self._add(f"[{name} has more. Give it as path to see them.]")
                 return
-            self._add(f"{name}:{number}: {line}")
+            self._add(f"{name}:{place}: {line}")
+
+    def _matches_in_pages(self, path: Path) -> Iterator[tuple[str, str]]:
+        for number, text in documents.pages_of(path):
+            for _, line in self._pattern.lines_in(text.encode(errors="replace")):
+                yield f"page {number}", line
 
     def _matches(self, path: Path) -> Iterator[tuple[int, str]]:
         latest = 0
