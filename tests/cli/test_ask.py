@@ -29,9 +29,9 @@ def test_the_answer_alone_goes_to_stdout():
         "read_file",
         "list_files",
         "search_files",
+        "query_tables",
         "edit_file",
         "write_file",
-        "query_tables",
         "fetch_page",
         "get_weather",
         "get_addr",
@@ -48,7 +48,7 @@ def test_a_dotenv_and_a_tools_file_as_users_save_them(codec):
         Path(".env").write_text(settings, codec, newline="\r\n")
         assert toolhand("ask", "Go", "--tools", "mine.py").stdout == "8\n"
     assert endpoint.headers[0]["Authorization"] == "Bearer from-file"
-    assert [t["function"]["description"] for t in endpoint.requests[0]["tools"][8:]] == [
+    assert [t["function"]["description"] for t in endpoint.requests[0]["tools"][10:]] == [
         "把数字翻倍"
     ]
 

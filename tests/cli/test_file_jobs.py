@@ -20,7 +20,7 @@ BYTES_PER_TOKEN = 3  # of a request's JSON; real tokenizers fit more
 def cheaply(prompt, *replies):
     model = ScriptedModel(*replies)
     result = Agent(model, AgentBuilder().toolset.values(), approve=lambda _: True).run(prompt)
-    assert len(model.requests) <= 5
+    assert [one.text for one in result.calls if one.error] == [] and len(model.requests) <= 5
     sent = json.dumps(model.requests, separators=(",", ":"), ensure_ascii=False)
     assert len(sent.encode()) / BYTES_PER_TOKEN <= 10_000
     return result.text

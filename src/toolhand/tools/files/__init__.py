@@ -59,9 +59,9 @@ class Files:
         yield _reads(self.read_file)
         yield tool(self.list_files, effect="read")
         yield _reads(self.search_files)
+        yield _queries(self.query_tables)
         yield _edits(self.edit_file)
         yield _writes(self.write_file)
-        yield _queries(self.query_tables)
 
     @_reads
     def read_file(
@@ -84,6 +84,7 @@ class Files:
             page: Of a PDF or docx
         """
         with self._inside(path) as target:
+            textfile.refuse_sqlite(target)  # before anything opens it
             if holds_image(target):
                 return Media(target)
             if is_document(target):

@@ -77,7 +77,7 @@ def read_whole(path: Path) -> bytes | None:
     """The bytes of a file that is to be replaced, or None if there is none yet."""
     if not path.exists():
         refuse_as_text(path)
-        _refuse_sqlite(path)
+        refuse_sqlite(path)
         return None
     return read_existing(path)
 
@@ -94,7 +94,7 @@ def read_existing(path: Path) -> bytes:
 
 def replace(path: Path, data: bytes) -> None:
     """Write a file, with any folders that it needs, unless it is read-only."""
-    _refuse_sqlite(path)
+    refuse_sqlite(path)
     if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
         raise ToolError("The file is read-only.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +103,7 @@ def replace(path: Path, data: bytes) -> None:
 
 def open_regular(path: Path) -> BufferedReader:
     """Open an ordinary file that is not SQLite's."""
-    _refuse_sqlite(path)
+    refuse_sqlite(path)
     if not stat.S_ISREG(mode := path.stat().st_mode):
         kind = "a folder; use list_files" if stat.S_ISDIR(mode) else "a pipe, socket or device"
         raise ToolError(f"That is {kind}.")
@@ -112,7 +112,7 @@ def open_regular(path: Path) -> BufferedReader:
     return open(path, "rb", opener=lambda name, flags: os.open(name, flags | guards))
 
 
-def _refuse_sqlite(path: Path) -> None:
+def refuse_sqlite(path: Path) -> None:
     if belongs_to_sqlite(path):
         raise ToolError(
             "That is a SQLite database or one of its working files, which the file tools leave "
