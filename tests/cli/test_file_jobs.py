@@ -74,6 +74,10 @@ def test_a_fact_on_page_40_of_a_pdf(tmp_path):
     assert "26 months" in cheaply("How long is the warranty?", search, read_there, last_result)
 
 
+def as_csv(result):
+    return "\n".join(",".join(map(str, json.loads(line))) for line in result.splitlines()[:-1])
+
+
 def gbk_sales(folder):
     rows = '007,北京,"1,200"\r\n008,上海,30\r\n' * 25_000
     (folder / "销售.csv").write_bytes(f"销售报表\r\n编号,城市,金额\r\n{rows}".encode("gbk"))
@@ -104,7 +108,7 @@ def test_sales_by_city_are_mailed_as_a_workbook(tmp_path, monkeypatch, make):
             "按城市汇总销售额，发给 boss@example.com",
             call("read_file", path=path),
             call("query_tables", paths=[path], sql=sql),
-            lambda request: call("write_file", path="汇总.xlsx", content=last_result(request)),
+            lambda request: call("write_file", path="汇总.xlsx", content=as_csv(last_result(request))),
             call(
                 "send_email",
                 to=["boss@example.com"],

@@ -192,3 +192,17 @@ def test_answers_keep_their_joiners(capsys):
     answer = "👩\u200d💻 ❤\ufe0f می\u200cخواهم"
     terminal.say(answer)
     assert capsys.readouterr().out == answer + "\n"
+
+
+def test_new_characters_are_not_written_in_an_encoding_guessed_from_a_few_bytes(tmp_path):
+    (file := tmp_path / "a.ini").write_bytes(("x=1\n" * 50 + "# 备注\n").encode("gbk"))
+    with pytest.raises(ToolError, match="Give its encoding"):
+        Files(tmp_path).edit_file("a.ini", "# ", "# 北京")
+    Files(tmp_path).edit_file("a.ini", "# ", "# 北京", encoding="gbk")
+    assert file.read_bytes().endswith("# 北京备注\n".encode("gbk"))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.pptx", "a.docx"])
+def test_text_is_not_written_under_a_name_that_no_program_could_open(tmp_path, name):
+    with pytest.raises(ToolError, match="cannot be written as text"):
+        Files(tmp_path).write_file(name, "text")

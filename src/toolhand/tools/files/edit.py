@@ -11,6 +11,9 @@ from toolhand.tools.files.alignment import Pair, shared_lines
 from toolhand.tools.files.form import Form, form_of
 from toolhand.tools.files.piece import locate
 
+_ASCII = bytes(range(128))
+_MIN_EVIDENCE = 16  # bytes that are not ASCII
+
 
 @dataclass(slots=True)
 class Edit:
@@ -38,6 +41,7 @@ def plan(old_data: bytes | None, content: str, encoding: str | None) -> Edit:
     else:
         new_body = _merge(old_body, old_lines, new_lines, shared, form, _usual_end(old_body, form))
     _check_saved(new_body, new_lines, form)
+    _check_guess(old_body, "".join(old_lines), content, form)
     return Edit(form, old_data, form.mark + new_body, old_lines, new_lines, shared)
 
 
@@ -55,6 +59,7 @@ def plan_piece(old_data: bytes, old: str, new: str, encoding: str | None, may_qu
     old_lines = text.split("\n")
     new_lines = (text[:index] + new + text[index + len(old) :]).split("\n")
     _check_saved(new_body, new_lines, form)
+    _check_guess(body, text, new, form)
     shared = shared_lines(old_lines, new_lines)
     return Edit(form, old_data, form.mark + new_body, old_lines, new_lines, shared)
 
@@ -70,6 +75,18 @@ def _read_lines(body: bytes, form: Form) -> list[str]:
 def _check_saved(body: bytes, lines: list[str], form: Form) -> None:
     if _read_lines(body, form) != lines:  # some codecs swap a character in silence
         raise ToolError(f"The content cannot be saved exactly as {form}. Give another encoding.")
+
+
+def _check_guess(body: bytes, old: str, new: str, form: Form) -> None:
+    """Refuse to add characters in an encoding that was guessed from a few bytes."""
+    is_unusual_guess = form.is_guess and form.codec != "gb18030"  # most of our users' old files
+    if not is_unusual_guess or len(body.translate(None, _ASCII)) >= _MIN_EVIDENCE:
+        return
+    if any(not character.isascii() for character in set(new) - set(old)):
+        raise ToolError(
+            f"The file has too little text to tell its encoding ({form.codec} is a guess). "
+            "Give its encoding, such as gbk; ask the user if you do not know it."
+        )
 
 
 def _offset(body: bytes, index: int, form: Form) -> int:
