@@ -32,11 +32,10 @@ _HIDES = {
 _HIDES_TEXT = {"visibility": "hidden|collapse", "font-size": _NOTHING, "color": "transparent"}
 _SIZES = ("width", "height", "max-width", "max-height")
 _INHERITED = (*_HIDES_TEXT, "background")
-_WATCHED = {*_HIDES, *_INHERITED, *_SIZES, "overflow"}
+_WATCHED = {*_HIDES, *_INHERITED, *_SIZES, "overflow", "float", "vertical-align"}
 
 
-def remove_hidden(page: LexborHTMLParser) -> None:
-    styles = _styles(page)
+def remove_hidden(page: LexborHTMLParser, styles: dict[int, Style]) -> None:
     is_styled_elsewhere = page.css_first("link[rel~=stylesheet]") is not None
     canvas = {} if is_styled_elsewhere else {"background": "white"}
     unseen = {node.mem_id for node in page.css(_UNSEEN)}
@@ -74,7 +73,7 @@ def _has_any(style: Style, patterns: dict[str, str]) -> bool:
     return any(re.fullmatch(patterns[name], style[name]) for name in style.keys() & patterns)
 
 
-def _styles(page: LexborHTMLParser) -> dict[int, Style]:
+def styles_of(page: LexborHTMLParser) -> dict[int, Style]:
     """The declarations that win for each element, by its `mem_id`."""
     declared = [
         ((is_important, weight), name, value, elements)

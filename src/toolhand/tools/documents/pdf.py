@@ -6,8 +6,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from toolhand.errors import ToolError
-from toolhand.support.charset import unix_lines
-from toolhand.support.text import clean
+from toolhand.tools.documents.pdf_layout import laid_out
 
 MAX_PAGES = 5_000
 MAX_TEXT = 20_000_000  # characters
@@ -45,9 +44,9 @@ def _pages(document: pypdfium2.PdfDocument) -> list[str]:
 
 
 def _text(page: pypdfium2.PdfPage) -> str:
-    # PDFium puts U+0002 for a hyphen at the end of a line.
-    text = clean(unix_lines(page.get_textpage().get_text_bounded())).replace("\x02", "-").strip()
-    return f"{text}\n{_PICTURE}".lstrip() if len(text) < _STAMP and _is_picture(page) else text
+    text = laid_out(page)
+    is_scan = len(" ".join(text.split())) < _STAMP and _is_picture(page)
+    return f"{text}\n{_PICTURE}".lstrip() if is_scan else text
 
 
 def _is_picture(page: pypdfium2.PdfPage) -> bool:

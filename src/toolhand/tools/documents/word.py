@@ -4,12 +4,15 @@ import io
 import zipfile
 
 import mammoth
+from selectolax.lexbor import LexborHTMLParser
 
 from toolhand.errors import ToolError
 from toolhand.tools.documents.markdown import to_markdown
 
 MAX_EXPANDED = 16 * 2**20  # bytes
 _NEVER_OPENED = ("word/media/", "word/embeddings/", "word/fonts/")
+# These styles raise their text, which mammoth sees only where a run says so itself.
+_NOTE_MARKS = "\n".join(f"r[style-name='{kind}note reference'] => sup" for kind in ("foot", "end"))
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
@@ -24,13 +27,14 @@ def word_text(data: bytes) -> str:
         html = mammoth.convert_to_html(
             io.BytesIO(data),
             convert_image=lambda _: [mammoth.html.text("(picture)")],
+            style_map=_NOTE_MARKS,
             include_embedded_style_map=False,  # with one, a file could leave text out
         ).value
     except ToolError, MemoryError:
         raise
     except Exception:  # mammoth passes on whatever its zip and XML readers raise
         raise ToolError("This is not a .docx file, or it is damaged. Save it again.") from None
-    if not (text := to_markdown(html)):
+    if not (text := to_markdown(LexborHTMLParser(html))):
         raise ToolError("This Word file has no text.")
     return text
 

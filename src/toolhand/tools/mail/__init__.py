@@ -17,7 +17,7 @@ from typing import Any
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError
 from toolhand.function.tool import Tool, tool
 from toolhand.tools.files import Files
-from toolhand.tools.mail import content
+from toolhand.tools.mail import content, formatting
 
 MAX_RECIPIENTS = 100
 _ADDRESS = re.compile(r"""(?:"?([^<>"@]*?)"?\s*<)?([A-Za-z0-9.'+_=-]+)@([\w.-]+)(?(1)>)""")
@@ -139,7 +139,7 @@ class Mail:
             lines.append(f"Cc: {', '.join(map(str, copied))}")
         lines.append(f"Subject: {subject}")
         lines += [f"Attachment: {one}" for one in self._attached(attachments)]
-        if content.as_html(body):
+        if formatting.as_html(body):
             lines.append("Format: this text, and its Markdown as HTML")
         return "\n".join([*lines, "", body])
 
