@@ -213,6 +213,29 @@ def test_csv_results_are_in_order_hold_no_formula_and_go_on():
     assert written()[1:] == [["甲", "new", "1", "好", "done", ""], ["b", "old", "2", "'=1+1", "done", ""]]  # fmt: skip
 
 
+def test_repeated_and_empty_names_keep_their_values():
+    Path("rows.csv").write_text("prompt,a  b,x,x,,\nhi,gold,1,2,u,v\n")
+    with serve(then="Done.") as endpoint:
+        batch(endpoint, "-o", "out.csv", file="rows.csv")
+    (row,) = csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines())
+    assert [row[name] for name in ("x", "x_2", "column_5", "column_6")] == ["1", "2", "u", "v"]
+    (named,) = Rows(Path("rows.csv"), "{a  b} {x_2} {column_5}")
+    assert named.prompt == "gold 2 u"
+
+
+def test_results_that_kept_one_value_of_a_repeated_name_go_on():
+    Path("rows.csv").write_text("prompt,x,x,\nhi,1,2,u\n")
+    fields = {"prompt": "hi", "x": "2", "": "u"}
+    line = {"row": 1, "status": "done", "prompt": "hi", "input": fields, "session": "s"}
+    Path("rows.csv.results.jsonl").write_text(json.dumps(line) + "\n")
+    with serve() as endpoint:
+        assert batch(endpoint, file="rows.csv").exit_code == 0
+        Path("rows.csv").write_text("prompt,x,x,\nhi,1,3,u\n")
+        with pytest.raises(UsageError, match="changed or moved"):
+            batch(endpoint, file="rows.csv")
+    assert not endpoint.requests
+
+
 def test_a_csv_file_with_no_record_beside_it_is_not_replaced():
     Path("rows.txt").write_text("a")
     Path("out.csv").write_text("mine")

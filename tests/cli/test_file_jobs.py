@@ -75,7 +75,11 @@ def test_a_fact_on_page_40_of_a_pdf(tmp_path):
 
 
 def as_csv(result):
-    return "\n".join(",".join(map(str, json.loads(line))) for line in result.splitlines()[:-1])
+    return "\n".join(
+        ",".join(map(str, json.loads(line)))
+        for line in result.splitlines()
+        if line.startswith('["')
+    )
 
 
 def gbk_sales(folder):
@@ -108,7 +112,9 @@ def test_sales_by_city_are_mailed_as_a_workbook(tmp_path, monkeypatch, make):
             "按城市汇总销售额，发给 boss@example.com",
             call("read_file", path=path),
             call("query_tables", paths=[path], sql=sql),
-            lambda request: call("write_file", path="汇总.xlsx", content=as_csv(last_result(request))),
+            lambda request: call(
+                "write_file", path="汇总.xlsx", content=as_csv(last_result(request))
+            ),
             call(
                 "send_email",
                 to=["boss@example.com"],

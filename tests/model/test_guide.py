@@ -369,3 +369,19 @@ def test_a_write_that_was_denied_or_failed_is_not_asked_for_again_in_other_words
     model, asked = ScriptedModel(*[reply] * 9, guided=True), []
     Agent(model, [refund], approve=lambda call: asked.append(call) or approved).run("Refund A17")
     assert len(asked) == 1
+
+
+@pytest.mark.parametrize(
+    ("prompt", "given", "used"),
+    [
+        ("帮我看一下 a1.ini", 1, 0), ("Is port 8080 in a1.ini?", 1, 0), ("Show a1.ini", 10, 0),
+        ("Show the first line of a1.ini", 1, 1), ("Show ten lines of a1.ini", 10, 10),
+    ],
+)  # fmt: skip
+def test_a_limit_that_nobody_asked_for_is_left_out_of_a_read(prompt, given, used):
+    @tool(effect="read")
+    def show(path: str, count: int = 0):
+        return f"count {count}"
+
+    first = draft(("show", {"path": "a1.ini", "count": given}))
+    assert run(prompt, first, FINISHED, "Done", tools=[*TOOLS, show])[0] == [f"count {used}"]

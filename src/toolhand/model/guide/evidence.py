@@ -66,7 +66,16 @@ class Evidence:
                 return None
             elif is_read:
                 del values[name]
-        return values
+        if call.name not in self._reads:
+            return values
+        required = self._required(call)
+        return {k: v for k, v in values.items() if k in required or not self._is_idle_limit(v)}
+
+    def _is_idle_limit(self, value: Any) -> bool:
+        """Whether nobody asked for this number. A model fills in limits, and then sees a part."""
+        if type(value) is not int:
+            return False
+        return not (self._asked.may_ask_for(value) or self._found.has_number(value))
 
     def is_repeat(self, call: Call) -> bool:
         """Whether the call was made before, allowing for idly varied optional arguments."""

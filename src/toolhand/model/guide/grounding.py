@@ -16,6 +16,7 @@ _ANY_NUMBER = re.compile(
     r"|twent|thir|fort|fift|hundred|thousand|million|dozen|half|twice|second|couple|few|several"
     r"|today|tomorrow|week|month|year|hour|minute|decade)"
 )
+_POSITION = re.compile(r"\b(?:one|first|last|end|top)\b|一|最后|末尾|开头")
 _TODAY = re.compile(r"today is \w+, [\d-]+")
 _CODE = re.compile(r"[A-Z0-9]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
 _STEM, _PROSE = 4, 4  # letters that must agree; words from which a value is the model's own text
@@ -43,6 +44,15 @@ class Mentions:
             if not self._may_hold(value, name in required)
             and not _suggests(properties.get(name), str(value))
         ]
+
+    def may_ask_for(self, number: int) -> bool:
+        """Whether a quantity here may be this one. Zero and one are what a model fills in idly."""
+        prose = _WRITTEN_ADDRESS.sub(" ", self._text).replace("一下", " ")  # which means "a bit"
+        is_said = str(number) in _WORD.findall(prose) or bool(_POSITION.search(prose))
+        return is_said or (number not in (0, 1) and bool(_ANY_NUMBER.search(prose)))
+
+    def has_number(self, number: int) -> bool:
+        return number > 1 and str(number) in _WORD.findall(self._text)
 
     def shares_a_term(self, text: str) -> bool:
         return any(word in self._text for word in re.findall("[a-z]{7,}", text.lower()))
