@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 from toolhand import Agent, ToolError
 from toolhand.testing import ScriptedModel, call
 from toolhand.tools import Files
+from toolhand.tools.tables.columns import Column
 from toolhand.tools.tables.csv_writing import as_text, without_formulas
+from toolhand.tools.tables.division import division_notes
 from toolhand.tools.tables.numbers import read_number
 from toolhand.tools.tables.reading import read_tables
 
@@ -119,6 +121,8 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(text, note):
         (["5", "n/a", "#DIV/0!"], [5, None, None], "read as NULL"),
         (["5", "6", "about 7"], [5, 6, "about 7"], "not numbers"),
         (["5 kg", "6 kg"], ["5 kg", "6 kg"], "is text"),
+        (["12%", "0", "5%"], [12, 0, 5], "is in %"),
+        (["12%", "0.5"], [12, 0.5], "on one scale"),
         (["$5", "€6"], ["$5", "€6"], "mixes"),
         (["31/1/2024", "01/02/2024"], ["2024-01-31", "2024-02-01"], ""),
         (["1/31/2024 1:05 PM", "01/02/2024"], ["2024-01-31 13:05:00", "2024-01-02"], ""),
@@ -187,6 +191,81 @@ def test_a_query_that_cannot_run_says_why(paths, sql, cause):
     Path("text.xlsx").write_text("a,b")
     with pytest.raises(ToolError, match=cause):
         Files().query_tables(paths, sql)
+
+
+def ask(text, sql):
+    Path("t.csv").write_text(text)
+    return Files().query_tables(["t.csv"], sql)
+
+
+@pytest.mark.parametrize("text", ["cost,qty\n10.00,4\n5,2", "cost;qty\n10;4\n$5,00;2"])
+def test_a_column_written_with_decimals_divides_exactly(text):
+    result = ask(text, "SELECT cost/qty FROM t")
+    assert "[2.5]\n[2.5]" in result and "remainder" not in result
+
+
+def test_a_division_of_whole_numbers_in_a_workbook_gets_a_note():
+    save("a.xlsx", S=[["cost", "qty"], [10.0, 4]])
+    assert "drops the remainder" in Files().query_tables(["a.xlsx"], "SELECT cost/qty FROM S")
+
+
+@pytest.mark.parametrize(
+    ("sql", "has_note"),
+    [
+        ("SELECT n/2", True),
+        ("SELECT cost/2, COUNT(cost) / COUNT(*)", True),
+        ("SELECT cost/2 FROM (SELECT n AS cost FROM t)", True),
+        ('SELECT n * 1.0 / 2, n/2.0, n / "Cost"', False),
+        ("SELECT 'a/b', n AS \"c/d\" /* e/f */ -- g/h", False),
+    ],
+)
+def test_only_a_division_that_may_drop_a_remainder_gets_a_note(sql, has_note):
+    columns = [Column("n", "INTEGER", []), Column("cost", "REAL", [])]
+    assert bool(division_notes(sql, columns)) == has_note
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("month", ["2024.1", "2024.2", "2024.10"]),
+        ("month", ["2024.10", "2024.11", "n/a"]),
+        ("when", ["2024.1", "2024.10"]),
+        ("App version", ["1.1", "1.10", "2"]),
+    ],
+)
+def test_labels_that_look_like_decimals_stay_apart(name, labels):
+    text = f"{name},n\n" + "".join(f"{label},1\n" for label in labels)
+    assert read(text)[1] == [(label, 1) for label in labels]
+    Files().write_file("a.xlsx", text)
+    assert values("a.xlsx")[1:] == [(label, 1) for label in labels]
+
+
+def test_prices_spelled_two_ways_are_numbers_with_a_note():
+    text = "item,price\nA,1.5\nB,1.50\nC,10"
+    result = ask(text, "SELECT SUM(price), MAX(price) FROM t")
+    assert "[13.0,10.0]" in result and "'1.5' and '1.50'" in result
+    assert "'1.5' and '1.50'" in Files().write_file("a.xlsx", text)
+    assert [price for _, price in values("a.xlsx")[1:]] == [1.5, 1.5, 10]
+
+
+def test_a_workbook_keeps_percentages_on_one_scale_and_tells_of_lost_zeros():
+    book = save("a.xlsx", S=[["id", "rate"], [1, 0.12], [2, "15%"], [3, "1.1%"]])
+    book["S"]["A2"].number_format, book["S"]["B2"].number_format = "00000", "0%"
+    book.save("a.xlsx")
+    result = Files().query_tables(["a.xlsx"], "SELECT * FROM S")
+    assert "[1,0.12]\n[2,0.15]\n[3,0.011]" in result and "is in %" not in result
+    assert "'15%', read as 0.15" in result and "format 00000" in result
+
+
+def test_a_header_of_one_column_makes_one_column():
+    text, rows = "emails\na@x.test;b@x.test\nc@x.test\n", [("a@x.test;b@x.test",), ("c@x.test",)]
+    assert read(text) == (["emails"], rows, "")
+    Files().write_file("a.xlsx", text)
+    assert values("a.xlsx") == [("emails",), *rows]
+    Files().write_file("b.xlsx", "note\na|b\nc|d")
+    assert values("b.xlsx") == [("note",), ("a|b",), ("c|d",)]
+    with pytest.raises(ToolError, match="Row 2 has more cells"):
+        Files().write_file("c.xlsx", "name\nSmith, Ann")
 
 
 def test_a_secret_among_the_paths_needs_approval():

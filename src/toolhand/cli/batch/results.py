@@ -53,9 +53,13 @@ class ResultsFile:
     def __init__(self, path: Path, rows: Rows) -> None:
         self.path = path
         self._prompts, self._inputs = array("I"), array("I")
+        self._format_1_inputs = array("I")  # it kept empty names, and one value for a repeated one
         for row in rows:
             self._prompts.append(_checksum(row.prompt))
             self._inputs.append(_checksum(row.fields))
+            if "" in rows.header or len(set(rows.header)) < len(rows.header):
+                fields = dict(zip(rows.header, (row.fields or {}).values(), strict=False))
+                self._format_1_inputs.append(_checksum(fields))
         self.total, self._has_result = len(self._prompts), bytearray(len(self._prompts))
         self.started: dict[int, str] = {}  # the sessions of rows that have no result yet
         self.counts: Counter[str] = Counter()
@@ -166,7 +170,8 @@ class ResultsFile:
         index = line.row - 1
         is_same = 0 <= index < self.total and self._prompts[index] == _checksum(line.prompt)
         # Only their other fields tell rows with one prompt apart.
-        if line.session and not (is_same and self._inputs[index] == _checksum(line.input)):
+        inputs = self._inputs[index : index + 1] + self._format_1_inputs[index : index + 1]
+        if line.session and not (is_same and _checksum(line.input) in inputs):
             raise UsageError(
                 f"Row {line.row} has changed or moved since it ran in session {line.session}, "
                 "where it may have written. Put it back, and add new rows at the end. To run it "

@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO
 
@@ -46,6 +46,7 @@ class Rows:
             raise UsageError('--prompt names no field. Try --prompt "Translate: {line}".')
         self.path, self._template = path, template
         self.remarks: list[str] = []  # what the user should know about how it was read
+        self.header: Sequence[str] = ()  # a table's, as it is written, once a row has been read
         try:
             self._version = _version(path)
             self._copy = tempfile.TemporaryFile()  # noqa: SIM115
@@ -104,6 +105,7 @@ class Rows:
 
     def _noted(self, found: table.Table) -> Iterable[Any]:
         self.remarks += [remark for remark in found.remarks if remark not in self.remarks]
+        self.header = found.header
         return found.records
 
     def _lines(self, file: TextIO) -> Iterator[str]:
@@ -143,7 +145,7 @@ class Rows:
             if names.count(wanted.strip().lower()) > 1:
                 return f"Two columns are named {wanted}. Rename one."
         try:
-            self._prompt(dict.fromkeys(header, "text"))
+            self._prompt(dict.fromkeys(table.field_names(header), "text"))
         except UsageError as error:
             return str(error)
         return None

@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from toolhand import UsageError
 from toolhand.tools.tables.delimited import Delimited
-from toolhand.tools.tables.layout import under_header
+from toolhand.tools.tables.layout import plain_name, under_header, unique_names
 from toolhand.tools.tables.workbook import Sheet
 lazy from toolhand.tools.tables.reading import top_rows
 
@@ -19,6 +19,7 @@ type HeaderFault = Callable[[list[str]], str | None]
 class Table(NamedTuple):
     records: Iterable[dict[str, str] | UsageError]  # by the columns' names, or what is wrong
     remarks: list[str]
+    header: Sequence[str] = ()  # as it is written
 
 
 def from_lines(path: Path, lines: Iterator[str], header_fault: HeaderFault) -> Table:
@@ -32,7 +33,7 @@ def from_lines(path: Path, lines: Iterator[str], header_fault: HeaderFault) -> T
         return Table([], [])
     start, delimiter = header = _find_header(path, candidates, header_fault)
     remarks = [] if header == min(candidates) else [_left_out(path, f"line {start + 1}")]
-    return Table(_records(text.rows(start, delimiter)), remarks)
+    return _table(text.rows(start, delimiter), remarks)
 
 
 def from_sheets(path: Path, sheets: list[Sheet], header_fault: HeaderFault) -> Table:
@@ -51,7 +52,13 @@ def from_sheets(path: Path, sheets: list[Sheet], header_fault: HeaderFault) -> T
         remarks.append(f"Only the sheet {sheet.name} of {path} is read.")
     if start > min(top_rows(sheet)):
         remarks.append(_left_out(path, f"row {start + 1}"))
-    return Table(_records(list(map(str, row)) for row in sheet.rows[start:]), remarks)
+    return _table((list(map(str, row)) for row in sheet.rows[start:]), remarks)
+
+
+def field_names(header: list[str]) -> list[str]:
+    """The names as they are written, with empty and repeated ones as query_tables has them."""
+    pairs = zip(header, unique_names(header), strict=True)
+    return [given if plain_name(given) == unique else unique for given, unique in pairs]
 
 
 def _find_header[Place](
@@ -67,13 +74,18 @@ def _find_header[Place](
     raise UsageError(f"{path} must begin with a header. {fault}")
 
 
-def _records(rows: Iterator[list[str]]) -> Iterator[dict[str, str] | UsageError]:
+def _table(rows: Iterator[list[str]], remarks: list[str]) -> Table:
     header = _names(next(rows, []))
+    return Table(_records(header, rows), remarks, header)
+
+
+def _records(header: list[str], rows: Iterator[list[str]]) -> Iterator[dict[str, str] | UsageError]:
+    names = field_names(header)
     for cells in under_header(header, rows):
         if any(map(str.strip, cells[len(header) :])):
             yield UsageError("It has more cells than the header. Put its text in quotes.")
         else:
-            yield dict(zip(header, chain(cells, [""] * len(header)), strict=False))
+            yield dict(zip(names, chain(cells, [""] * len(header)), strict=False))
 
 
 def _names(cells: list[str]) -> list[str]:

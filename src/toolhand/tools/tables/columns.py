@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import filterfalse
 
 from toolhand.tools.tables import Cell
 from toolhand.tools.tables.dates import SHORT_YEAR, read_date
+from toolhand.tools.tables.labels import dotted_label, merged
 from toolhand.tools.tables.numbers import (
     IDENTIFIER,
     MARKS,
@@ -42,15 +44,20 @@ def typed(name: str, cells: list[Cell], usual_mark: Mark | None) -> Column:
     distinct = dict.fromkeys(cells)
     distinct.pop("", None)
     texts = [cell for cell in distinct if isinstance(cell, str)]
+    stored = [cell for cell in distinct if not isinstance(cell, str)]
     column = Column(name, "TEXT", [])
     changes = None
     if identifier := next(filter(IDENTIFIER.fullmatch, texts), None):
         if any(("," in text or "." in text) and is_number(text) for text in texts):
             column.notes.append(f"is text, to keep {quoted(identifier)}. {_CLEAN}")
+    elif label := dotted_label(name, texts):
+        column.notes.append(f"is text, since {quoted(label)} seems a label. It sorts as text.")
     elif distinct:
-        changes = _as_numbers(column, texts, len(distinct) - len(texts), usual_mark)
+        changes = _as_numbers(column, texts, stored, usual_mark)
         if changes is None:
             changes = _as_dates(column, texts)
+        elif texts and (note := merged({str(n): n for n in stored} | dict(changes))):
+            column.notes.append(note)
     if changes is None:
         changes = {t: unicodedata.normalize("NFC", t) for t in filterfalse(str.isascii, texts)}
     replacements: dict[Cell, Cell | None] = {"": None}
@@ -73,16 +80,19 @@ def quoted(cell: Cell) -> str:
 
 
 def _as_numbers(
-    column: Column, texts: list[str], stored_numbers: int, usual_mark: Mark | None
+    column: Column, texts: list[str], stored: list[int | float], usual_mark: Mark | None
 ) -> Mapping[str, Cell | None] | None:
-    """What each text stands for, if at least half of the values are numbers."""
+    """What each text stands for, if at least half of the values are numbers.
+
+    `stored` has the cells that a workbook holds as numbers.
+    """
     if usual_mark == "." and all(map(PLAIN.fullmatch, texts)):
         column.kind = "REAL"
         return {text: float(text) if "." in text else int(text) for text in texts}
     missing = list(filter(_MISSING.fullmatch, texts))
     texts = list(filterfalse(_MISSING.fullmatch, texts))
     sample = texts[:: len(texts) // _SAMPLE + 1]
-    if not stored_numbers and not any(map(is_number, sample)):
+    if not stored and not any(map(is_number, sample)):
         _note_quantities(column, sample)
         return None
     evident = decimal_mark([text for text in texts if "," in text or "." in text])
@@ -90,21 +100,44 @@ def _as_numbers(
     numbers = {text: number for text in texts if (number := read_number(text, mark))}
     others = [text for text in texts if text not in numbers]
     units = sorted({number.unit for number in numbers.values()} - {""})
-    if len(others) > len(numbers) + stored_numbers:
+    if len(others) > len(numbers) + len(stored):
         column.notes.append(f"is text, such as {quoted(others[0])}, with some numbers. {_CLEAN}")
         return None
     if len(units) > 1:
         column.notes.append(f"is text, since it mixes {' and '.join(units)}. Do not sum it.")
         return None
     column.kind = "REAL"
-    if units:
-        column.notes.append(f"is in {units[0]}, and the sign is left out.")
     if not evident:
         _note_doubtful_mark(column, numbers, mark, is_point_usual=usual_mark == ".")
+    if units == ["%"]:
+        numbers = _percentages(column, numbers, stored)
+    elif units:
+        column.notes.append(f"is in {units[0]}, and the sign is left out.")
     if missing:
         column.notes.append(f"has {', '.join(map(quoted, missing[:3]))}, read as NULL.")
     _note_others(column, others, "numbers", "SUM, AVG and MAX are wrong unless you filter them")
     return dict.fromkeys(missing) | {text: number.value for text, number in numbers.items()}
+
+
+def _percentages(
+    column: Column, numbers: dict[str, Number], stored: list[int | float]
+) -> dict[str, Number]:
+    """The numbers, as fractions if some are `stored`, since a workbook stores 12% as 0.12."""
+    example = next(text for text, number in numbers.items() if number.unit)
+    plain = [*stored, *(n.value for n in numbers.values() if not n.unit)]
+    if stored:
+        numbers = {
+            text: Number(float(Decimal(str(n.value)) / 100), "") if n.unit else n
+            for text, n in numbers.items()
+        }
+    if stored or any(plain):
+        column.notes.append(
+            f"has {quoted(example)}, read as {numbers[example].value}, beside numbers such as "
+            f"{max(plain, key=abs)}, read as they are. Check that they are on one scale."
+        )
+    else:
+        column.notes.append("is in %, and the sign is left out.")
+    return numbers
 
 
 def _as_dates(column: Column, texts: list[str]) -> Mapping[str, Cell | None] | None:
@@ -140,7 +173,7 @@ def _as_dates(column: Column, texts: list[str]) -> Mapping[str, Cell | None] | N
 
 def _refine_numbers(column: Column) -> None:
     numbers = [value for value in set(column.values) if isinstance(value, int | float)]
-    if all(number.is_integer() for number in numbers):
+    if float not in map(type, column.values):  # 10.00 is a float, and must divide as one
         column.kind = "INTEGER"
     if _DATE_NAME.search(column.name) and all(int(n) in _SERIAL_DATES for n in numbers):
         column.notes.append(

@@ -45,18 +45,25 @@ class Delimited:
                     rows[index] = line.removesuffix("\n").split(delimiter)
         return rows
 
-    def usual_delimiter(self) -> str:
+    def usual_delimiter(self, among: str = "") -> str:
         """The delimiter that splits the most of the first rows into one number of cells."""
 
         def agreement(delimiter: str) -> tuple[int, bool]:
             widths = Counter(map(len, self.top_rows(delimiter).values()))
             count = max((count for width, count in widths.items() if width > 1), default=0)
-            if delimiter != self.delimiters[0] and count * 2 < widths[1]:
+            is_rare = count * 2 < widths[1] or count == 1 < widths[1]
+            if delimiter != self.delimiters[0] and is_rare:
                 return 0, False  # one column, with this mark in a few of its texts
             # In `1,5;2,5` both agree, and a comma is likelier to be part of a value.
             return count, count > 0 and delimiter in ";\t"
 
-        return max(self.delimiters, key=agreement)
+        return max(among or self.delimiters, key=agreement)
+
+    def header_delimiter(self) -> str:
+        """The usual delimiter, among those that the first row has."""
+        first = {d: next(iter(self.top_rows(d).values()), []) for d in self.delimiters}
+        present = "".join(delimiter for delimiter, cells in first.items() if len(cells) > 1)
+        return self.usual_delimiter(present or self.delimiters[0])
 
     def rows(self, start: int, delimiter: str) -> Iterator[list[str]]:
         """Every row from the top line at `start`. This can be asked once."""

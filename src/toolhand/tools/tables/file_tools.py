@@ -65,7 +65,8 @@ def preview_workbook(target: Path, content: str, is_sensitive: bool) -> str:
 def write_workbook(name: str, target: Path, content: str) -> str:
     planned = xlsx_writing.plan(target, textfile.read_whole(target), content)
     textfile.replace(target, planned.to_bytes())
-    return f"Wrote a workbook to {name}, with {len(planned.rows)} rows in {planned.sheet}."
+    done = f"Wrote a workbook to {name}, with {len(planned.rows)} rows in {planned.sheet}."
+    return "\n".join([done, *planned.notes])
 
 
 def for_excel(target: Path, content: str, encoding: str) -> tuple[str, str]:

@@ -96,9 +96,13 @@ def under_header[Row: Sequence[Cell]](header: Row, rows: Iterable[Row]) -> Itera
         yield row
 
 
+def plain_name(cell: Cell) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
+
+
 def unique_names(header: Iterable[Cell]) -> list[str]:
     """A name for each column: column_3 for an empty one, and amount_2 for a second amount."""
-    given = [" ".join(unicodedata.normalize("NFC", str(cell)).split()) for cell in header]
+    given = list(map(plain_name, header))
     taken, seen, names = {name.lower() for name in given}, Counter[str](), []
     for position, name in enumerate(given, 1):
         seen[name.lower()] += 1

@@ -16,6 +16,7 @@ from toolhand.tools.database.sqlite import SQLite
 from toolhand.tools.database.table import json_row
 from toolhand.tools.tables import WORKBOOKS
 from toolhand.tools.tables.columns import Column
+from toolhand.tools.tables.division import division_notes
 from toolhand.tools.tables.layout import unique_names
 from toolhand.tools.tables.reading import Table
 
@@ -41,7 +42,7 @@ def query(files: Mapping[PurePath, list[Table]], sql: str) -> str:
             schema = _cut("\n".join(map(_heading, tables)))
             raise ToolError(f"{error}\nThe tables are:\n{schema}") from None
     has_all_columns = "*" in re.sub(r"\(\s*\*\s*\)", "", sql)
-    notes = list(renamed)
+    notes = renamed + division_notes(sql, [c for table in used for c in table.columns])
     for table in used:
         columns = (c for c in table.columns if has_all_columns or _is_named(c.name, sql))
         notes += _notes(table, columns)

@@ -20,6 +20,7 @@ MAX_EXPANDED = 2**28  # bytes
 _MAX_MEMORY = 2**31  # bytes
 _FORMULA_WITHOUT_RESULT = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _EMPTY_TEXT_RESULT = re.compile(rb't="str"><f[^<]*</f>(?:<v ?/>|<v></v>)</c>')
+_PADDED_FORMAT = re.compile(rb'formatCode="(0[-0\\ ]{0,30}0)[";]')
 
 type _Rows = list[list[str | int | float]]
 
@@ -67,13 +68,27 @@ def _inspect_archive(data: bytes) -> list[str]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_EXPANDED:
             raise MemoryError
-        for name in archive.namelist():
-            xml = archive.read(name) if name.startswith("xl/worksheets/") else b""
-            if len(_FORMULA_WITHOUT_RESULT.findall(xml)) > len(_EMPTY_TEXT_RESULT.findall(xml)):
-                return [
-                    "Some formulas in the workbook have no saved result, and are read as empty. "
-                    "Open it in Excel and save it."
-                ]
+        return _formula_notes(archive) + _format_notes(archive)
+
+
+def _format_notes(archive: zipfile.ZipFile) -> list[str]:
+    styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
+    if not (found := _PADDED_FORMAT.search(styles)):
+        return []
+    return [
+        f"The workbook has the number format {found[1].decode()}, whose leading zeros are not "
+        "read. To keep them, store those cells as text."
+    ]
+
+
+def _formula_notes(archive: zipfile.ZipFile) -> list[str]:
+    for name in archive.namelist():
+        xml = archive.read(name) if name.startswith("xl/worksheets/") else b""
+        if len(_FORMULA_WITHOUT_RESULT.findall(xml)) > len(_EMPTY_TEXT_RESULT.findall(xml)):
+            return [
+                "Some formulas in the workbook have no saved result, and are read as empty. "
+                "Open it in Excel and save it."
+            ]
     return []
 
 

@@ -15,6 +15,7 @@ from toolhand.support.text import reveal
 from toolhand.tools.database.table import json_row
 from toolhand.tools.tables.dates import read_date
 from toolhand.tools.tables.delimited import Delimited
+from toolhand.tools.tables.labels import dotted_label, merged
 from toolhand.tools.tables.numbers import IDENTIFIER, PLAIN
 from toolhand.tools.tables.workbook import read_sheets
 
@@ -35,6 +36,7 @@ class Workbook:
     sheet: str
     rows: list[list[Value]]
     lost_rows: int | None  # None for a new file
+    notes: list[str]
 
     def preview(self, path: Path) -> str:
         if self.lost_rows is None:
@@ -45,6 +47,7 @@ class Workbook:
                 "formulas, formatting and charts, give way to:"
             ]
         lines += [f"+{json_row(map(_shown, row))}" for row in self.rows]
+        lines += self.notes
         return reveal("\n".join(line.replace("\n", "\\n") for line in lines))
 
     def to_bytes(self) -> bytes:
@@ -75,42 +78,49 @@ def plan(path: Path, old_data: bytes | None, content: str) -> Workbook:
     """The workbook that holds `content`, in place of any that `old_data` holds."""
     if path.suffix.lower() != ".xlsx":
         raise UsageError(f"A {path.suffix} file cannot be written. Name it {path.stem}.xlsx.")
-    rows = _typed(_cells(path, content))
+    rows, notes = _typed(_cells(path, content))
     if not old_data:
-        return Workbook("Sheet1", rows, None)
+        return Workbook("Sheet1", rows, None, notes)
     sheet, *others = read_sheets(path.name, old_data)
     if others:
         raise UsageError(
             f"{path.name} has {len(others) + 1} sheets, and writing it would lose the others. "
             "Write to a new file."
         )
-    return Workbook(sheet.name, rows, len(sheet.rows))
+    return Workbook(sheet.name, rows, len(sheet.rows), notes)
 
 
 def _cells(path: Path, content: str) -> list[list[str]]:
     if not content.strip() or _NOT_CSV.match(content):
         raise UsageError("Give a workbook's content as plain CSV text, with a header line.")
     text = Delimited(Path(path.name), io.StringIO(content.removeprefix("\ufeff"), newline=None))
-    rows = list(text.rows(0, text.usual_delimiter()))
+    rows = list(text.rows(0, text.header_delimiter()))
     if len(rows) > _MAX_ROWS or max(map(len, rows)) > _MAX_COLUMNS:
         raise UsageError(f"A sheet holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} cells. Write CSV.")
+    width = len(next(filter(None, rows), []))
     for number, row in enumerate(rows, 1):
         if any(len(cell) > _MAX_TEXT for cell in row):
             raise UsageError(f"Row {number} has a cell of over {_MAX_TEXT:,} characters. Split it.")
-        if len(row) > len(rows[0]) > 1 and any(row[len(rows[0]) :]):
+        if any(row[width:]):
             raise UsageError(
                 f"Row {number} has more cells than the header. Put quotes around any value that "
-                "holds a comma."
+                "holds a comma. If the first line is a title, leave it out."
             )
     return rows
 
 
-def _typed(rows: list[list[str]]) -> list[list[Value]]:
-    """Numbers and dates as such, except in the header and in a column that holds ids."""
+def _typed(rows: list[list[str]]) -> tuple[list[list[Value]], list[str]]:
+    """Numbers and dates as such, except in the header and in ids or labels, with any notes."""
     header, *body = rows
-    ids = {x for row in body for x, cell in enumerate(row) if IDENTIFIER.fullmatch(cell)}
+    ids, notes = set(), []
+    for x, (name, *cells) in enumerate(zip_longest(*rows, fillvalue="")):
+        texts = dict.fromkeys(filter(None, map(str.strip, cells)))
+        if any(map(IDENTIFIER.fullmatch, texts)) or dotted_label(name.strip(), texts):
+            ids.add(x)
+        elif note := merged({text: _value(text) for text in texts}):
+            notes.append(f"[{name[:40]!r} {note}]")
     values = ([cell if x in ids else _value(cell) for x, cell in enumerate(row)] for row in body)
-    return [[*header], *values]
+    return [[*header], *values], notes
 
 
 def _value(cell: str) -> Value:
