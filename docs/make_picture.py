@@ -44,6 +44,7 @@ def record(prompts, options, work):
     with pexpect.spawn(
         sys.executable, arguments, cwd=work / "shop", env=variables, dimensions=(ROWS, COLUMNS)
     ) as chat:
+        chat.ptyproc.delayafterclose = 3  # seconds for an embedded model to leave memory
         screen.write_process_input = chat.send
         answered_row = -1
         while True:

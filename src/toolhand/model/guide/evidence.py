@@ -68,8 +68,8 @@ class Evidence:
                 del values[name]
         if call.name not in self._reads:
             return values
-        required = self._required(call)
-        return {k: v for k, v in values.items() if k in required or not self._is_idle_limit(v)}
+        optional = set(self._schemas[call.name].get("properties", ())) - set(self._required(call))
+        return {k: v for k, v in values.items() if not (k in optional and self._is_idle_limit(v))}
 
     def _is_idle_limit(self, value: Any) -> bool:
         """Whether nobody asked for this number. A model fills in limits, and then sees a part."""
