@@ -16,9 +16,9 @@ OFFER = Offer(
 )
 
 
-def read(chunks, *history, emit=None, meant=None):
+def read(chunks, *history, emit=None, meant=None, offer=OFFER):
     """`meant` answers any doubt about a call. Without it, there must be none."""
-    reader = ChatReader(Request(Transcript(list(history) or [User("Go.")]), OFFER), emit)
+    reader = ChatReader(Request(Transcript(list(history) or [User("Go.")]), offer), emit)
     for chunk in chunks:
         reader.receive(chunk)
     reader.close()

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import pytest
-from endpoint import deltas_of, streamed
+from replies import read_text
 from wire.templates import Template, download
 
 from toolhand import Discard, Text, Tool
-from toolhand.messages import Offer, Request, Transcript, User
-from toolhand.wire.chat.reader import ChatReader
+from toolhand.messages import Offer
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(400)]
 # These write quotes inside a string unescaped. Such a call is sent back to the model.
@@ -62,12 +61,7 @@ CALLS: list[list[tuple[str, dict[str, Any]]]] = [
 def read(text, size):
     """The reply if the model confirms any doubtful call, its calls, and what was shown."""
     deltas = []
-    reader = ChatReader(Request(Transcript([User("Go.")]), Offer(FUNCTIONS)), deltas.append)
-    for piece in streamed(deltas_of({"content": text}, size), "stop").body:
-        reader.receive(piece.encode())
-    reader.close()
-    reply = reader.reply()
-    reply = reader.doubt.settle(True) if reader.doubt else reply
+    reply = read_text(text, size=size, emit=deltas.append, meant=True, offer=Offer(FUNCTIONS))
     calls = [
         (call.name, json.loads(TOOLS[call.name].check(call.arguments).text))
         for call in reply.calls

@@ -77,10 +77,8 @@ class Driver:
         if asked := await self.work.question(call, reason):
             needs = await self.work.needs()
             asked.why = planner.sending(self.state, call, needs).why
-            asked.scope, asked.is_protected = (
-                list(needs[call.id].scope),
-                needs[call.id].is_protected,
-            )
+            asked.scope = list(needs[call.id].scope)
+            asked.is_protected = needs[call.id].is_protected
         return asked
 
     async def _run(self, batch: list[Call], needs: Mapping[str, planner.Needs]) -> None:

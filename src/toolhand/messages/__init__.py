@@ -125,6 +125,12 @@ class Transcript:
     def prompt_before(self, position: int | None = None) -> str:
         return last_prompt(self.messages, position)[1].text
 
+    def rewritten(self, key: object, write: Callable[[int], Message]) -> Transcript:
+        """Another form of it, kept under `key`. `write` is given each new message's position."""
+        other: Transcript = self.derived.setdefault(key, Transcript())
+        other.messages += map(write, range(len(other.messages), len(self.messages)))
+        return other
+
 
 class Offer:
     """The tools on offer, as OpenAI `function` dicts. They are encoded once for each format."""

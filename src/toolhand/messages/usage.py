@@ -61,9 +61,8 @@ class RequestUsage(Struct, omit_defaults=True):
         self.cache_write_tokens = writes or _first(given, "cache_write_tokens")
         unlisted = _first(usage, "total_tokens") - self.input_tokens - self.output_tokens
         if unlisted > 0 and self.input_tokens:
-            if (
-                unlisted == self.cache_hit_tokens + self.cache_write_tokens
-            ):  # counted as Claude does
+            cached = self.cache_hit_tokens + self.cache_write_tokens
+            if unlisted == cached:  # counted as Claude does
                 self.input_tokens += unlisted
             else:  # Gemini and xAI leave thinking out of the output, though it is paid for as such
                 self.output_tokens += unlisted

@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -56,7 +57,9 @@ class Remote:
             )
         except http.ERRORS as error:
             kind = Kind.PASSING if isinstance(error, _HUNG_UP) else Kind.UNREACHABLE
-            raise Failure(http.explain(error), kind) from None
+            failure = Failure(http.explain(error), kind)
+            failure.has_remedy = isinstance(error, ssl.SSLCertVerificationError)
+            raise failure from None
         if response.status < 300:
             return response
         async with response:

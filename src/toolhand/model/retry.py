@@ -61,8 +61,9 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
             return ContextOverflow(message, status, failure.limit)
         case Kind.UNREACHABLE:
             advice = "Check the base URL, and that the server is running."
-            has_remedy = "SSL_CERT_FILE" in said  # the server did answer
-            message = f"Cannot reach {where}: {said}." + ("" if has_remedy else f" {advice}")
+            message = f"Cannot reach {where}: {said}."
+            if not failure.has_remedy:
+                message += f" {advice}"
         case Kind.NO_CREDIT:
             message += " The account has no credit left; top it up."
         case Kind.BAD_KEY:

@@ -32,9 +32,8 @@ class Window:
     def calibrate(self, request: Request, body: bytes, counted: int) -> None:
         """Correct later estimates by the endpoint's count of a request that is all text."""
         scale = self._scale * counted / self.tokens(body)
-        if 0.4 < scale < 3 and not media_in(
-            request.transcript.messages
-        ):  # any other scale is from no real count
+        is_plausible = 0.4 < scale < 3  # any other scale is from no real count
+        if is_plausible and not media_in(request.transcript.messages):
             self._scale = scale
 
     def learn(self, limit: int) -> None:

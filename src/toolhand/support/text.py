@@ -25,3 +25,8 @@ def reveal(text: str, spell: Callable[[str], str] = _python_escape) -> str:
     hidden = (c for c in set(text).difference(_LAYOUT) if not c.isprintable() or _BLANK.match(c))
     escapes = {ord(character): spell(character) for character in hidden}
     return text.translate(escapes) if escapes else text
+
+
+def fence_for(text: str) -> str:
+    """A Markdown code fence that nothing in the text can end."""
+    return "`" * max((len(run) + 1 for run in re.findall("`{3,}", text)), default=3)

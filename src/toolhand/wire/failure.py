@@ -36,6 +36,7 @@ class Failure(Exception):
         self.generation = ""  # what the model wrote, in a bad sample
         self.wait: float | None = None  # the pause in seconds that the server asked for
         self.may_retry = True  # unless the server forbids it
+        self.has_remedy = False  # its words already say what to do
         self.is_paced = False  # the next try waits its turn, so it needs no pause of its own
 
     @classmethod

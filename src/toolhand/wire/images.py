@@ -72,11 +72,13 @@ def as_seen(request: Request, quirks: Quirks) -> Request:
         return request
     spared = None if quirks & {Quirk.NO_IMAGES, Quirk.BAD_IMAGE} else latest
     note = f"[You cannot see this image: {reason}. Say so, and do not guess what it shows.]"
-    seen = source.derived.setdefault((__name__, reason, spared), Transcript())
-    for position in range(len(seen.messages), len(source.messages)):
+
+    def write(position: int) -> Message:
         message = source.messages[position]
         is_kept = position == spared or not _has_image(message)
-        seen.messages.append(message if is_kept else _with_notes(message, note))
+        return message if is_kept else _with_notes(message, note)
+
+    seen = source.rewritten((__name__, reason, spared), write)
     return dataclasses.replace(request, transcript=seen)
 
 

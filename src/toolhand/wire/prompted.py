@@ -11,11 +11,11 @@ from typing import Any
 
 from toolhand.messages import Message, Offer, Reply, Request, ToolResults, Transcript, User
 from toolhand.messages.names import safe_name
+from toolhand.support.text import fence_for
 from toolhand.wire import encoding
 from toolhand.wire.quirks import Quirks
 
 _SPECIAL_TOKEN = re.compile(r"<(?=[|｜])")
-_TICKS = re.compile("`{3,}")
 
 
 def without_native_tools(request: Request, quirks: Quirks) -> Request:
@@ -24,9 +24,7 @@ def without_native_tools(request: Request, quirks: Quirks) -> Request:
     if request.offer.functions and request.choice != "none":
         tools = encoding.cached_tools(request, quirks, lambda: _describe_tools(request, quirks))
         system = f"{system}\n\n{tools}".strip()
-    plain = source.derived.setdefault(__name__, Transcript())
-    for position in range(len(plain.messages), len(source.messages)):
-        plain.messages.append(_as_text(source, position))
+    plain = source.rewritten(__name__, lambda position: _as_text(source, position))
     return replace(request, transcript=plain, offer=Offer([]), system=system)
 
 
@@ -97,7 +95,7 @@ def as_data(results: list[tuple[str, str]]) -> str:
 
 def fenced(text: str) -> str:
     """The text in a fence that it cannot end, with tokens such as <|im_end|> disarmed."""
-    fence = "`" * max((len(ticks) + 1 for ticks in _TICKS.findall(text)), default=3)
+    fence = fence_for(text)
     return f"{fence}\n{_SPECIAL_TOKEN.sub('&lt;', text)}\n{fence}"
 
 

@@ -76,11 +76,18 @@ async def _run(agent: Agent, row: Row, session: Session, prompt: Prompt) -> Line
         line.pending = result.pending
     except ToolhandError as error:
         line = failed(row, error)
-    whole = State()  # the session's own view may have lost calls to a summary
-    for fact in session.facts:
-        if not isinstance(fact, Compacted):
-            whole.apply(fact)
-    return completed(line, row, session.usage, results_in(whole.messages))
+    return completed(line, row, session.usage, _all_results(session))
+
+
+def _all_results(session: Session) -> list[CallResult]:
+    """The result of every call, also of those that the session's view has lost to a summary."""
+    state = session.state
+    if any(isinstance(fact, Compacted) for fact in session.facts):
+        state = State()
+        for fact in session.facts:
+            if not isinstance(fact, Compacted):
+                state.apply(fact)
+    return results_in(state.messages)
 
 
 def stored_sessions(prefix: str) -> set[str]:

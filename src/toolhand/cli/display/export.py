@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 
 from toolhand.cli.display.terminal import inert
 from toolhand.cli.display.timeline import Entry
+from toolhand.support.text import fence_for
 
 _VIEWER = MarkdownIt("commonmark").enable("table")  # as others will read it, with HTML on
 _ACTIVE = {"html_block", "html_inline", "image"}
@@ -43,7 +44,7 @@ def _kinds(text: str) -> set[str]:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = fence_for(text)
     return f"{fence}text\n{text.removesuffix('\n')}\n{fence}"
 
 

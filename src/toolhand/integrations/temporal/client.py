@@ -37,9 +37,11 @@ QUEUE = "toolhand"
 MAX_PROMPT = 500_000  # bytes
 _UNTIL_JOINED = timedelta(days=100 * 365)  # a client's first update ends the delay
 # A busy or restarting server, or a workflow whose worker has just died.
-_PASSING = {RPCStatusCode.UNAVAILABLE, RPCStatusCode.RESOURCE_EXHAUSTED}
-_PASSING |= {RPCStatusCode.FAILED_PRECONDITION}
-
+_PASSING = {
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+    RPCStatusCode.FAILED_PRECONDITION,
+}
 Handle = WorkflowHandle[SessionWorkflow, Ended]
 
 

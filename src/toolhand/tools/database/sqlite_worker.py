@@ -16,8 +16,12 @@ from itertools import islice
 TIMED_OUT = 124  # the exit status
 MAX_MEMORY = 2**27  # bytes
 MAX_VALUE_BYTES = 2**24
-_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
-_READS |= {sqlite3.SQLITE_RECURSIVE}
+_READS = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
 _READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "index_info"}
 _READING_PRAGMAS |= {"foreign_key_list", "data_version"}
 

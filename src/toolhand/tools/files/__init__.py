@@ -21,13 +21,13 @@ type StrPath = str | os.PathLike[str]
 _reads = tool(
     effect="read",
     needs_approval=lambda self, path: self._is(path, guarded.asks_to_be_read),
-    protected=lambda self, path: self._is(path, guarded.may_be_secret),
+    protected=lambda self, path: self.is_secret(path),
     scope=lambda self, path: self._resolved(path),
 )
 _queries = tool(
     effect="read",
     needs_approval=lambda self, paths: any(self._is(p, guarded.asks_to_be_read) for p in paths),
-    protected=lambda self, paths: any(self._is(p, guarded.may_be_secret) for p in paths),
+    protected=lambda self, paths: any(map(self.is_secret, paths)),
     scope=lambda self, paths: [self._resolved(path) for path in paths],
 )
 _writes = tool(

@@ -34,9 +34,12 @@ def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, coun
         size = os.fstat(file.fileno()).st_size
         if not 0 <= offset <= size:
             raise ToolError(f"offset must be between 0 and {size}.")
-        form = form_of(_evidence(file, offset), encoding)
+        evidence = _evidence(file, offset)
+        form = form_of(evidence, encoding)
         first = 0 if offset else line or 1
-        if first and (offset := lines.start_of(file, size, form, first)):
+        if first:
+            offset = lines.start_of(file, size, form, first)
+        if first and offset and evidence.isascii():
             form = form_of(_evidence(file, offset), encoding)  # the page may tell more
         file.seek(0)
         mark_length = len(form.mark) if file.read(len(form.mark)) == form.mark else 0

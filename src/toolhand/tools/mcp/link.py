@@ -50,8 +50,9 @@ class Link:
 
     async def _call(self, name: str, arguments: dict[str, Any], is_read: bool) -> Answer:
         # Listing first shows that the server is there, so a write is not sent into the void.
-        is_ready = is_read and self._current and self._current.is_fresh
-        first = self._current if is_ready and self._current else await self._checked_in_time()
+        first = self._current
+        if not (is_read and first and first.is_fresh):
+            first = await self._checked_in_time()
         try:
             return await _send(first, name, arguments, is_read)
         except Failed as failed:

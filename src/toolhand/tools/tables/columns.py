@@ -147,10 +147,12 @@ def _as_dates(column: Column, texts: list[str]) -> Mapping[str, Cell | None] | N
         if short := next(filter(SHORT_YEAR.fullmatch, sample), None):
             column.notes.append(f"is text: {quoted(short)} has no full year, so is not a date.")
         return None
-    day_first, month_first = (
-        {text: date for text in texts if (date := read_date(text, order))}
-        for order in (True, False)
-    )
+    day_first = {text: date for text in texts if (date := read_date(text))}
+    # A date that begins with its year is the same in both orders.
+    month_first = {text: date for text, date in day_first.items() if text[:4].isdigit()}
+    for text in texts:
+        if not text[:4].isdigit() and (date := read_date(text, is_day_first=False)):
+            month_first[text] = date
     dates = max(day_first, month_first, key=len)
     missing = list(filter(_MISSING.fullmatch, texts))
     if len(dates) * 2 < len(texts) - len(missing):

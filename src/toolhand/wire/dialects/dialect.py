@@ -12,6 +12,7 @@ Schemas = Mapping[str, dict[str, Any]]
 Written = tuple[str, dict[str, Any]]
 NAME = r"[\w.-]{1,128}"
 
+LAYOUT = re.compile(r"\A\r?\n|\n\Z")  # the line breaks that set a value apart from its tags
 _FENCE = re.compile(r"\s*```(?:json)?")
 
 

@@ -5,11 +5,10 @@ from typing import Any
 
 from toolhand.support.lenient import MAX_DEPTH, unique
 
-from .dialect import NAME, Dialect, Source, Written, allows, json_body, part_of, typed
+from .dialect import LAYOUT, NAME, Dialect, Source, Written, allows, json_body, part_of, typed
 
 MINIMAX = r"\]<\]minimax\[>\["  # M3 puts this token before each of its own tags
 _PREFIX = re.compile(rf"\s*(?=({MINIMAX})?)")
-_LAYOUT = re.compile(r"\A\r?\n|\n\Z")
 
 
 def read(source: Source) -> list[Written]:
@@ -39,7 +38,8 @@ def _children(
     if depth > MAX_DEPTH:
         source.fail("it is nested too deeply")
     pairs, opener = [], re.compile(rf"\s*{re.escape(prefix)}<({NAME})>")
-    while not source.take(re.compile(rf"\s*{re.escape(prefix)}{end}")):
+    ending = re.compile(rf"\s*{re.escape(prefix)}{end}")
+    while not source.take(ending):
         key = (source.take(opener) or source.fail("a parameter or the closing tag is missing"))[1]
         inner, closer = part_of(schema, key), f"{prefix}</{key}>"
         is_list, is_object = allows(inner, "array"), allows(inner, "object")
@@ -52,7 +52,7 @@ def _children(
             value = [part for _, part in parts] if is_list else unique(parts)
         else:
             text = source.up_to(closer)
-            value = typed(text if prefix else _LAYOUT.sub("", text), inner)
+            value = typed(text if prefix else LAYOUT.sub("", text), inner)
         pairs.append((key, value))
     return pairs
 

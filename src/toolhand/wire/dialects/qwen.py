@@ -2,7 +2,7 @@
 
 import re
 
-from .dialect import NAME, Dialect, Source, Written, json_body
+from .dialect import LAYOUT, NAME, Dialect, Source, Written, json_body
 from .tags import Parameters
 
 _PARAMETERS = Parameters(
@@ -13,7 +13,6 @@ _PARAMETERS = Parameters(
 )
 # Llama drifts to name={…}>, name({…}) and name[{…}].
 _JSON, _AFTER_JSON = re.compile(r"\s*[=,(\[]?(?=\{)"), re.compile(r"[)\]]?>?")
-_LAYOUT = re.compile(r"\A\r?\n|\n\Z")
 
 
 def read(source: Source) -> list[Written]:
@@ -21,7 +20,7 @@ def read(source: Source) -> list[Written]:
         call = json_body(source)
         source.take(_AFTER_JSON)
         return call
-    pairs = [(opener[1], _LAYOUT.sub("", text)) for opener, text in _PARAMETERS.read(source)]
+    pairs = [(opener[1], LAYOUT.sub("", text)) for opener, text in _PARAMETERS.read(source)]
     return source.call([(key, source.typed(key, text)) for key, text in pairs])
 
 

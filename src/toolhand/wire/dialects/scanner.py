@@ -114,7 +114,7 @@ class Scanner:
         self._markers += 1
         if kind == "bare" and not self._may_be_bare_call(marker):
             return self._keep(marker)
-        if not self._is_final and len(marker.string[marker.end() :][:NEARBY].lstrip()) < 2:
+        if not self._is_final and len(_after(marker).lstrip()) < 2:
             return None
         match kind:
             case "thought":

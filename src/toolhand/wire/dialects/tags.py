@@ -22,6 +22,10 @@ class Parameters:
         return re.compile(rf"\s*{self.opener}")
 
     @cached_property
+    def _end(self) -> re.Pattern[str]:
+        return re.compile(rf"\s*(?:{self.end})")
+
+    @cached_property
     def _sign(self) -> re.Pattern[str]:
         return re.compile(
             rf"(?P<closed>{self.closer}(?=\s*(?:{self.opener}|{self.end})))"
@@ -29,7 +33,7 @@ class Parameters:
         )
 
     def take_end(self, source: Source) -> bool:
-        return bool(source.take(re.compile(rf"\s*(?:{self.end})")))
+        return bool(source.take(self._end))
 
     def read(self, source: Source) -> Iterator[tuple[re.Match[str], str]]:
         unseen = source.properties()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from toolhand.messages import Call, Message, Offer, Reply, Request, ToolResults, Transcript
+from toolhand.messages import Call, Message, Offer, Reply, Request, ToolResults
 from toolhand.support.lenient import Unreadable, dumps
 from toolhand.wire.encoding import Json, cached_tools
 from toolhand.wire.plainer.flat import flat
@@ -25,9 +25,8 @@ def as_sent(request: Request, quirks: Quirks) -> Request:
     offer, spellings = _form(request, quirks)
     transcript = source = request.transcript
     if spellings:
-        transcript = source.derived.setdefault((__name__, *spellings.items()), Transcript())
-        new = source.messages[len(transcript.messages) :]
-        transcript.messages += [_respelt(message, spellings) for message in new]
+        key = (__name__, *spellings.items())
+        transcript = source.rewritten(key, lambda at: _respelt(source.messages[at], spellings))
     return dataclasses.replace(request, offer=offer, transcript=transcript)
 
 
