@@ -1,0 +1,173 @@
+"""The tools of the conversation tasks. Files are real, and everything else answers from a table."""
+
+import re
+from typing import Literal
+
+import conversation_tasks as world
+
+from toolhand import Tool, ToolError, tool
+from toolhand.tools import Files, Search, fetch_page, get_addr, get_weather
+
+read, write = tool(effect="read"), tool(effect="write")
+
+
+def find(table, text):
+    for pattern, value in table.items():
+        if re.search(pattern, str(text), re.I):
+            return value
+    raise ToolError(f"Nothing was found for {text!r}.")
+
+
+def weather(city=None, latitude=None, longitude=None, unit="celsius"):
+    if latitude is not None and longitude is not None:  # they win, as in the real tool
+        city = world.ADDRESS["city"] if abs(latitude - world.ADDRESS["latitude"]) < 0.1 else "?"
+    if not city:
+        raise ToolError("Give a city, or both latitude and longitude.")
+    degrees = find(world.WEATHER, city)
+    degrees = degrees if unit == "celsius" else round(degrees * 1.8 + 32, 1)
+    return {"place": city, "units": unit, "now": {"temperature": degrees, "conditions": "clear"}}
+
+
+def default(folder):
+    """What the command line offers, in its order."""
+    stand_ins = {
+        fetch_page: lambda url, page=1: find(world.SITES, url),
+        get_weather: weather,
+        get_addr: lambda: world.ADDRESS,
+        next(iter(Search(settings={}))): lambda query: (
+            f"News\nhttps://example.org/news\n{find(world.PAGES, query)}"
+        ),
+    }
+    web = [Tool.from_schema(real.spec, run, effect="read") for real, run in stand_ins.items()]
+    return [Files(folder), *web]
+
+
+def office(_):
+    @read
+    def find_colleague(name: str):
+        """Look up a colleague's email address, phone and team."""
+        ana = {"email": "ana.ruiz@corp.example", "phone": "x4417", "team": "Payments"}
+        return find({"ana": ana, "wei|伟": {"email": "wei@corp.example", "phone": "x9032"}}, name)
+
+    @read
+    def get_ticket(ticket_id: str):
+        """Get a support ticket's title, state and owner."""
+        return find({"881": {"title": "Printer jam", "state": "open", "owner": "Ana"}}, ticket_id)
+
+    @read
+    def holiday_balance():
+        """How many days of leave the user has left."""
+        return {"days_left": 13}
+
+    @read
+    def free_rooms(floor: int):
+        """List the meeting rooms that are free on a floor."""
+        return find({"3": ["Maple", "Cedar"]}, floor)
+
+    @read
+    def exchange_rate(base: str, quote: str):
+        """The current rate between two currencies, given as ISO codes."""
+        return {"base": base, "quote": quote, "rate": 7.31}
+
+    @write
+    def close_ticket(ticket_id: str):
+        """Close a support ticket."""
+        return "Closed."
+
+    @write
+    def send_message(to: list[str], text: str):
+        """Send a message to email addresses."""
+        return "Sent."
+
+    @write
+    def claim_expense(amount: float, reason: str):
+        """File an expense claim."""
+        return {"claim": "C-72"}
+
+    return [
+        *[find_colleague, get_ticket, holiday_balance, free_rooms, exchange_rate],
+        *[close_ticket, send_message, claim_expense],
+    ]
+
+
+def shop(_):
+    @read
+    def get_order(order_id: str):
+        """Get an order's status, total and tracking number."""
+        orders = {
+            "7731": {"status": "shipped", "total": 86.5, "tracking_number": "ZX90417"},
+            "2208": {"status": "packing", "total": 412},
+        }
+        return find(orders, order_id)
+
+    @read
+    def track_parcel(tracking_number: str):
+        """Find where a parcel is now."""
+        return find({"ZX90417": "At the Leipzig depot", "QP115": "In Ghent"}, tracking_number)
+
+    @read
+    def check_stock(product: str):
+        """How many units of a product are in the warehouse."""
+        return {"units": find({"kettle": 37, "toaster": 64, "lamp|台灯": 152}, product)}
+
+    @read
+    def opening_hours():
+        """When the shop opens and closes."""
+        return {"opens": "08:30", "closes": "19:45"}
+
+    @read
+    def loyalty_points(email: str):
+        """A customer's balance of loyalty points."""
+        return {"points": find({"noor@mail.example": 2760}, email)}
+
+    @write
+    def cancel_order(order_id: str):
+        """Cancel an order that has not been shipped."""
+        return "Cancelled."
+
+    @write
+    def refund(order_id: str, amount: float):
+        """Pay money back to a customer."""
+        return {"refunded": amount}
+
+    @write
+    def set_price(product: str, price: float):
+        """Change the price of a product."""
+        return "Saved."
+
+    return [
+        *[get_order, track_parcel, check_stock, opening_hours, loyalty_points],
+        *[cancel_order, refund, set_price],
+    ]
+
+
+def home(_):
+    @read
+    def room_humidity(room: str):
+        """Read the humidity sensor in a room. 查询房间的湿度。"""
+        return {"percent": find({"bed|卧室": 58, "cellar|basement": 81}, room)}
+
+    @read
+    def battery_level():
+        """The charge left in the car's battery. 查询汽车剩余电量。"""
+        return {"percent": 73}
+
+    @write
+    def switch_light(room: str, state: Literal["on", "off"]):
+        """Turn a room's light on or off. 开灯或关灯。"""
+        return f"The light is {state}."
+
+    @write
+    def set_thermostat(degrees: int):
+        """Set the heating or air conditioning. 设置空调温度。"""
+        return f"Set to {degrees}."
+
+    @write
+    def start_timer(minutes: int):
+        """Start a countdown. 开始倒计时。"""
+        return "Started."
+
+    return [room_humidity, battery_level, switch_light, set_thermostat, start_timer]
+
+
+SETS = {make.__name__: make for make in (default, office, shop, home)}
