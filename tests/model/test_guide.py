@@ -1,6 +1,7 @@
 """The steps that a small model is taken through. Each script is the model's side of them."""
 
 import json
+import re
 
 import pytest
 from endpoint import refusal, serve
@@ -10,9 +11,10 @@ from jsonschema_rs import validator_for
 from pydantic import BaseModel
 
 from toolhand import Agent, EndpointError, Session, Text, tool
-from toolhand.model.guide import grammar
+from toolhand.model.guide import addresses, grammar, prompts
 from toolhand.model.guide.grounding import Mentions
 from toolhand.testing import ScriptedModel
+from toolhand.tools import Files, fetch_page, get_addr, get_weather
 
 
 @tool(effect="read")
@@ -31,8 +33,8 @@ def locate() -> str:
 
 
 @tool(effect="write", needs_approval=False)
-def save(path: str, text: str, mode: str = "new") -> str:
-    return f"saved {path} {text} {mode}"
+def save(to: str, text: str, mode: str = "new") -> str:
+    return f"saved {to} {text} {mode}"
 
 
 TOOLS = [read, listing, locate, save]
@@ -99,14 +101,14 @@ def test_the_choice_of_the_only_tool_is_always_checked(verdict, ran):
 
 
 def test_an_invented_required_value_never_runs():
-    invented = draft(("save", {"path": "/home/user/a.txt", "text": "hello"}))
+    invented = draft(("save", {"to": "/home/user/a.txt", "text": "hello"}))
     assert run("Say hello", invented, draft(("small_talk", {})), "Hello")[0] == []
 
 
 def test_an_invented_optional_value_is_left_out_of_a_read_but_never_out_of_a_write():
     invented = draft(("listing", {"folder": "/home/user"}))
     assert run("Which files?", invented, "Yes", FINISHED, "Those.")[0] == ["files of ."]
-    careful = draft(("save", {"path": "a.txt", "text": "hi", "mode": "append"}))
+    careful = draft(("save", {"to": "a.txt", "text": "hi", "mode": "append"}))
     assert run("Put hi in a.txt", careful, FINISHED, "Done.")[0] == ["saved a.txt hi append"]
 
 
@@ -114,7 +116,7 @@ def test_a_translated_file_name_is_put_back_and_the_prompt_is_translated_once():
     script = [draft(("read", {"path": "budget.md"})), '"How much is it?"', FINISHED, "8250"]
     ran, _, requests = run("预算.md 里是多少？", *script)
     assert (
-        ran == ["8250"] and "In English: How much is it?" in requests[-1]["messages"][-1]["content"]
+        ran == ["8250"] and "In English: How much is it?" in requests[-2]["messages"][-1]["content"]
     )
 
 
@@ -127,10 +129,15 @@ def test_a_translated_file_name_is_put_back_and_the_prompt_is_translated_once():
         ("Which version is in a.toml?", "path/to/file.txt", "a.toml"),
         ("Compare a.txt with b.txt", "path/to/file.txt", None),
         ("List this folder", "/home/user/documents", None),
+        ("Send the report to bob@corp.com", "report.txt", None),
+        ("Summarise https://a.example/b.html", "b.txt", None),
+        ("打开https://a.example/b，看看", "https://a.example/c", "https://a.example/b"),
+        ("看看app.ini里的端口", "config.ini", "app.ini"),
+        ("Open a file, e.g. the first", "a.txt", None),
     ],
 )
 def test_the_address_that_was_meant(prompt, written, meant):
-    assert Mentions(prompt).address_meant(written) == meant
+    assert addresses.meant(written, prompt) == meant
 
 
 def test_a_word_from_a_file_goes_to_no_tool_that_was_not_asked_for():
@@ -142,10 +149,17 @@ def test_a_word_from_a_file_goes_to_no_tool_that_was_not_asked_for():
     assert run("What is in index.txt?", *script)[0] == ["See 2026.txt"]
 
 
-def test_a_decoy_is_overruled_once_when_the_request_names_a_file():
-    script = [draft(("do_arithmetic", {})), draft(("read", {"path": "2026.txt"})), FINISHED, "Ok"]
-    ran, _, requests = run("Which figure does 2026.txt give?", *script)
-    assert ran == ["91400"] and not allows(requests[1], script[0])
+def test_a_decoy_is_overruled_once_when_the_request_names_a_tool():
+    script = [draft(("do_arithmetic", {})), draft(("locate", {})), FINISHED, "Ok"]
+    ran, _, requests = run("Locate me", *script)
+    assert ran == ["Bergen"] and not allows(requests[1], script[0])
+
+
+def test_the_model_cannot_decline_or_finish_while_a_named_file_is_untouched():
+    reads = [draft(("read", {"path": name})) for name in ("index.txt", "2026.txt")]
+    *_, requests = run("Compare index.txt with 2026.txt", *reads, FINISHED, "Ok")
+    assert not allows(requests[0], draft(("do_arithmetic", {})))
+    assert [allows(request, FINISHED) for request in requests[1:3]] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -153,7 +167,7 @@ def test_a_decoy_is_overruled_once_when_the_request_names_a_file():
     [("a wire", True), ("ten amps", False), ("十安", False), ("0.01 kA", False)],
 )
 def test_a_required_number_cannot_come_from_nothing(said, is_invented):
-    source = Mentions(f"Today is Monday, 2027-01-04.\nThe field of {said}")
+    source = Mentions(f"The field of {said}", "Today is Monday, 2027-01-04.")
     assert source.invented({"x": 10}, {"required": ["x"]}) == ["x"] * is_invented
 
 
@@ -175,10 +189,10 @@ def test_a_later_question_is_answered_with_the_earlier_data_in_view():
 def test_a_result_leads_to_the_next_call_and_a_write_waits_for_the_read_before_it():
     ran, *_ = run(
         "Follow index.txt and copy the figure to out.txt",
-        draft(("read", {"path": "index.txt"}), ("save", {"path": "out.txt", "text": "figure"})),
+        draft(("read", {"path": "index.txt"}), ("save", {"to": "out.txt", "text": "figure"})),
         draft(("read", {"path": "2026.txt"})),
-        draft(("save", {"path": "out.txt", "text": "91400"})),
-        draft(("save", {"path": "out.txt", "text": "91400", "mode": "old"})),
+        draft(("save", {"to": "out.txt", "text": "91400"})),
+        draft(("save", {"to": "out.txt", "text": "91400", "mode": "old"})),
         "Done.",
     )
     assert ran == ["See 2026.txt", "91400", "saved out.txt 91400 new"]
@@ -199,13 +213,13 @@ def test_invalid_arguments_go_back_with_their_error():
 
 def test_a_cut_off_draft_never_runs():
     ran, *_ = run(
-        "Put hi in a.txt", '[{"name": "save", "arguments": {"path": "a.txt", "text": "h', "Sorry."
+        "Put hi in a.txt", '[{"name": "save", "arguments": {"to": "a.txt", "text": "h', "Sorry."
     )
     assert not any(text.startswith("saved") for text in ran)
 
 
 def test_thanks_does_not_repeat_the_last_turns_call():
-    session, call = Session(), draft(("save", {"path": "a.txt", "text": "hi"}))
+    session, call = Session(), draft(("save", {"to": "a.txt", "text": "hi"}))
     run("Put hi in a.txt", call, FINISHED, "Done.", session=session)
     assert (
         run("Thanks", call, "No", draft(("small_talk", {})), "Welcome.", session=session)[0] == []
@@ -291,14 +305,14 @@ def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():
     assert not validator.is_valid([])
 
 
-SAVE = draft(("save", {"path": "a.txt", "text": "hello"}))
+SAVE = draft(("save", {"to": "a.txt", "text": "hello"}))
 
 
 @pytest.mark.parametrize("approved", [True, False])
 def test_the_answer_is_told_whether_a_write_was_done(approved):
     def reply(request):
         if "response_format" not in request:
-            return request["messages"][-1]["content"]
+            return request["messages"][0]["content"]
         return FINISHED if "Already done" in str(request) else SAVE
 
     model, asking = ScriptedModel(*[reply] * 5, guided=True), tool(save, needs_approval=True)
@@ -385,3 +399,120 @@ def test_a_limit_that_nobody_asked_for_is_left_out_of_a_read(prompt, given, used
 
     first = draft(("show", {"path": "a1.ini", "count": given}))
     assert run(prompt, first, FINISHED, "Done", tools=[*TOOLS, show])[0] == [f"count {used}"]
+
+
+@pytest.mark.parametrize(
+    ("said", "value", "is_invented"),
+    [
+        ("Refund order 1234", 500, True), ("Refund order 1234", 5000, True), ("Refund A17", 49.99, True),
+        ("Refund 1234 tomorrow", 49.99, True), ("Refund 49.99 on 1234", 49.99, False),
+        ("Extend 1234 by 2 hours", 120, False), ("Take 12.75% off 1234", 0.1275, False),
+        ("Mail ann@corp.com", ["ann@corp.com"], False), ("Mail ann@corp.com", ["ann@corp.com", "bob@corp.com"], True),
+        ("Ship 1234 to Oslo", {"city": "Oslo", "floor": 7}, True), ("Add 100,200", [100, 200], False),
+    ],
+)  # fmt: skip
+def test_every_number_and_every_item_of_a_list_needs_a_source(said, value, is_invented):
+    invented = Mentions(said).invented({"order": 1234, "x": value}, {})
+    assert ("x" in invented) == is_invented
+
+
+def test_a_read_may_take_a_required_measure_from_memory_but_not_an_id():
+    @tool(effect="read")
+    def look(at: float) -> str:
+        return f"saw {at}"
+
+    script = [draft(("look", {"at": 48.8566})), "Yes", FINISHED, "Ok"]
+    assert run("Paris?", *script, tools=[look])[0] == ["saw 48.8566"]
+    assert run("Paris?", draft(("look", {"at": 12345})), "Sorry", tools=[look])[0] == []
+
+
+def test_a_long_file_is_paged(tmp_path):
+    (tmp_path / "a.log").write_text("started\n" * 3000 + "the end\n")
+
+    def next_page(request):
+        offset = re.search(r"offset=(\d+)", request["messages"][-1]["content"])[1]
+        return draft(("read_file", {"path": "a.log", "offset": int(offset)}))
+
+    script = [draft(("read_file", {"path": "a.log"})), next_page, FINISHED, "Ok"]
+    ran, *_ = run("What is in a.log?", *script, tools=[Files(tmp_path)])
+    assert len(ran) == 2 and "the end" in ran[1]
+
+
+@pytest.mark.parametrize(("prompt", "ran"), [("and my city", ["Bergen"]), ("and no more", [])])
+def test_a_tool_with_no_arguments_is_a_second_step_if_the_request_speaks_of_it(prompt, ran):
+    @tool(effect="read")
+    def home() -> str:
+        """The user's city."""
+        return "Bergen"
+
+    script = [draft(("read", {"path": "2026.txt"})), draft(("home", {})), *[FINISHED] * len(ran)]
+    tools = [read, save, home]
+    assert run(f"Give 2026.txt {prompt}", *script, "Ok", tools=tools)[0] == ["91400", *ran]
+
+
+def shown(request):
+    listed = re.findall(r"^- (\w+)\(", request["messages"][0]["content"], re.M)
+    return [name for name in listed if name not in prompts.DECOYS | prompts.FINISH]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "wanted", "unwanted"),
+    [
+        ("Which port does a.ini give?", {"read_file"}, {"get_weather", "fetch_page"}),
+        ("Put the weather in Oslo in a.txt", {"get_weather", "write_file"}, {"fetch_page"}),
+        ("Summarise https://a.example/b", {"fetch_page"}, {"read_file", "write_file"}),
+        ("Should I take an umbrella?", {"get_weather"}, {"write_file", "fetch_page"}),
+        ("What is in the Makefile?", {"read_file"}, {"write_file"}),
+    ],
+)
+def test_only_the_few_tools_that_fit_are_shown(tmp_path, prompt, wanted, unwanted):
+    tools = [Files(tmp_path), fetch_page, get_weather, get_addr]
+    names = set(shown(run(prompt, "No.", tools=tools)[2][0]))
+    assert wanted <= names and not unwanted & names and len(names) <= 5
+
+
+def test_a_result_adds_the_tool_for_what_it_names_and_a_follow_up_keeps_it(tmp_path):
+    (tmp_path / "a.txt").write_text("7")
+    tools, session = [Files(tmp_path), get_weather, get_addr, locate], Session()
+    script = [draft(("list_files", {})), draft(("read_file", {"path": "a.txt"})), FINISHED, "7"]
+    ran, _, requests = run("List the files, and show one", *script, tools=tools, session=session)
+    assert ran[1] == "7" and shown(requests[1]) == [*shown(requests[0]), "read_file"]
+    assert "read_file" in shown(run("Is that a city?", "No.", tools=tools, session=session)[2][0])
+
+
+WRITE = draft(("write_file", {"path": "a.ini", "content": "port = 81"}))
+EDIT = draft(("edit_file", {"path": "a.ini", "old": "80", "new": "81"}))
+INI = "host = alpha\nport = 80\nuser = ann\n"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "before", "script", "after"),
+    [
+        ("Set port = 81 in a.ini", INI, [WRITE, WRITE, EDIT], INI.replace("80", "81")),
+        ("Set port = 81 in a.ini", INI, [EDIT, EDIT], INI.replace("80", "81")),
+        ("Overwrite a.ini with port = 81", INI, [WRITE, WRITE], "port = 81"),
+        ("Set port = 81 in a.ini", None, [WRITE], "port = 81"),
+    ],
+    ids=["rewritten", "edited", "overwritten", "new"],
+)
+def test_a_file_is_read_before_it_is_written_and_keeps_its_other_text(
+    tmp_path, prompt, before, script, after
+):
+    if before:
+        (tmp_path / "a.ini").write_text(before)
+    model = ScriptedModel(*script, FINISHED, "Done.", guided=True)
+    result = Agent(model, [Files(tmp_path)], approve=lambda _: True).run(prompt)
+    assert [call.name for call in result.calls][:-1] == ["read_file"]
+    assert (tmp_path / "a.ini").read_text().strip() == after.strip()
+    assert result.text == "Done." and "does not exist" not in str(model.requests[-1])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_chinese"),
+    [("2026.txt 里是多少？", True), ("What does 预算 mean in 2026.txt?", False), ("2026.txt の内容は何ですか", False), ("用英文说说 2026.txt 的内容", False)],
+)  # fmt: skip
+def test_the_question_ends_the_prompt_and_chinese_is_asked_for_in_chinese(prompt, is_chinese):
+    *_, requests = run(prompt, draft(("read", {"path": "2026.txt"})), FINISHED, "91400")
+    system, *_, last = requests[-1]["messages"]
+    assert last["content"].endswith(f"```\n\n{prompt}")
+    assert ("in Chinese" in system["content"]) == is_chinese

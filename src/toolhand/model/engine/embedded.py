@@ -1,14 +1,11 @@
 """The transport for a model that runs in this process, on mistral.rs."""
 
 import asyncio
-import ctypes
 import json
 import math
 import re
 import threading
-import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +13,7 @@ from typing import Any
 lazy import mistralrs
 
 from toolhand.errors import UsageError, require_extra
-from toolhand.model.engine import weights
+from toolhand.model.engine import memory, weights
 from toolhand.model.protocol import Capabilities, Receive
 from toolhand.support.threads import in_thread
 from toolhand.wire.encoding import Json
@@ -30,8 +27,9 @@ _SETTINGS |= {"messages", "tools", "tool_choice", "response_format"}
 # As models were trained to write JSON. Free spacing wastes tokens.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-MAX_CACHE = 3 * 2**30  # bytes
+MAX_CACHE = 1.25 * 2**30  # bytes
 _LOOP, _LONGEST_LOOP = 20, 40  # repeats of so many characters
+_TOKEN_BYTES = 2  # few, so that an estimate is not too low
 _CACHE_STEP = 512  # tokens; the engine allocates so many at a time
 
 
@@ -101,7 +99,7 @@ class Embedded(Capabilities):
         with _loading:
             if self.name in _engines and _engines[self.name].cached > MAX_CACHE:
                 del _engines[self.name]
-                _give_memory_back()
+                memory.give_back_freed()
             if self.name not in _engines:
                 folder = weights.fetch(self.name)
                 _engines[self.name] = _Engine(
@@ -110,12 +108,6 @@ class Embedded(Capabilities):
                     "tool_calls" in weights.template(folder),
                 )
             return _engines[self.name]
-
-
-def _give_memory_back() -> None:
-    time.sleep(1)  # the engine frees it on a thread of its own
-    with suppress(OSError):  # only glibc holds on to it
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def _engine_fields(fields: Json) -> Json:
@@ -139,12 +131,12 @@ def _engine_fields(fields: Json) -> Json:
 def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> None:
     if not engine.shows_calls:
         fields["messages"] = list(map(calls_as_text, fields["messages"]))
-    tail = ""
+    # Only a last chunk has the usage, and a reply that is stopped early is cached all the same.
+    tail, tokens = "", len(json.dumps(fields, ensure_ascii=False).encode()) // _TOKEN_BYTES
     try:
         request = mistralrs.ChatCompletionRequest(model="default", stream=True, **fields)
         for chunk in engine.runner.send_chat_completion_request(request):
-            if chunk.usage:
-                engine.count(chunk.usage.total_tokens)
+            tokens = chunk.usage.total_tokens if chunk.usage else tokens + 1
             event = _event(chunk)
             tail = (tail + (chunk.choices[0].delta.content or ""))[-_LOOP * _LONGEST_LOOP :]
             if is_stuck := "grammar" in fields and is_looping(tail):
@@ -153,6 +145,8 @@ def _generate(engine: _Engine, fields: Json, send: Callable[[bytes], bool]) -> N
                 return
     except ValueError as error:
         raise Failure.from_body(str(error).encode(), 400) from error
+    finally:
+        engine.count(tokens)
 
 
 def calls_as_text(message: Json) -> Json:

@@ -18,6 +18,7 @@ lazy import mistralrs
 lazy from huggingface_hub import set_client_factory, snapshot_download, try_to_load_from_cache
 lazy from huggingface_hub.utils._http import hf_request_event_hook
 
+from toolhand.model.engine import memory
 from toolhand.support import http
 from toolhand.wire.failure import Failure, Kind
 lazy from toolhand.support.routed import Routed
@@ -105,12 +106,14 @@ def load(folder: Path) -> Any:
             f"{folder} cannot be loaded as a safetensors model: {error}", Kind.REFUSED
         ) from error
     try:
-        return _runner(kept, from_uqff=sorted(map(str, kept.glob("*.uqff"))))
+        runner = _runner(kept, from_uqff=sorted(map(str, kept.glob("*.uqff"))))
     except Exception as error:
         raise Failure(
             f"The quantised model cannot be loaded ({error}). Delete {kept} to have it made again",
             Kind.REFUSED,
         ) from error
+    memory.give_back_mapped(kept)
+    return runner
 
 
 def _runner(folder: Path, quantisation: str | None = None, **files: Any) -> Any:

@@ -1,75 +1,68 @@
 """Whether a call's values come from the conversation, or were made up."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
+from toolhand.model.guide.addresses import is_address
 from toolhand.support.lenient import dumps
 from toolhand.wire.encoding import Json
 
 _WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]")  # a Chinese character is a word
-_ADDRESS = re.compile(
-    r"\S*(?:@|\w\.[a-z])\S*|[~.]*/\S*|[a-z]:\\.*"
-)  # of a file, a page or a mailbox
-_WRITTEN_ADDRESS = re.compile(r"[\w~@./\\:-]{0,200}\w\.[A-Za-z][A-Za-z0-9]*")
-_ANY_NUMBER = re.compile(
-    r"[\d一二两三四五六七八九十百千万半]|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
-    r"|twent|thir|fort|fift|hundred|thousand|million|dozen|half|twice|second|couple|few|several"
-    r"|today|tomorrow|week|month|year|hour|minute|decade)"
+_DIGITS = re.compile(r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?")
+_QUANTITY = re.compile(rf"(?<![a-z\d_.])(?<![a-z]-)(?:{_DIGITS.pattern})")  # not part of a name
+_IN_WORDS = re.compile(
+    r"[二两三四五六七八九十百千万半]|一(?!下)|[今明昨去][天年]"
+    r"|\b(?:two|three|four|five|six|seven|eight|nine|ten\b|eleven|twelve|twent|thir|fort[iy]|fift"
+    r"|hundred|thousand|million|dozen|half|quarter|twice|double|second|couple|few|several"
+    r"|today|tomorrow|yesterday"
+    r"|(?:an?|this|last|next|past) (?:minute|hour|day|week|month|year|decade))"
 )
-_POSITION = re.compile(r"\b(?:one|first|last|end|top)\b|一|最后|末尾|开头")
-_TODAY = re.compile(r"today is \w+, [\d-]+")
+_POSITION = re.compile(r"\b(?:one|first|last|end|top)\b|一(?!下)|最后|末尾|开头")
 _CODE = re.compile(r"[A-Z0-9]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
 _STEM, _PROSE = 4, 4  # letters that must agree; words from which a value is the model's own text
 
 
-def is_address(value: Any) -> bool:
-    return isinstance(value, str) and bool(_ADDRESS.fullmatch(value.lower()))
-
-
 class Mentions:
-    def __init__(self, text: str) -> None:
-        self._written, self._text, self._stems = text, "", set[str]()
-        self.add(text)
+    """What has been said. Values may be copied from `background` too, but not worked out of it."""
 
-    def add(self, text: str) -> None:
+    def __init__(self, said: str, background: str = "") -> None:
+        self._said, self._text, self._stems, self._numbers = "", "", set[str](), set[float]()
+        self._take_in(background)
+        self.add(said)
+
+    def add(self, said: str) -> None:
+        self._said += "\n" + said.lower()
+        self._take_in(said)
+
+    def _take_in(self, text: str) -> None:
         self._text += "\n" + text.lower().replace("\\\\", "\\")
         self._stems |= {word[:_STEM] for word in _WORD.findall(text.lower())}
+        # A comma may part two numbers, or the thousands of one.
+        self._numbers |= _numbers_in(text) | _numbers_in(text.replace(",", " "))
 
     def invented(self, arguments: Json, schema: Json) -> list[str]:
-        """The parameters whose value is neither here nor suggested by their own schema."""
-        properties, required = schema.get("properties") or {}, schema.get("required") or ()
+        """The parameters that hold a value which is neither here nor in their own schema."""
+        properties = schema.get("properties") or {}
+        can_work_out = self._has_spare_quantity(arguments)
         return [
             name
-            for name, value in arguments.items()
-            if not self._may_hold(value, name in required)
-            and not _suggests(properties.get(name), str(value))
+            for name, given in arguments.items()
+            if not all(
+                self._has_source(value, can_work_out) or _suggests(properties.get(name), value)
+                for value in leaves(given)
+            )
         ]
 
-    def may_ask_for(self, number: int) -> bool:
+    def asks_for(self, number: int) -> bool:
         """Whether a quantity here may be this one. Zero and one are what a model fills in idly."""
-        prose = _WRITTEN_ADDRESS.sub(" ", self._text).replace("一下", " ")  # which means "a bit"
-        is_said = str(number) in _WORD.findall(prose) or bool(_POSITION.search(prose))
-        return is_said or (number not in (0, 1) and bool(_ANY_NUMBER.search(prose)))
+        quantities = _numbers_in(self._said, _QUANTITY)
+        if number in quantities or _POSITION.search(self._said):
+            return True
+        return number not in (0, 1) and bool(quantities or _IN_WORDS.search(self._said))
 
     def has_number(self, number: int) -> bool:
-        return number > 1 and str(number) in _WORD.findall(self._text)
-
-    def shares_a_term(self, text: str) -> bool:
-        return any(word in self._text for word in re.findall("[a-z]{7,}", text.lower()))
-
-    def has_address(self) -> bool:
-        return bool(_WRITTEN_ADDRESS.search(self._written))
-
-    def address_meant(self, value: Any) -> str | None:
-        """A model puts a name in a folder of its own, or translates it, or garbles it."""
-        if not is_address(value):
-            return None
-        parts = re.split(r"[/\\]", value)
-        for tail in filter(None, ("/".join(parts[at:]) for at in range(1, len(parts)))):
-            if re.search(rf"(?<![\w./-]){re.escape(tail)}(?![\w/-]|\.\w)", self._written, re.A):
-                return tail
-        given = set(_WRITTEN_ADDRESS.findall(self._written))
-        return given.pop() if len(given) == 1 and "." in parts[-1] else None
+        return number > 1 and number in self._numbers
 
     def names(self, tool: str) -> bool:
         """Whether every word of the tool's name is here."""
@@ -77,20 +70,25 @@ class Mentions:
         return bool(words) and all(word[:_STEM] in self._stems for word in words)
 
     def quotes(self, value: Any) -> bool:
+        if isinstance(value, list):
+            return any(map(self.quotes, value))
         text = str(value).lower().removeprefix("./")
         return isinstance(value, str) and len(text) > 1 and text in self._text
 
-    def _may_hold(self, value: Any, is_required: bool) -> bool:
+    def _has_spare_quantity(self, arguments: Json) -> bool:
+        """Whether a quantity was said that the call has not copied, and so may have converted."""
+        copied = _numbers_in(" ".join(map(str, leaves(arguments))))
+        return bool(_numbers_in(self._said, _QUANTITY) - copied or _IN_WORDS.search(self._said))
+
+    def _has_source(self, value: Any, can_work_out: bool) -> bool:
         if isinstance(value, str):
             return self._may_give(value)
-        if not isinstance(value, int | float) or value in (0, 1):
+        if value in (None, 0, 1) or abs(value) in self._numbers:
             return True
-        if is_required:  # it may have been worked out, but not from nothing
-            has_a_number = _ANY_NUMBER.search(_TODAY.sub("", self._text))
-            return bool(has_a_number) or value > 1900 or value % 1 > 0
-        # A round number may have been said in words, or in another unit.
-        digits = re.sub(r"\D", "", str(value)).strip("0")
-        return len(digits) < 3 or digits[:3] in re.sub(r"[.,]", "", self._text)
+        # Another unit gives a whole or a round number, or moves the point. It gives no 49.99.
+        figures = _figures(value)
+        is_plain = value % 1 == 0 or len(figures) < 3 or figures in map(_figures, self._numbers)
+        return can_work_out and is_plain
 
     def _may_give(self, value: str) -> bool:
         words = _WORD.findall(text := value.lower())
@@ -101,5 +99,25 @@ class Mentions:
         return any(word[:_STEM] in self._stems for word in words)
 
 
-def _suggests(schema: Any, value: str) -> bool:
-    return isinstance(schema, dict) and value.lower() in dumps(schema).lower()
+def leaves(value: Any) -> Iterator[Any]:
+    """The strings, numbers and other single values in a JSON value."""
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
+def _numbers_in(text: str, form: re.Pattern[str] = _DIGITS) -> set[float]:
+    return {float(digits.replace(",", "")) for digits in form.findall(text)}
+
+
+def _figures(number: float) -> str:
+    return f"{abs(number):.12e}".partition("e")[0].replace(".", "").rstrip("0")
+
+
+def _suggests(schema: Any, value: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    text = dumps(schema).lower()
+    return value.lower() in text if isinstance(value, str) else abs(value) in _numbers_in(text)

@@ -7,9 +7,9 @@ from toolhand.messages import Discard, Emit, Reply, Request, Transcript, last_pr
 from toolhand.model.protocol import Attempts, Capabilities, Replier
 from toolhand.wire.images import as_seen, latest_image
 from toolhand.wire.quirks import Quirk
-lazy from toolhand.model.guide import prompts
+lazy from toolhand.model.guide import answering
 lazy from toolhand.model.guide.evidence import Evidence, is_stuck
-lazy from toolhand.model.guide.steps import GuidedReply
+lazy from toolhand.model.guide.steps import GuidedReply, Notes
 
 SMALL = 4.5  # billions of parameters
 
@@ -17,7 +17,7 @@ SMALL = 4.5  # billions of parameters
 class Guided:
     def __init__(self, inner: Replier, server: Capabilities, is_small: bool | None) -> None:
         self._inner, self._server, self._is_small = inner, server, is_small
-        self._translations: WeakKeyDictionary[Transcript, dict[str, str]] = WeakKeyDictionary()
+        self._notes: WeakKeyDictionary[Transcript, Notes] = WeakKeyDictionary()
 
     async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
         if Quirk.PROMPTED not in attempts.quirks or not request.offer.functions:
@@ -26,8 +26,8 @@ class Guided:
         if latest_image(request.transcript) is not None:  # this help carries only text
             return await self._inner.reply(request, attempts, emit)
         if await self._needs_steps(request):
-            translations = self._translations.setdefault(request.transcript, {})
-            reply = await GuidedReply(self._inner, attempts, request, translations).make(emit)
+            notes = self._notes.setdefault(request.transcript, Notes())
+            reply = await GuidedReply(self._inner, attempts, request, notes).make(emit)
         else:
             reply = await self._inner.reply(request, attempts, emit)
         if request.answer_tool or not is_stuck(reply, request):
@@ -35,11 +35,8 @@ class Guided:
         if emit:
             emit(Discard("that was no answer"))
         evidence = Evidence(request)
-        messages = prompts.answering(
-            evidence.earlier, evidence.prompt, evidence.useful_results(), request.reads
-        )
-        again = replace(request, transcript=Transcript(messages), choice="none")
-        return await self._inner.reply(again, attempts, emit)
+        again = answering.in_words(request, evidence, evidence.useful_results())
+        return await self._inner.reply(replace(again, choice="none"), attempts, emit)
 
     async def _needs_steps(self, request: Request) -> bool:
         position, prompt = last_prompt(request.transcript.messages)

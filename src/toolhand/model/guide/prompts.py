@@ -1,8 +1,6 @@
 """The words of each step. They were chosen by measurement: see docs/local-models.md."""
 
-from collections.abc import Collection
-
-from toolhand.messages import CallResult, Message, Reply, ToolResults, User
+from toolhand.messages import CallResult, Message, Reply, User
 from toolhand.wire import prompted
 from toolhand.wire.encoding import Json
 
@@ -16,8 +14,7 @@ DECOYS = {
 }
 FINISH = {"give_answer": "(answer: string): Use when nothing is left to do."}
 FITTING = "You check whether a tool fits a request. Answer Yes or No."
-_FROM_DATA = "Answer briefly, and include the exact values from this data"
-_GLIMPSE = 1500  # characters of a result, to choose the next call by
+_GLIMPSE, _END = 1500, 200  # characters of a result, to choose the next call by
 _CALLING = (
     "You are an expert in composing functions. Make one or more calls to achieve the purpose: "
     "one call for each thing that is asked. Leave out optional (?) parameters that the user does "
@@ -49,43 +46,19 @@ def calling(functions: list[Json], decoys: dict[str, str], system: str) -> str:
 
 def going_on(request: str, results: list[CallResult]) -> str:
     done = "\n".join(
-        f"{call.name}({call.arguments[:_GLIMPSE]}) gave:\n{prompted.fenced(text[:_GLIMPSE])}"
+        f"{call.name}({call.arguments[:_GLIMPSE]}) gave:\n{prompted.fenced(_glimpse(text))}"
         for call, text, _ in results
     )
     return f"{request}\n\nAlready done:\n{done}\nMake the next call." if results else request
 
 
+def _glimpse(text: str) -> str:
+    """A long result's start, and its end, which is where a tool says how to get more."""
+    return text if len(text) <= _GLIMPSE else f"{text[: _GLIMPSE - _END]}\n…\n{text[-_END:]}"
+
+
 def without_calls(messages: list[Message]) -> list[Message]:
     return [m for m in messages if isinstance(m, User) or (isinstance(m, Reply) and not m.calls)]
-
-
-def answering(
-    earlier: list[Message], prompt: User, results: list[CallResult], reads: Collection[str]
-) -> list[Message]:
-    """The conversation with no call in it to copy: each prompt stands beside its results."""
-    told: list[Message] = []
-    found: list[CallResult] = []
-    for message in earlier:
-        if isinstance(message, ToolResults):
-            found += message.entries
-        elif isinstance(message, User) or not message.calls:
-            if told and isinstance(told[-1], User):
-                told[-1] = _with_results(told[-1], found, _FROM_DATA)
-            told.append(message)
-            found = []
-    changes = {result.outcome for result in results if result.call.name not in reads}
-    if any(result.outcome == "denied" for result in results):
-        task = "I denied a call, so it was not done. Briefly say what was not done of my request"
-    elif changes == {"done"} and results[-1].outcome == "done":
-        task = "That has been done for me. Briefly give the outcome of my request"
-    else:
-        task = _FROM_DATA
-    return [*told, _with_results(prompt, results, task)]
-
-
-def _with_results(prompt: User, results: list[CallResult], task: str) -> User:
-    data = prompted.as_data(list(dict.fromkeys((call.name, text) for call, text, _ in results)))
-    return User(f"{data}\n\n{task}: {prompt.text}") if results else prompt
 
 
 def fitting(function: Json, request: str) -> list[Message]:

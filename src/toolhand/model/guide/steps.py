@@ -6,14 +6,27 @@ and repeats its call when shown the result. So it never sees tools while it answ
 
 import json
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
-from toolhand.messages import Call, Emit, Message, Offer, Reply, Request, Text, Transcript, User
-from toolhand.model.guide import grammar, prompts
+from toolhand.messages import (
+    Call,
+    CallResult,
+    Emit,
+    Message,
+    Offer,
+    Reply,
+    Request,
+    Text,
+    Transcript,
+    User,
+)
+from toolhand.model.guide import answering, grammar, prompts, rewriting
 from toolhand.model.guide.evidence import Evidence
+from toolhand.model.guide.shortlist import FEW, shortlist
 from toolhand.model.protocol import Attempts, Replier
 from toolhand.support.lenient import dumps
-from toolhand.wire.encoding import Json, user_text
+from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure, Kind
 
 _GREEDY = {"temperature": 0}
@@ -22,18 +35,24 @@ _LONGEST_CHECKED = 600  # characters of the request, from its end
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff]")  # Greek is mostly mathematics
 
 
+@dataclass
+class Notes:
+    """What one conversation's replies pass on to each other. Without it, they only take longer."""
+
+    translations: dict[str, str] = field(default_factory=dict)  # of prompts, into English
+    put_off: Call | None = None  # a write that waits for its file to be read
+
+
 class GuidedReply:
-    def __init__(
-        self, model: Replier, attempts: Attempts, request: Request, translations: dict[str, str]
-    ) -> None:
+    def __init__(self, model: Replier, attempts: Attempts, request: Request, notes: Notes) -> None:
         self._model, self._attempts, self._request = model, attempts, request
         self._evidence = evidence = Evidence(request)
         self._prompt, self._results = evidence.prompt, evidence.results
         self._earlier = prompts.without_calls(evidence.earlier)
         self._functions = {f["name"]: f for f in request.offer.functions}
         self._final = self._functions.pop(request.answer_tool, None)
-        self._translations = translations  # of prompts, into English
-        evidence.add(translations.get(self._prompt.text, ""))
+        self._notes, self._translations = notes, notes.translations
+        evidence.add(self._translations.get(self._prompt.text, ""))
 
     async def make(self, emit: Emit | None) -> Reply:
         reply = await (self._choose() if self._request.choice == "auto" else self._draft_forced())
@@ -44,7 +63,7 @@ class GuidedReply:
     async def _draft_forced(self) -> Reply:
         listed = self._request.offer.functions
         listed = [f for f in listed if f["name"] == self._request.choice] or listed
-        return await self._draft([*self._earlier, User(self._asked())], listed)
+        return await self._draft([*self._earlier, User(self._evidence.with_translation)], listed)
 
     async def _choose(self) -> Reply | None:
         """Draft calls until some pass the checks. None means that it is time to answer."""
@@ -52,17 +71,27 @@ class GuidedReply:
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         is_going_on = bool(self._results) and not self._evidence.has_failed
         ruled_out = set(filter(self._evidence.is_idle, self._functions) if is_going_on else ())
-        for tried in range(1 if is_going_on else _DRAFTS):
-            if self._functions.keys() <= ruled_out:
+        write, self._notes.put_off = self._notes.put_off, None
+        if write and (present := self._present(write)):
+            if present.outcome == "failed":  # there is no such file, and so nothing to lose
+                return Reply(calls=[write])
+            if present.outcome == "done":
+                ruled_out |= {*self._request.reads, *decoys}
+        if self._evidence.has_work_left():
+            ruled_out |= decoys.keys()
+        listed = await self._shortlist()
+        for tried in range(_DRAFTS):
+            if all(function["name"] in ruled_out for function in listed):
                 break
             # mistral.rs reads a prompt anew if it has no token that is not in its cache.
-            asked = User(prompts.going_on(self._asked(), self._results) + "\n" * tried)
-            listed = list(self._functions.values())
+            asked = User(
+                prompts.going_on(self._evidence.with_translation, self._results) + "\n" * tried
+            )
             draft = await self._draft([*self._earlier, asked], listed, decoys, ruled_out)
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
-                if tried or self._results or not self._evidence.points_to_a_tool():
+                if tried or self._results or not self._evidence.names_a_tool():
                     break
                 ruled_out |= decoys.keys()
                 continue
@@ -73,10 +102,38 @@ class GuidedReply:
             new = [call for call in draft.calls if not self._evidence.is_repeat(call)]
             # A model that has thought for itself would also think through each check.
             draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
-            if draft.calls:
-                return draft
+            if draft.calls and not self._loses_text(draft.calls[0]):
+                return self._reading_first(draft)
+            if is_going_on and not draft.calls and ruled_out.isdisjoint(decoys):
+                break
             ruled_out.add(first)
         return None
+
+    def _present(self, write: Call) -> CallResult | None:
+        """The result of reading the file that a call would write, if it has been read."""
+        read = rewriting.read_before(write, self._request)
+        return read and self._evidence.result_of(read)
+
+    def _loses_text(self, write: Call) -> bool:
+        present = self._present(write)
+        if not present or present.outcome != "done":
+            return False
+        return rewriting.loses_text(write, present.text, self._request)
+
+    def _reading_first(self, draft: Reply) -> Reply:
+        """The draft, ending before any write to a file that the model has not seen."""
+        first, *rest = draft.calls
+        if (read := rewriting.read_before(first, self._request)) and not self._present(first):
+            self._notes.put_off, draft.calls = first, [read]
+        else:
+            draft.calls[1:] = takewhile(lambda c: not rewriting.read_before(c, self._request), rest)
+        return draft
+
+    async def _shortlist(self) -> list[Json]:
+        if len(self._functions) > FEW:
+            await self._translate()  # tools are mostly described in English
+        evidence = self._evidence
+        return shortlist(self._functions, evidence.words, evidence.recent, self._results)
 
     async def _draft(
         self,
@@ -145,12 +202,13 @@ class GuidedReply:
             results = results if await self._is_about(results[0].call.name) else []
         if not results:
             await self._translate()
-        messages = prompts.answering(evidence.earlier, User(self._asked()), results, reads)
         if self._final:
+            asked = User(evidence.with_translation)
+            messages = answering.conversation(evidence.earlier, asked, results)
             corrections = [message for message in evidence.later if isinstance(message, User)]
             return await self._draft([*messages, *corrections[-1:]], [self._final])
-        request = replace(self._request, transcript=Transcript(messages), offer=Offer([]))
-        return await self._step(request, emit)
+        request = answering.in_words(self._request, evidence, results)
+        return await self._step(replace(request, offer=Offer([])), emit)
 
     async def _aside(
         self, messages: list[Message], system: str, tokens: int, schema: Json | None = None
@@ -167,7 +225,3 @@ class GuidedReply:
 
     async def _step(self, request: Request, emit: Emit | None = None) -> Reply:
         return await self._model.reply(request, self._attempts, emit)
-
-    def _asked(self) -> str:
-        english = self._translations.get(self._prompt.text)
-        return user_text(self._prompt) + (f"\n(In English: {english})" if english else "")

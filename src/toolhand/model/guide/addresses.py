@@ -1,0 +1,54 @@
+"""The names of files, pages and mailboxes, as they are written in a request or a result."""
+
+import re
+from typing import Any, Literal
+
+type Kind = Literal["file", "url", "email"]
+
+_VALUE = re.compile(r"\S*(?:@|\w\.[a-z])\S*|[~.]*/\S*|[a-z]:\\.*", re.I)
+# Chinese has no spaces, so a name that ends in Latin letters is taken to have no others.
+_WRITTEN = re.compile(
+    r"https?://[!#-&(-;=?-~]*(?a:[\w/=-])"
+    r"|(?a:(?<![\w~@./\\+-])[\w~@./\\+-]{0,200}\w\.[A-Za-z][A-Za-z0-9]*)"
+    r"|(?<![\w./\\-])[\w./\\-]{0,200}[^\W\x00-\x7f]\.[A-Za-z][A-Za-z0-9]*"
+)
+_ABBREVIATION = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z](?=\.)")  # e.g., U.S.
+_PARAMETERS: dict[Kind, re.Pattern[str]] = {
+    "file": re.compile(r"(?:file_?)?paths?|file(?:s|_?names?)?", re.I),
+    "url": re.compile("urls?", re.I),
+    "email": re.compile("emails?", re.I),
+}
+
+
+def is_address(value: Any) -> bool:
+    return isinstance(value, str) and bool(_VALUE.fullmatch(value))
+
+
+def kind_of(address: str) -> Kind:
+    if "://" in address or address.startswith("www."):
+        return "url"
+    return "email" if "@" in address else "file"
+
+
+def kind_taken(parameter: str) -> Kind | None:
+    """The kind of address that a parameter's name asks for."""
+    return next((kind for kind, name in _PARAMETERS.items() if name.fullmatch(parameter)), None)
+
+
+def written_in(text: str) -> list[str]:
+    found = (m[0] for m in _WRITTEN.finditer(text) if not _ABBREVIATION.match(text, m.start()))
+    return list(dict.fromkeys(found))
+
+
+def meant(value: Any, request: str) -> str | None:
+    """The address in the request that a model has put in a folder, translated or garbled."""
+    if not is_address(value):
+        return None
+    parts, kind = re.split(r"[/\\]", value), kind_of(value)
+    for tail in filter(None, ("/".join(parts[at:]) for at in range(1, len(parts)))):
+        is_said = re.search(rf"(?<![\w./@-]){re.escape(tail)}(?![\w/@-]|\.\w)", request, re.A)
+        if is_said and kind == "file":
+            return tail
+    given = [address for address in written_in(request) if kind_of(address) == kind]
+    is_folder = kind == "file" and "." not in parts[-1]
+    return given[0] if len(given) == 1 and not is_folder else None

@@ -1,0 +1,93 @@
+"""The request for an answer in words: the data and the question, with no call in view to copy.
+
+A small model repeats any instruction that stands beside the question. So the instruction is in
+the system message, and an example shows the form and the language.
+"""
+
+import re
+from dataclasses import replace
+from typing import Literal
+
+from toolhand.messages import CallResult, Message, Reply, Request, ToolResults, Transcript, User
+from toolhand.model.guide import addresses
+from toolhand.model.guide.evidence import Evidence
+from toolhand.wire import prompted
+from toolhand.wire.encoding import user_text
+
+type Outcome = Literal["found", "done", "denied"]
+
+_TASKS: dict[Outcome, str] = {
+    "found": "Answer briefly in {language}, using the data.",
+    "done": "The request has been done. Confirm it briefly in {language}.",
+    "denied": "The user denied a call, so it was not done. Say so briefly in {language}.",
+}
+_EXAMPLE_RESULTS: dict[Outcome, tuple[str, str]] = {
+    "found": ("get_book", '{"title":"Emma","pages":474}'),
+    "done": ("reserve_book", "OK"),
+    "denied": ("reserve_book", "Denied."),
+}
+_ENGLISH: dict[Outcome, tuple[str, str]] = {
+    "found": ("How long is Emma?", "Emma has 474 pages."),
+    "done": ("Reserve Emma", "I have reserved Emma."),
+    "denied": ("Reserve Emma", "I did not reserve Emma."),
+}
+_CHINESE: dict[Outcome, tuple[str, str]] = {
+    "found": ("Emma 有多少页？", "Emma 有 474 页。"),
+    "done": ("预约 Emma", "已经为你预约了 Emma。"),
+    "denied": ("预约 Emma", "没有预约 Emma。"),
+}
+_HAN, _LATIN_WORD = re.compile(r"[\u4e00-\u9fff]"), re.compile("[A-Za-z]+")
+_NOT_FOR_CHINESE = re.compile(
+    r"[\u3040-\u30ff\uac00-\ud7af]|英[文语]|翻译"
+)  # kana, hangul, or asked
+
+
+def in_words(request: Request, evidence: Evidence, results: list[CallResult]) -> Request:
+    """The request with its results as data, and with what to say and in which language."""
+    prompt, outcome = evidence.prompt, _outcome(results, request)
+    is_chinese = _is_chinese(prompt.text[prompt.attached :])
+    messages = conversation(evidence.earlier, prompt, results)
+    task = "Answer briefly in Chinese." if is_chinese else ""
+    if results:
+        task = _TASKS[outcome].format(language="Chinese" if is_chinese else "the user's language")
+        question, answer = (_CHINESE if is_chinese else _ENGLISH)[outcome]
+        data = prompted.as_data([_EXAMPLE_RESULTS[outcome]])
+        messages = [User(f"{data}\n\n{question}"), Reply(answer), *messages]
+    elif evidence.with_translation != user_text(prompt):  # it knows more in English
+        messages[-1] = User(evidence.with_translation + ("\n请用中文回答。" if is_chinese else ""))
+    system = f"{request.system}\n\n{task}".strip()
+    return replace(request, transcript=Transcript(messages), system=system)
+
+
+def conversation(earlier: list[Message], prompt: User, results: list[CallResult]) -> list[Message]:
+    """The conversation with no call in it: each prompt stands beside its results."""
+    told: list[Message] = []
+    found: list[CallResult] = []
+    for message in earlier:
+        if isinstance(message, ToolResults):
+            found += message.entries
+        elif isinstance(message, User) or not message.calls:
+            if told and isinstance(told[-1], User):
+                told[-1] = _with_results(told[-1], found)
+            told.append(message)
+            found = []
+    return [*told, _with_results(prompt, results)]
+
+
+def _with_results(prompt: User, results: list[CallResult]) -> User:
+    data = prompted.as_data(list(dict.fromkeys((call.name, text) for call, text, _ in results)))
+    return User(f"{data}\n\n{user_text(prompt)}") if results else prompt
+
+
+def _outcome(results: list[CallResult], request: Request) -> Outcome:
+    if any(result.outcome == "denied" for result in results):
+        return "denied"
+    changes = {result.outcome for result in results if result.call.name not in request.reads}
+    return "done" if changes == {"done"} and results[-1].outcome == "done" else "found"
+
+
+def _is_chinese(text: str) -> bool:
+    for address in addresses.written_in(text):
+        text = text.replace(address, " ") if address.isascii() else text
+    is_mostly_han = len(_HAN.findall(text)) > len(_LATIN_WORD.findall(text))
+    return is_mostly_han and not _NOT_FOR_CHINESE.search(text)

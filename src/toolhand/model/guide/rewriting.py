@@ -1,0 +1,54 @@
+"""Keeps a small model from changing one value in a file by writing over all the rest."""
+
+import json
+import re
+
+from toolhand.messages import Call, Request
+from toolhand.model.guide.addresses import kind_taken
+from toolhand.support.lenient import dumps
+
+_WORD = re.compile(r"\w+")
+_MOST_LOST = 3  # words; a changed value takes a few with it
+_OVERWRITE = re.compile(
+    r"overwrit|replace (?:all|every|the (?:whole|entire|content))|覆盖|清空", re.I
+)
+
+
+def read_before(write: Call, request: Request) -> Call | None:
+    """A call that reads the file which this call would put text in, if there is such a tool."""
+    parameter = _file_parameter(write, request)
+    if not parameter or not _texts(write, request):
+        return None
+    for name, schema in request.offer.schemas.items():
+        if name in request.reads and schema.get("required") == [parameter]:
+            arguments = dumps({parameter: json.loads(write.arguments)[parameter]})
+            return Call(write.id, name, arguments, dialect=write.dialect)
+    return None
+
+
+def loses_text(write: Call, present: str, request: Request) -> bool:
+    """Whether a call would replace a file's text unasked, where another tool can edit it."""
+    texts, parameter = _texts(write, request), _file_parameter(write, request)
+    can_edit = any(
+        name not in request.reads and parameter in required and len(required) > 2
+        for name, schema in request.offer.schemas.items()
+        if (required := schema.get("required"))
+    )
+    if len(texts) != 1 or not can_edit or _OVERWRITE.search(request.transcript.prompt_before()):
+        return False
+    words = set(_WORD.findall(present))
+    return len(words - set(_WORD.findall(texts[0]))) > min(_MOST_LOST, len(words) // 2)
+
+
+def _file_parameter(call: Call, request: Request) -> str | None:
+    names = () if call.name in request.reads else json.loads(call.arguments)
+    return next((name for name in names if kind_taken(name) == "file"), None)
+
+
+def _texts(call: Call, request: Request) -> list[str]:
+    """The required strings that do not name a file."""
+    required = request.offer.schemas[call.name].get("required") or ()
+    given = [
+        v for k, v in json.loads(call.arguments).items() if k in required and not kind_taken(k)
+    ]
+    return [value for value in given if isinstance(value, str)]
