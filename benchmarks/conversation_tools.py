@@ -28,15 +28,18 @@ def weather(city=None, latitude=None, longitude=None, unit="celsius"):
     return {"place": city, "units": unit, "now": {"temperature": degrees, "conditions": "clear"}}
 
 
+def search(query):
+    pages = [page for pattern, page in world.PAGES.items() if re.search(pattern, query, re.I)]
+    return f"News\nhttps://example.org/news\n{pages[0]}" if pages else "No results were found."
+
+
 def default(folder):
     """What the command line offers, in its order."""
     stand_ins = {
         fetch_page: lambda url, page=1: find(world.SITES, url),
         get_weather: weather,
         get_addr: lambda: world.ADDRESS,
-        next(iter(Search(settings={}))): lambda query: (
-            f"News\nhttps://example.org/news\n{find(world.PAGES, query)}"
-        ),
+        next(iter(Search(settings={}))): search,
     }
     web = [Tool.from_schema(real.spec, run, effect="read") for real, run in stand_ins.items()]
     return [Files(folder), *web]

@@ -113,10 +113,10 @@ def test_an_invented_optional_value_is_left_out_of_a_read_but_never_out_of_a_wri
 
 
 def test_a_translated_file_name_is_put_back_and_the_prompt_is_translated_once():
-    script = [draft(("read", {"path": "budget.md"})), '"How much is it?"', FINISHED, "8250"]
+    script = [draft(("read", {"path": "budget.md"})), '"How much is in 预算.md?"', FINISHED, "8250"]
     ran, _, requests = run("预算.md 里是多少？", *script)
     assert (
-        ran == ["8250"] and "In English: How much is it?" in requests[-2]["messages"][-1]["content"]
+        ran == ["8250"] and "In English: How much is in" in requests[-2]["messages"][-1]["content"]
     )
 
 

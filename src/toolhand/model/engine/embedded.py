@@ -27,7 +27,7 @@ _SETTINGS |= {"messages", "tools", "tool_choice", "response_format"}
 # As models were trained to write JSON. Free spacing wastes tokens.
 _ONE_LINE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-MAX_CACHE = 1.25 * 2**30  # bytes
+MAX_CACHE = 1.5 * 2**30  # bytes
 _LOOP, _LONGEST_LOOP = 20, 40  # repeats of so many characters
 _TOKEN_BYTES = 2  # few, so that an estimate is not too low
 _CACHE_STEP = 512  # tokens; the engine allocates so many at a time

@@ -13,6 +13,9 @@ _WRITTEN = re.compile(
     r"|(?<![\w./\\-])[\w./\\-]{0,200}[^\W\x00-\x7f]\.[A-Za-z][A-Za-z0-9]*"
 )
 _ABBREVIATION = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z](?=\.)")  # e.g., U.S.
+_FOLDER = re.compile(r"(?<![\w./-])[\w/-]*\w(?![\w.-]|/\w)", re.A)  # any word may be one
+_MOST_WORDS = 3  # before the last, in a name with spaces
+_MOST_FOLDERS = 30
 _PARAMETERS: dict[Kind, re.Pattern[str]] = {
     "file": re.compile(r"(?:file_?)?paths?|file(?:s|_?names?)?", re.I),
     "url": re.compile("urls?", re.I),
@@ -38,6 +41,19 @@ def kind_taken(parameter: str) -> Kind | None:
 def written_in(text: str) -> list[str]:
     found = (m[0] for m in _WRITTEN.finditer(text) if not _ABBREVIATION.match(text, m.start()))
     return list(dict.fromkeys(found))
+
+
+def files_in(text: str) -> list[str]:
+    return [address for address in written_in(text) if kind_of(address) == "file"]
+
+
+def readings(name: str, request: str) -> list[str]:
+    """What a file's name may stand for, since it may hold spaces, or lie in a folder named apart."""
+    before = request.partition(name)[0].split()[-_MOST_WORDS:]
+    longer = [" ".join([*before[at:], name]).lstrip("\"'“‘`") for at in range(len(before))]
+    shorter = [name[at:] for at in range(1, name.rindex(".")) if not name[at - 1].isascii()]
+    inside = [f"{folder}/{name}" for folder in _FOLDER.findall(request)[:_MOST_FOLDERS]]
+    return [name, *longer, *shorter, *inside]
 
 
 def meant(value: Any, request: str) -> str | None:

@@ -4,27 +4,39 @@ A small model repeats any instruction that stands beside the question. So the in
 the system message, and an example shows the form and the language.
 """
 
+import json
 import re
 from dataclasses import replace
 from typing import Literal
 
-from toolhand.messages import CallResult, Message, Reply, Request, ToolResults, Transcript, User
+from toolhand.messages import (
+    Call,
+    CallResult,
+    Message,
+    Reply,
+    Request,
+    ToolResults,
+    Transcript,
+    User,
+)
 from toolhand.model.guide import addresses
 from toolhand.model.guide.evidence import Evidence
+from toolhand.model.guide.grounding import leaves
+from toolhand.support.lenient import dumps
 from toolhand.wire import prompted
 from toolhand.wire.encoding import user_text
 
 type Outcome = Literal["found", "done", "denied"]
 
 _TASKS: dict[Outcome, str] = {
-    "found": "Answer briefly in {language}, using the data.",
+    "found": "Answer in {language}, in {length}, with the values.",
     "done": "The request has been done. Confirm it briefly in {language}.",
     "denied": "The user denied a call, so it was not done. Say so briefly in {language}.",
 }
 _EXAMPLE_RESULTS: dict[Outcome, tuple[str, str]] = {
-    "found": ("get_book", '{"title":"Emma","pages":474}'),
-    "done": ("reserve_book", "OK"),
-    "denied": ("reserve_book", "Denied."),
+    "found": ("Emma", '{"year":1815,"pages":474}'),
+    "done": ("Emma", "OK"),
+    "denied": ("Emma", "Denied."),
 }
 _ENGLISH: dict[Outcome, tuple[str, str]] = {
     "found": ("How long is Emma?", "Emma has 474 pages."),
@@ -36,6 +48,8 @@ _CHINESE: dict[Outcome, tuple[str, str]] = {
     "done": ("预约 Emma", "已经为你预约了 Emma。"),
     "denied": ("预约 Emma", "没有预约 Emma。"),
 }
+_SHORT_DATA = 500  # characters; with less to tell, a model pads its answer
+_MOST_SUBJECTS, _LONGEST_SUBJECT = 3, 80
 _HAN, _LATIN_WORD = re.compile(r"[\u4e00-\u9fff]"), re.compile("[A-Za-z]+")
 _NOT_FOR_CHINESE = re.compile(
     r"[\u3040-\u30ff\uac00-\ud7af]|英[文语]|翻译"
@@ -49,9 +63,13 @@ def in_words(request: Request, evidence: Evidence, results: list[CallResult]) ->
     messages = conversation(evidence.earlier, prompt, results)
     task = "Answer briefly in Chinese." if is_chinese else ""
     if results:
-        task = _TASKS[outcome].format(language="Chinese" if is_chinese else "the user's language")
+        is_long = sum(len(result.text) for result in results) > _SHORT_DATA
+        task = _TASKS[outcome].format(
+            language="Chinese" if is_chinese else "the user's language",
+            length="a few sentences at most" if is_long else "one short sentence",
+        )
         question, answer = (_CHINESE if is_chinese else _ENGLISH)[outcome]
-        data = prompted.as_data([_EXAMPLE_RESULTS[outcome]])
+        data = _labelled(*_EXAMPLE_RESULTS[outcome])
         messages = [User(f"{data}\n\n{question}"), Reply(answer), *messages]
     elif evidence.with_translation != user_text(prompt):  # it knows more in English
         messages[-1] = User(evidence.with_translation + ("\n请用中文回答。" if is_chinese else ""))
@@ -75,8 +93,19 @@ def conversation(earlier: list[Message], prompt: User, results: list[CallResult]
 
 
 def _with_results(prompt: User, results: list[CallResult]) -> User:
-    data = prompted.as_data(list(dict.fromkeys((call.name, text) for call, text, _ in results)))
+    data = "\n\n".join(dict.fromkeys(_labelled(_subject(call), text) for call, text, _ in results))
     return User(f"{data}\n\n{user_text(prompt)}") if results else prompt
+
+
+def _labelled(subject: str, text: str) -> str:
+    return f"{subject}:\n{prompted.fenced(text)}"
+
+
+def _subject(call: Call) -> str:
+    """What a result is about. Given the tool's name, a model talks of the tool."""
+    values = (dumps(value).strip('"') for value in leaves(json.loads(call.arguments)))
+    short = [value for value in values if 0 < len(value) <= _LONGEST_SUBJECT and "<" not in value]
+    return ", ".join(short[:_MOST_SUBJECTS]) or call.name.replace("_", " ")
 
 
 def _outcome(results: list[CallResult], request: Request) -> Outcome:

@@ -4,13 +4,26 @@ import json
 import re
 from typing import Any
 
-from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, last_prompt, results_in
+from toolhand.messages import (
+    Call,
+    CallResult,
+    Reply,
+    Request,
+    ToolResults,
+    User,
+    last_prompt,
+    results_in,
+)
 from toolhand.model.guide import addresses
 from toolhand.model.guide.grounding import Mentions, leaves
 from toolhand.model.guide.shortlist import topics, topics_of
+from toolhand.support.ranking import terms
 from toolhand.wire.encoding import user_text
 
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
+_MOST_FILES = 40
+_ONESELF = re.compile(r"\b(?:I|[Mm]y|[Hh]ere)\b")
+_AND_THEN = re.compile(r"\b(?:and|then|also|after)\b|然后|并|再|和", re.I)
 
 
 class Evidence:
@@ -28,16 +41,20 @@ class Evidence:
         said = [m.text for m in messages if not isinstance(m, ToolResults)]
         background = [request.system, *(text for _, text in pairs)]
         self._everything = Mentions("\n".join(said), "\n".join(background))
-        self._translation = ""
+        self._translation = self._faithful = ""
         before, _ = last_prompt(self.earlier)
         self.recent = {result.call.name for result in results_in(self.earlier[before + 1 :])}
         self._asked = Mentions(self.prompt.text)
         self._found = Mentions("\n".join(result.text for result in self.results))
 
     def add(self, translation: str) -> None:
-        self._everything.add(translation)
-        self._asked.add(translation)
+        """Take the request's translation. One that has lost a name only helps to rank tools."""
         self._translation = translation
+        names = re.findall(r"[a-z][\w.]*\w", self.prompt.text.lower(), re.A)
+        if all(name in translation.lower() for name in names):
+            self._faithful = translation
+            self._everything.add(translation)
+            self._asked.add(translation)
 
     @property
     def words(self) -> str:
@@ -47,7 +64,7 @@ class Evidence:
     @property
     def with_translation(self) -> str:
         """The request as the model is shown it."""
-        english = self._translation and f"\n(In English: {self._translation})"
+        english = self._faithful and f"\n(In English: {self._faithful})"
         return user_text(self.prompt) + english
 
     def names_a_tool(self) -> bool:
@@ -59,13 +76,69 @@ class Evidence:
             p for schema in self._schemas.values() for p in schema.get("properties") or ()
         )
         taken = set(map(addresses.kind_taken, parameters)) - {"email"}
-        given = [_values(result.call) for result in self.results]
-        touched = [value for value in leaves(given) if addresses.is_address(value)]
-        return any(
-            addresses.kind_of(address) in taken
-            and not any(address in value or value in address for value in touched)
-            for address in addresses.written_in(self.prompt.text[self.prompt.attached :])
+        named = addresses.written_in(self.prompt.text[self.prompt.attached :])
+        left = (address for address in self._untouched(named) if not self._found.quotes(address))
+        return any(addresses.kind_of(address) in taken for address in left)
+
+    def may_go_on(self) -> bool:
+        """Whether anything in the request or the results speaks of a further call."""
+        others = self._functions.keys() - {call.name for call in self._done}
+        latest, left = self.results[-1], self._topics_left()
+        new = self._untouched(addresses.files_in(latest.text))
+        names = others | set(self._schemas.get(latest.call.name, {}).get("properties") or ())
+        hints = re.findall(r"\w+_\w+|\w+(?==)", latest.text)  # a tool's name, or offset=80
+        return bool(
+            _AND_THEN.search(self.words)
+            or names.intersection(hints)
+            or len(new) == 1
+            or any(left.intersection(terms(name)) for name in new)
+            or any(left & topics_of(self._functions[name]) for name in others)
         )
+
+    def supplier(self, lacking: Call) -> Call | None:
+        """A call that gives what another lacks, when the user speaks of themselves.
+
+        It is a read with no parameters whose description names a parameter of the other.
+        """
+        if not _ONESELF.search(self.words):
+            return None
+        wanted = set(topics(" ".join(self._schemas.get(lacking.name, {}).get("properties") or ())))
+        called = {result.call.name for result in self.results}
+        for name, schema in self._schemas.items():
+            is_free = name in self._reads and name not in called and not schema.get("properties")
+            if is_free and wanted & topics_of(self._functions[name]):
+                return Call(lacking.id, name, dialect=lacking.dialect)
+        return None
+
+    def files(self) -> list[str]:
+        """The files that a call may name, or none if that cannot be told."""
+        request = self.prompt.text[self.prompt.attached :]
+        named = addresses.files_in(request)
+        if not named or self.has_failed:
+            return []
+        found = [name for result in self.results for name in addresses.files_in(result.text)]
+        new, suffixes = self._untouched(found), {name.rpartition(".")[2] for name in named}
+        # Left to choose, a model reads the same file again and not the one that it points to.
+        if len(new) == 1 and new[0].rpartition(".")[2] in suffixes and not self.has_work_left():
+            return new
+        said = [m.text for m in self.earlier if isinstance(m, User)]
+        others = [*found, *addresses.files_in("\n".join(said))][-_MOST_FILES:]
+        return [
+            *(r for name in named[:_MOST_FILES] for r in addresses.readings(name, request)),
+            *others,
+        ]
+
+    def _untouched(self, written: list[str]) -> list[str]:
+        """The addresses that no call has named."""
+        given = leaves([_values(result.call) for result in self.results])
+        touched = list(filter(addresses.is_address, given))
+        return [a for a in dict.fromkeys(written) if not any(a in v or v in a for v in touched)]
+
+    def _topics_left(self) -> set[str]:
+        """What the request is about, and no tool that has been called for it."""
+        called = {call.name for call in self._done} & self._functions.keys()
+        covered = (topics_of(self._functions[name]) for name in called)
+        return set(topics(self.words)).difference(*covered)
 
     def is_idle(self, tool: str) -> bool:
         """Whether this is a read with no required argument, which a model calls when idle.
@@ -74,11 +147,9 @@ class Evidence:
         """
         if tool not in self._reads or self._schemas[tool].get("required"):
             return False
-        called = {result.call.name for result in self.results} & self._functions.keys()
-        if tool in called:
+        if any(result.call.name == tool for result in self.results):
             return not self._schemas[tool].get("properties")
-        left = set(topics(self.words)).difference(*(topics_of(self._functions[n]) for n in called))
-        return left.isdisjoint(topics_of(self._functions[tool]))
+        return self._topics_left().isdisjoint(topics_of(self._functions[tool]))
 
     def useful_results(self) -> list[CallResult]:
         """The results, without the failures that a later call made good."""
@@ -181,7 +252,8 @@ class Evidence:
 
     def _taken_up(self, call: Call) -> dict[str, Any]:
         """The values that were said, and that no call has used yet. A change needs the user's."""
-        taken = [value for made in self._done for value in _values(made).values()]
+        made = self._done if call.name in self._reads else [r.call for r in self.results]
+        taken = [value for one in made for value in _values(one).values()]
         sources = [self._asked, self._found] if call.name in self._reads else [self._asked]
         return {
             name: value

@@ -1,15 +1,26 @@
 """The JSON Schema that a small model's calls are decoded under."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from toolhand.model.guide.addresses import kind_taken
 from toolhand.wire.encoding import Json
 
 _MOST_CALLS = 16  # a model that loops must come to an end
 
 
-def calls(functions: list[Json], bare: list[str]) -> Json:
-    """A list of calls, or one of `bare` alone and without its arguments, which nobody reads."""
-    real = _listing({f["name"]: _shape(f.get("parameters") or {}) for f in functions}, _MOST_CALLS)
+def calls(functions: list[Json], bare: list[str], files: Sequence[str] = ()) -> Json:
+    """A list of calls, or one of `bare` alone and without its arguments, which nobody reads.
+
+    If there are `files`, a call that needs a file must name one of them.
+    """
+    shapes = {f["name"]: _shape(f.get("parameters") or {}) for f in functions}
+    for shape in shapes.values() if files else ():
+        for name in shape.get("required", ()):
+            text = shape["properties"][name].get("items", shape["properties"][name])
+            if kind_taken(name) == "file" and text == {"type": "string"}:
+                text["enum"] = list(dict.fromkeys(files))
+    real = _listing(shapes, _MOST_CALLS)
     return {"anyOf": [real, _listing({name: {} for name in bare}, 1)]} if bare else real
 
 

@@ -40,6 +40,10 @@ def loses_text(write: Call, present: str, request: Request) -> bool:
     return len(words - set(_WORD.findall(texts[0]))) > min(_MOST_LOST, len(words) // 2)
 
 
+def file_of(write: Call) -> str:
+    return next(str(v) for k, v in json.loads(write.arguments).items() if kind_taken(k) == "file")
+
+
 def _file_parameter(call: Call, request: Request) -> str | None:
     names = () if call.name in request.reads else json.loads(call.arguments)
     return next((name for name in names if kind_taken(name) == "file"), None)

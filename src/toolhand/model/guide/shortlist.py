@@ -10,6 +10,7 @@ from toolhand.wire.encoding import Json
 
 FEW = 5
 _MOST = 12  # when no word of the request tells them apart
+_CHANGES = 2  # such as an edit and a write
 # Among a handful of descriptions, even these are rare enough to pass for a match.
 _FILLER = frozenset(
     terms(
@@ -22,9 +23,9 @@ _FILLER = frozenset(
 
 
 def topics(text: str) -> list[str]:
-    """The terms that say what a text is about. An address stands for its kind."""
+    """The terms that say what a text is about. An address says nothing of that."""
     for address in addresses.written_in(text):
-        text = text.replace(address, f" {addresses.kind_of(address)} ")
+        text = text.replace(address, " ")
     return [term for term in terms(text) if term not in _FILLER]
 
 
@@ -33,7 +34,11 @@ def topics_of(function: Json) -> set[str]:
 
 
 def shortlist(
-    functions: dict[str, Json], request: str, recent: Collection[str], results: list[CallResult]
+    functions: dict[str, Json],
+    reads: Collection[str],
+    request: str,
+    recent: Collection[str],
+    results: list[CallResult],
 ) -> list[Json]:
     """The tools for a request. Results only add to the end, so a server can reuse the prefix.
 
@@ -41,36 +46,52 @@ def shortlist(
     """
     if len(functions) <= FEW:
         return list(functions.values())
-    chosen = _for_request(functions, request, recent)
+    chosen = _for_request(functions, reads, request, recent)
     shown = [name for name in functions if name in chosen]
     found = "\n".join(result.text for result in results)
-    kinds, words = _kinds_in(found) - _kinds_in(request), set(re.findall(r"[\w-]+", found))
-    for kind in sorted(kinds):
-        shown += [name for name in functions if kind in _kinds_needed(functions[name])][:1]
+    words = set(re.findall(r"[\w-]+", found))
+    if addresses.files_in(found):
+        shown += _readers(functions, "file")[:1]
     shown += [name for name in functions if name in words][:FEW]
     shown += [result.call.name for result in results if result.call.name in functions]
     asked = set(topics(request)) - {"file"}
     return [_brief(functions[name], asked, words) for name in dict.fromkeys(shown)]
 
 
-def _for_request(functions: dict[str, Json], request: str, recent: Collection[str]) -> list[str]:
-    ranking, asked, given = Ranking(functions), set(topics(request)), _kinds_in(request)
-    needs = {name: _kinds_needed(function) for name, function in functions.items()}
+def _for_request(
+    functions: dict[str, Json], reads: Collection[str], request: str, recent: Collection[str]
+) -> list[str]:
+    given, needs = _kinds_in(request), {name: _kinds_needed(f) for name, f in functions.items()}
     at_hand = given.union(*(needs.get(name, ()) for name in recent))
-    scores = ranking.scores(sorted(asked))
-
-    def merit(name: str) -> tuple[bool, bool, float]:
-        return name in recent or bool(needs[name] & given), name in scores, scores.get(name, 0)
-
-    ranked = sorted(functions, key=merit, reverse=True)
-    ready = [name for name in ranked if needs[name] <= at_hand]
-    if not scores:  # one more, since a name such as Makefile does not look like an address
-        return [*ready, *[name for name in ranked if name not in ready][:1]][:_MOST]
+    ranking, asked = Ranking(functions), sorted(set(topics(request)) - given)
+    scores = ranking.scores(asked)
     # Each topic has a tool, so that those for one part of a request do not crowd out the rest.
     each = filter(None, (ranking.scores([topic]) for topic in asked))
     winners = {max(having, key=scores.__getitem__) for having in each}
-    best = sorted(winners, key=lambda name: (-scores[name], name))[: FEW - 1]
-    return list(dict.fromkeys([*best, *ready]))[:FEW]
+    ranked = sorted(functions, key=lambda name: (name not in recent, -scores.get(name, 0)))
+    best = [name for name in ranked if name in winners]
+    if readers := [name for kind in sorted(given) for name in _readers(functions, kind)[:1]]:
+        # There are too many ways to ask for a change for its words to be relied on.
+        changes = [name for name in ranked if needs[name] & given and name not in reads]
+        return list(dict.fromkeys([*readers, *changes[:_CHANGES], *best]))[:FEW]
+    ready = [name for name in ranked if needs[name] <= at_hand]
+    if not scores:  # a name such as Makefile does not look like an address
+        return [*_readers(functions, "file")[:1], *ready][:_MOST]
+    return list(dict.fromkeys([*best[: FEW - 1], *ready]))[:FEW]
+
+
+def _readers(functions: dict[str, Json], kind: addresses.Kind) -> list[str]:
+    """The tools that say that they read, and need nothing but an address of this kind."""
+    return [
+        name
+        for name, function in functions.items()
+        if list(map(addresses.kind_taken, _required(function))) == [kind]
+        and "read" in topics_of(function)
+    ]
+
+
+def _required(function: Json) -> list[str]:
+    return list((function.get("parameters") or {}).get("required") or ())
 
 
 def _kinds_in(text: str) -> set[addresses.Kind]:
@@ -78,8 +99,7 @@ def _kinds_in(text: str) -> set[addresses.Kind]:
 
 
 def _kinds_needed(function: Json) -> set[addresses.Kind]:
-    required = (function.get("parameters") or {}).get("required") or ()
-    return {kind for name in required if (kind := addresses.kind_taken(name))}
+    return {kind for name in _required(function) if (kind := addresses.kind_taken(name))}
 
 
 def _brief(function: Json, asked: set[str], found: set[str]) -> Json:

@@ -6,6 +6,7 @@ and repeats its call when shown the result. So it never sees tools while it answ
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
@@ -52,6 +53,7 @@ class GuidedReply:
         self._functions = {f["name"]: f for f in request.offer.functions}
         self._final = self._functions.pop(request.answer_tool, None)
         self._notes, self._translations = notes, notes.translations
+        self._put_off, notes.put_off = notes.put_off, None
         evidence.add(self._translations.get(self._prompt.text, ""))
 
     async def make(self, emit: Emit | None) -> Reply:
@@ -71,14 +73,24 @@ class GuidedReply:
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         is_going_on = bool(self._results) and not self._evidence.has_failed
         ruled_out = set(filter(self._evidence.is_idle, self._functions) if is_going_on else ())
-        write, self._notes.put_off = self._notes.put_off, None
+        write, must_call = self._put_off, False
         if write and (present := self._present(write)):
             if present.outcome == "failed":  # there is no such file, and so nothing to lose
                 return Reply(calls=[write])
             if present.outcome == "done":
-                ruled_out |= {*self._request.reads, *decoys}
+                ruled_out, must_call = set(self._request.reads), True
         if self._evidence.has_work_left():
-            ruled_out |= decoys.keys()
+            must_call = True
+        # With many tools a draft is slow, and likely to find one that nobody asked for.
+        has_many = len(self._functions) > FEW
+        if is_going_on and has_many and not (must_call or self._evidence.may_go_on()):
+            return None
+        if must_call and not self._results:
+            decoys = {}
+        ruled_out |= decoys.keys() if must_call else set()
+        files = [rewriting.file_of(write)] if write and must_call else self._evidence.files()
+        if self._evidence.has_failed and (call := self._evidence.supplier(self._results[-1].call)):
+            return Reply(calls=[call])
         listed = await self._shortlist()
         for tried in range(_DRAFTS):
             if all(function["name"] in ruled_out for function in listed):
@@ -87,7 +99,7 @@ class GuidedReply:
             asked = User(
                 prompts.going_on(self._evidence.with_translation, self._results) + "\n" * tried
             )
-            draft = await self._draft([*self._earlier, asked], listed, decoys, ruled_out)
+            draft = await self._draft([*self._earlier, asked], listed, decoys, ruled_out, files)
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
@@ -104,7 +116,7 @@ class GuidedReply:
             draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
             if draft.calls and not self._loses_text(draft.calls[0]):
                 return self._reading_first(draft)
-            if is_going_on and not draft.calls and ruled_out.isdisjoint(decoys):
+            if is_going_on and not draft.calls and not must_call:
                 break
             ruled_out.add(first)
         return None
@@ -113,6 +125,10 @@ class GuidedReply:
         """The result of reading the file that a call would write, if it has been read."""
         read = rewriting.read_before(write, self._request)
         return read and self._evidence.result_of(read)
+
+    def _is_change_due(self, call: Call) -> bool:
+        """Whether this writes the file that was read for a write, which passed its checks then."""
+        return bool(self._put_off) and self._present(call) is not None
 
     def _loses_text(self, write: Call) -> bool:
         present = self._present(write)
@@ -133,7 +149,9 @@ class GuidedReply:
         if len(self._functions) > FEW:
             await self._translate()  # tools are mostly described in English
         evidence = self._evidence
-        return shortlist(self._functions, evidence.words, evidence.recent, self._results)
+        return shortlist(
+            self._functions, self._request.reads, evidence.words, evidence.recent, self._results
+        )
 
     async def _draft(
         self,
@@ -141,6 +159,7 @@ class GuidedReply:
         listed: list[Json],
         decoys: dict[str, str] | None = None,
         ruled_out: set[str] | None = None,
+        files: Sequence[str] = (),
     ) -> Reply:
         """Ask for calls. Tools that are ruled out stay in the prompt, to reuse its prefix."""
         given, decoys, ruled_out = self._request, decoys or {}, ruled_out or set()
@@ -148,7 +167,7 @@ class GuidedReply:
         offer = Offer([*given.offer.functions, *({"name": name} for name in decoys)])
         system = prompts.calling(listed, decoys, given.system)
         request = Request(Transcript(messages), offer, system, "none", _GREEDY | given.settings)
-        request.schema = grammar.calls(allowed, [name for name in decoys if name not in ruled_out])
+        request.schema = grammar.calls(allowed, [n for n in decoys if n not in ruled_out], files)
         return await self._step(request)
 
     async def _passing(self, calls: list[Call], is_second_best: bool) -> list[Call]:
@@ -157,6 +176,8 @@ class GuidedReply:
         for call in calls:
             if evidence.invented(call):
                 await self._translate()
+                if not kept and evidence.invented(call) and (first := evidence.supplier(call)):
+                    return [first]
             is_guess = call.name != calls[0].name and bool(evidence.invented(call))
             is_early = calls[0].name in reads and call.name not in reads
             if is_guess or is_early or (values := evidence.grounded(call)) is None:
@@ -168,7 +189,9 @@ class GuidedReply:
             ):
                 continue
             is_checked = any(other.name == call.name for other in kept)
-            verdict = is_checked or evidence.verdict(call, is_second_best)
+            verdict = (
+                is_checked or self._is_change_due(call) or evidence.verdict(call, is_second_best)
+            )
             if not (await self._is_about(call.name) if verdict is None else verdict):
                 break
             kept.append(call)
