@@ -2,17 +2,29 @@
 
 # Lazy, so that `toolhand --help` is quick.
 lazy from toolhand.agent.agent import Agent
-lazy from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
+lazy from toolhand.agent.events import (
+    Event,
+    Partial,
+    Result,
+    ToolFinished,
+    ToolProgress,
+    ToolStarted,
+)
+lazy from toolhand.agent.hooks.model import ModelCall
+lazy from toolhand.agent.hooks.tool import ToolCall
 lazy from toolhand.errors import (
     ContextOverflow,
     EndpointError,
+    EndRun,
     LimitReached,
     OutcomeUnknown,
+    SessionBusy,
     SessionError,
     ToolError,
     ToolhandError,
     UsageError,
 )
+lazy from toolhand.function.context import Context
 lazy from toolhand.function.tool import Tool, tool
 lazy from toolhand.messages import Discard, Reasoning, Text
 lazy from toolhand.messages.media import Media
@@ -22,8 +34,9 @@ lazy from toolhand.session.session import Session
 lazy from toolhand.session.state import Pending
 
 __all__ = [
-    "Agent", "ContextOverflow", "Discard", "EndpointError", "Event", "LimitReached", "Media",
-    "Model", "OutcomeUnknown", "Pending", "Reasoning", "Result", "Session", "SessionError", "Text",
-    "Tool", "ToolError", "ToolFinished", "ToolStarted", "ToolhandError", "Usage", "UsageError",
-    "tool",
+    "Agent", "Context", "ContextOverflow", "Discard", "EndRun", "EndpointError", "Event",
+    "LimitReached", "Media", "Model", "ModelCall", "OutcomeUnknown", "Partial", "Pending",
+    "Reasoning", "Result", "Session", "SessionBusy", "SessionError", "Text", "Tool", "ToolCall",
+    "ToolError", "ToolFinished", "ToolProgress", "ToolStarted", "ToolhandError", "Usage",
+    "UsageError", "tool",
 ]  # fmt: skip

@@ -49,6 +49,7 @@ class EndpointError(ToolhandError):
         super().__init__(message)
         self.status = status
         self.affects_all = False  # any other request would fail too
+        self.is_outage = False  # nothing is wrong with the request or the settings
 
 
 class ContextOverflow(EndpointError):
@@ -76,3 +77,7 @@ class OutcomeUnknown(ToolError):
 
     The run pauses, and a person decides whether to try again.
     """
+
+
+class EndRun(Exception):
+    """Raise this in a hook or a tool to end the run. Its text becomes the answer."""

@@ -43,4 +43,7 @@ class ScriptedModel(Model):
         if reply is None:
             raise AssertionError(f"The script has no reply for request {len(self.requests)}.")
         message = as_message(reply(request) if callable(reply) else reply)
-        receive(json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]}).encode())
+        # A token is taken for four bytes, so that budgets and prices can be tested.
+        usage = {"prompt_tokens": len(body) // 4, "completion_tokens": len(str(message)) // 4}
+        choices = [{"message": message, "finish_reason": "stop"}]
+        receive(json.dumps({"choices": choices, "usage": usage}).encode())

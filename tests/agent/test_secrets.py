@@ -23,7 +23,7 @@ SECRET = "s3cr3t-Zq9"
         ("aprove", "approve"), ("token_buget", "token_budget"), ("sesion", "session"),
         ("apikey", "Model"), ("tool_choise", "tool_choice"), ("needs_approval", "@tool"),
         ("system_prompt", "instructions"), ("max_steps", "max_turns"), ("output_type", "output"),
-        ("deps", "partial"), ("message_history", "session"), ("extra_headers", "headers"),
+        ("dependencies", "deps="), ("message_history", "session"), ("extra_headers", "headers"),
         ("token", "key"), ("db_password", "key"), ("openai_api_key", "key"),
     ],
 )  # fmt: skip

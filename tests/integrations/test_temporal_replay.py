@@ -13,6 +13,7 @@ from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from toolhand import Agent, LimitReached, Media, Session, UsageError, tool
 from toolhand.agent.host import Host
+from toolhand.agent.place import Place
 from toolhand.agent.planner import Needs
 from toolhand.agent.work import LocalWork
 from toolhand.integrations.temporal import Workers, worker
@@ -86,7 +87,7 @@ def test_no_image_enters_a_history():
     session.append(Reply(calls=[made]))
     step, work = (
         ActivityInput(session.state, made, Needs("read")),
-        LocalWork(agent.setup, session, Host()),
+        LocalWork(Place(agent.setup, session, Host())),
     )
     (result,) = asyncio.run(worker.run_tool(step, work, session)).facts
     assert not result.images and "Temporal does not carry images" in result.text

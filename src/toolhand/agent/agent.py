@@ -2,50 +2,78 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Generator, Iterable
-from typing import Any
+from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, TypeForm, Unpack
+
+from msgspec import structs
 
 from toolhand.agent import callers
 from toolhand.agent.catalog import Catalog
-from toolhand.agent.driver import Driver
-from toolhand.agent.events import Event, Result
+from toolhand.agent.delegate import Delegate
+from toolhand.agent.driver import drive
+from toolhand.agent.events import Result, Streamed
+from toolhand.agent.hooks import watcher
 from toolhand.agent.host import Host, run_apart
+from toolhand.agent.instructions import Instructions
 from toolhand.agent.limits import Limits
+from toolhand.agent.place import Place
 from toolhand.agent.prompt import Prompt, make_prompt
-from toolhand.agent.settings import Settings, Setup
+from toolhand.agent.settings import Options, RunOptions, Settings, Setup
 from toolhand.agent.turn import TurnTaker
 from toolhand.agent.work import LocalWork
-from toolhand.errors import ToolhandError
+from toolhand.errors import ToolhandError, UsageError
+from toolhand.function.context import occasion
+from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
+from toolhand.model.fallback import Fallback, Models
 from toolhand.model.model import Model
 from toolhand.session.session import Session
-from toolhand.support import tracing
+from toolhand.support.threads import blocking
 
 
-class Agent:
+class Agent[T = Any]:
     """A model with tools. It holds no conversation, so it serves any number of them at once.
 
-    The keywords are the fields of `Settings`, such as `instructions`, `approve` and `max_turns`.
-    Any other, such as `temperature`, is a request field. Each way to run takes the same keywords.
+    A list of models is tried in order, after an outage. `output` is the answer's type, `T`.
+    The other keywords are those of `Options`, and each way to run takes them too.
     """
 
     def __init__(
         self,
-        model: Model | str | None = None,
+        model: Models = None,
         tools: Iterable[Any] = (),
         *,
+        output: TypeForm[T] | None = None,
         find_tools: bool | None = None,
-        **options: Any,
+        **options: Unpack[Options],
     ) -> None:
-        self.model = model if isinstance(model, Model) else Model(model)
-        catalog = Catalog(tools, find_tools)
-        setup = Setup(self.model, catalog, catalog.latest, catalog.latest.offer, Settings(), {})
-        self._setup = setup.override({"tool_choice": self.model.tool_choice, **options})
+        models, catalog = Fallback(model), Catalog(tools, find_tools)
+        setup = Setup(models, catalog, catalog.latest, catalog.latest.offer, Settings(), {})
+        choice = models.models[0].tool_choice
+        self._setup = setup.override({"tool_choice": choice, "output": output, **options})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Let an option be assigned. It holds for the runs that begin afterwards."""
+        if name == "model":
+            name, value = "_setup", replace(self._setup, models=Fallback(value))
+        elif name in ("around_tool", "around_model"):
+            cleared = structs.replace(self._setup.settings, **{name: ()})
+            name, value = "_setup", replace(self._setup, settings=cleared).override({name: value})
+        elif name in Options.__optional_keys__ or name == "output":
+            name, value = "_setup", self._setup.override({name: value})
+        super().__setattr__(name, value)
 
     @property
     def setup(self) -> Setup:
-        self._setup = self._setup.updated()
-        return self._setup
+        if (setup := self._setup.updated()) is not self._setup:
+            self._setup = setup
+        return setup
+
+    @property
+    def model(self) -> Model:
+        """Its model, or the first of them."""
+        return self._setup.models.models[0]
 
     @property
     def tools(self) -> dict[str, Tool[..., Any]]:
@@ -53,61 +81,100 @@ class Agent:
         return self.setup.toolset.given
 
     @property
-    def instructions(self) -> str:
-        return self.setup.settings.instructions
+    def instructions(self) -> Instructions:
+        return self._setup.settings.instructions
 
-    def run(
-        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
-    ) -> Result:
+    def run[U = T](
+        self,
+        prompt: Prompt = None,
+        *,
+        session: Session | None = None,
+        output: TypeForm[U] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[U]:
         """Go on until there is an answer or a pause. With no prompt, resume the session.
 
         A prompt is text, or a list of text and `Media`.
-        `attached` is text to go before the prompt, which is private and is not the user's words.
         """
-        (result,) = callers.stream_blocking(
-            *self._prepare(prompt, session, options), streaming=False
-        )
+        prepared = self._prepare(prompt, session, output, options)
+        (result,) = callers.stream_blocking(*prepared, streaming=False)
         assert isinstance(result, Result)
         return result
 
-    async def arun(
-        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
-    ) -> Result:
-        drive, session = self._prepare(prompt, session, options)
+    async def arun[U = T](
+        self,
+        prompt: Prompt = None,
+        *,
+        session: Session | None = None,
+        output: TypeForm[U] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Result[U]:
+        run, session = self._prepare(prompt, session, output, options)
         await callers.take_over(session, asyncio.current_task())
-        return await run_apart(drive)
+        return await run_apart(run)
 
-    def stream(
-        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
-    ) -> Generator[Event]:
+    def stream[U = T](
+        self,
+        prompt: Prompt = None,
+        *,
+        session: Session | None = None,
+        output: TypeForm[U] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Generator[Streamed | Result[U]]:
         """Like `run`, yielding events. The last one is the `Result`."""
-        return callers.stream_blocking(*self._prepare(prompt, session, options), streaming=True)
+        prepared = self._prepare(prompt, session, output, options)
+        return callers.stream_blocking(*prepared, streaming=True)
 
-    def astream(
-        self, prompt: Prompt = None, *, session: Session | None = None, **options: Any
-    ) -> AsyncGenerator[Event]:
-        return callers.stream_async(*self._prepare(prompt, session, options))
+    def astream[U = T](
+        self,
+        prompt: Prompt = None,
+        *,
+        session: Session | None = None,
+        output: TypeForm[U] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> AsyncGenerator[Streamed | Result[U]]:
+        return callers.stream_async(*self._prepare(prompt, session, output, options))
 
-    def next_request(self, session: Session) -> dict[str, Any]:
-        """The body that the endpoint would be sent for the session as it stands."""
-        request = TurnTaker(self.setup, session, Host()).request()
-        body: dict[str, Any] = json.loads(self.model.encode(request))
+    def as_tool(self, **options: Unpack[ToolOptions]) -> Tool[[str], str]:
+        """This agent as another's tool, which takes a `task`. It needs a name and a description."""
+        if not (options.get("name") and options.get("description")):
+            raise UsageError("as_tool needs name= and description=, by which the model chooses it.")
+        if unused := options.keys() & {"timeout", "public", "elsewhere"}:
+            raise UsageError(
+                f"as_tool takes no {unused.pop()}=. Set that on the agent's own tools."
+            )
+        return Tool(Delegate(lambda: self.setup), **options)
+
+    def next_request(self, session: Session, **options: Unpack[Options]) -> dict[str, Any]:
+        """The body that the endpoint would be sent for the session as it stands, less any hook."""
+        turns = TurnTaker(Place(self.setup.override({**options}), session, Host()))
+        blocking(turns.settle_instructions())
+        body: dict[str, Any] = json.loads(self.model.encode(turns.request()))
         return body
 
     def _prepare(
-        self, prompt: Prompt, session: Session | None, options: dict[str, Any]
+        self, prompt: Prompt, session: Session | None, output: Any, given: Mapping[str, Any]
     ) -> tuple[callers.Drive, Session]:
+        options = {**given} if output is None else {**given, "output": output}
         asked = make_prompt(prompt, options.pop("attached", None))
-        setup, chosen = self.setup.override(options), session or Session()
+        setup, tools = self.setup, options.pop("tools", None)
+        if tools is not None:
+            setup = setup.with_tools(tools)
+            options.setdefault("tool_choice", None)  # a forced tool may have been left out
+        setup = setup.override(options)
+        chosen = session or Session()
+        if not session and (in_a_tool := occasion.get(None)):
+            in_a_tool.left_waiting = [*in_a_tool.left_waiting, chosen]
 
-        async def drive(host: Host) -> Result:
+        async def run(host: Host) -> Result:
             try:
-                with chosen.held(), tracing.span("invoke_agent", model=self.model, session=chosen):
-                    work = LocalWork(setup, chosen, host)
-                    limits = Limits(setup.settings, chosen.state)
-                    return await Driver(limits, chosen, host, work).drive(asked)
+                async with chosen.aheld():
+                    with watcher.around_run(self.model, chosen):
+                        work = LocalWork(Place(setup, chosen, host))
+                        limits = Limits(setup.settings, chosen.state)
+                        return await drive(chosen, asked, limits, host, work)
             except ToolhandError as error:
                 error.session = chosen
                 raise
 
-        return drive, chosen
+        return run, chosen

@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from toolhand.agent.attachments import Content, result_of
+from toolhand.agent.attachments import Content
+from toolhand.agent.delegate import Delegate
+from toolhand.agent.hooks import awaited
 from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
@@ -51,7 +53,10 @@ async def vet(
             needs_approval = await awaited(await host.on_callers_thread(checked.needs_approval))
         else:
             needs_approval = await awaited(checked.needs_approval())
-        needs = Needs(tool.effect, needs_approval)
+        needs = Needs(tool.effect, needs_approval, is_elsewhere=tool.elsewhere)
+        if isinstance(tool.unwrapped, Delegate):
+            effect = "write" if tool.unwrapped.may_write() else tool.effect
+            needs = needs._replace(effect=effect, has_inside=True)
         if needs_approval or tool.sends:
             needs = await _with_extent(needs, tool, checked)
         return Vetted(needs, tool, checked)
@@ -84,11 +89,6 @@ def origin_of(vetted: Vetted, has_failed: bool) -> Origin:
     return "search" if tool.sends is True else "public"
 
 
-async def awaited[T](value: T | Awaitable[T]) -> T:
-    """The result of a user's function, which may be sync or async."""
-    return await value if inspect.isawaitable(value) else value
-
-
 def refused(call: Call, error: BaseException, secrets: Sequence[str]) -> Vetted:
     return Vetted(Needs(refusal=explain(call.name, error, secrets)), error=error)
 
@@ -105,17 +105,19 @@ def explain(name: str, error: BaseException, secrets: Sequence[str]) -> str:
     return clean(f"Error: {redact(text[: _MAX_ERROR * 2], secrets)[:_MAX_ERROR]}")
 
 
-async def execute(
-    vetted: Vetted, host: Host, parallel: bool, secrets: Sequence[str] = ()
-) -> tuple[Content, BaseException | None]:
-    """Run a call that was accepted. Returns its result, and its error if it failed."""
+def materialised(value: object) -> object:
+    """A tool's value for a hook to look at, which would use up an iterator."""
+    return list(value) if isinstance(value, Iterator) else value
+
+
+async def invoke[T](vetted: Vetted, host: Host, parallel: bool, read: Callable[[Any], T]) -> T:
+    """Run an accepted call under its time limit. `read` takes its value, on the tool's thread."""
     tool, checked = vetted.tool, vetted.checked
     assert tool and checked
 
     def call() -> Any:
         value = checked.call()
-        is_async = inspect.isawaitable(value) or inspect.isasyncgen(value)
-        return value if is_async else result_of(value)
+        return value if inspect.isawaitable(value) or inspect.isasyncgen(value) else read(value)
 
     # A function on the caller's own thread cannot be left behind, so it has no time limit.
     on_caller = host.has_thread and not parallel and not tool.is_async
@@ -127,8 +129,8 @@ async def execute(
             else:
                 value = await (host.on_callers_thread if on_caller else in_thread)(call)
             if inspect.isasyncgen(value):
-                return result_of([item async for item in value]), None
-            return (result_of(await value) if inspect.isawaitable(value) else value), None
+                return read([item async for item in value])
+            return read(await value) if inspect.isawaitable(value) else cast("T", value)
     except (Exception, SystemExit, asyncio.CancelledError) as raised:
         task = asyncio.current_task()
         if isinstance(raised, asyncio.CancelledError) and task and task.cancelling():
@@ -136,7 +138,20 @@ async def execute(
         error: BaseException = raised
         if limit.expired():
             error = TimeoutError(f"{tool.name} did not finish in {tool.timeout:g} s (timed out)")
-        text = explain(tool.name, error, secrets)
         if tool.effect == "write" and isinstance(error, TimeoutError | asyncio.CancelledError):
-            error = OutcomeUnknown(text)
-        return Content(text), error
+            raise OutcomeUnknown(f"{type(error).__name__}: {error}") from raised
+        if not isinstance(error, Exception):  # these two would stop the task or its loop
+            raise Stopped(error) from raised
+        raise error from error.__cause__
+
+
+class Stopped(Exception):
+    """A tool raised SystemExit or CancelledError of its own, which `args` holds."""
+
+
+def failure(
+    name: str, error: BaseException, secrets: Sequence[str]
+) -> tuple[Content, BaseException]:
+    """A failed call's result, and its error as the tool raised it."""
+    error = error.args[0] if isinstance(error, Stopped) else error
+    return Content(explain(name, error, secrets)), error

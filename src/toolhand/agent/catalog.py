@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from toolhand.errors import UsageError
 from toolhand.function import output
 from toolhand.function.collect import collect
 from toolhand.function.finder import MAX_OFFERED, Finder
@@ -37,7 +38,7 @@ class Toolset:
 
 class Catalog:
     def __init__(self, items: Iterable[Any], find_tools: bool | None = None) -> None:
-        listed = list(_flattened([items] if callable(items) or _changes(items) else items))
+        listed = _listed(items)
         self.changing: list[Changing] = list(dict.fromkeys(filter(_changes, listed)))
         self.fixed = collect([item for item in listed if not _changes(item)])
         self._find_tools, self._lock = find_tools, threading.Lock()
@@ -45,6 +46,20 @@ class Catalog:
         self._taken = {*self.fixed, *_OUR_NAMES}
         self._seen = self._look()
         self.latest = self._toolset()
+
+    def chosen(self, items: Iterable[Any]) -> Catalog:
+        """Another catalog, for one run. A name in it stands for one of this one's tools."""
+        if isinstance(items, str):
+            raise UsageError(f"tools must be a list, such as [{items!r}].")
+        given = self.latest.given
+        described = {id(one.function): one for one in self.fixed.values() if not one.stated}
+
+        def known(item: Any) -> Any:
+            if isinstance(item, str) and item not in given:
+                raise UsageError(f"The agent has no tool named {item!r}. It has {list(given)}.")
+            return given[item] if isinstance(item, str) else described.get(id(item), item)
+
+        return Catalog(map(known, _listed(items)), self._find_tools)
 
     async def refresh(self) -> None:
         await asyncio.gather(*(source.refresh() for source in self.changing))
@@ -79,6 +94,11 @@ class Catalog:
 
 def _changes(item: Any) -> bool:
     return hasattr(item, "namespace") and hasattr(item, "refresh")
+
+
+def _listed(items: Any) -> list[Any]:
+    is_one = callable(items) or _changes(items) or not isinstance(items, Iterable)
+    return list(_flattened([items] if is_one else items))
 
 
 def _flattened(items: Iterable[Any]) -> Iterator[Any]:

@@ -1,15 +1,19 @@
 """Keeps the view inside the model's context, in rare, large steps that spare the prefix cache."""
 
+from collections.abc import Awaitable, Callable
+
 from toolhand.errors import ContextOverflow
 from toolhand.messages import Message, Offer, Reply, Request, ToolResults, Transcript, User
-from toolhand.messages.usage import RequestUsage
 from toolhand.model.model import Model
 from toolhand.model.window import MEDIA_TOKENS, media_in
 from toolhand.session import view
 from toolhand.session.facts import Compacted
 from toolhand.session.state import State
+from toolhand.session.view import MAX_RESULT
 
-MAX_RESULT, SHORTEST = 32_000, 200  # characters
+type Ask = Callable[[Request], Awaitable[Reply]]
+
+SHORTEST = 200  # characters
 # Shares of the context.
 _FULL, _AFTER_TRIMMING, _KEPT, _RESULTS, _SUMMARY = 0.8, 0.5, 0.2, 0.35, 0.15
 _SUMMARISE = (
@@ -36,9 +40,7 @@ def is_full(model: Model, request: Request) -> bool:
     return bool((limit := model.window.limit) and model.estimate(request) > limit * _FULL)
 
 
-async def compact(
-    state: State, model: Model, request: Request, spent: list[RequestUsage]
-) -> Compacted | None:
+async def compact(state: State, model: Model, request: Request, ask: Ask) -> Compacted | None:
     """Drop old results if that frees enough, else summarise. None if nothing is left to drop."""
     messages, size = state.messages, model.estimate(request)
     limit = min(model.window.limit or size, size / _FULL)
@@ -57,21 +59,19 @@ async def compact(
     kept = view.summarise(messages, len(old), "", "")
     if _tokens(model, messages) - _tokens(model, kept) < limit * _SUMMARY:
         return None
-    return await _summarise(model, old, limit, spent)
+    return await _summarise(model, old, limit, ask)
 
 
-async def _summarise(
-    model: Model, old: list[Message], limit: float, spent: list[RequestUsage]
-) -> Compacted:
+async def _summarise(model: Model, old: list[Message], limit: float, ask: Ask) -> Compacted:
     """Summarise in pieces, since the view may be far over a limit that was only just learned."""
     fact, room = Compacted(len(old), ""), limit * 0.6
     # A prompt that never fitted must not cost a request for each piece of it.
     record = "\n".join(_as_text(message)[:MAX_RESULT] for message in old)
     while record:
         size = max(100, _fitting(model, record[: int(room * 6)], room))
-        ask = f"{fact.summary}\n{record[:size]}\n\n{_SUMMARISE.format(min(600, int(limit / 25)))}"
+        task = f"{fact.summary}\n{record[:size]}\n\n{_SUMMARISE.format(min(600, int(limit / 25)))}"
         try:
-            reply = await model.reply(Request(Transcript([User(ask)]), Offer([])), spent)
+            reply = await ask(Request(Transcript([User(task)]), Offer([])))
         except ContextOverflow:
             if room < 200:
                 raise
@@ -79,8 +79,6 @@ async def _summarise(
             continue
         record = record[size:]
         fact.summary = reply.text[: _fitting(model, reply.text, limit * _SUMMARY)]
-    fact.usage = spent[:]
-    spent.clear()
     return fact
 
 

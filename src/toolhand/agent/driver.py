@@ -4,56 +4,101 @@ import asyncio
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import nullcontext
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from toolhand.agent import planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
+from toolhand.agent.hooks.tool import Suspended
 from toolhand.agent.host import Host
-from toolhand.agent.limits import Limits
+from toolhand.agent.limits import AGAIN, Limits
 from toolhand.agent.work import Work, spelt_date
-from toolhand.errors import InvalidArguments, LimitReached, SessionError, ToolError, UsageError
+from toolhand.errors import (
+    ContextOverflow,
+    InvalidArguments,
+    LimitReached,
+    SessionError,
+    ToolError,
+    UsageError,
+)
 from toolhand.function import output
-from toolhand.messages import Call, Discard, Reply, User
+from toolhand.messages import Call, Discard, Reply, Text, User
 from toolhand.messages.usage import Usage
 from toolhand.session.facts import Asked, Finished, Reason, Started
+from toolhand.session.log import InnerLog, Log
 from toolhand.session.session import Session
+from toolhand.session.state import full_id
 
 MAX_CORRECTIONS = 3
 MAX_CHANGES = 3  # of one call's preview in one run
 
 
-class Driver:
-    """One run, on a session that the caller holds. It has no socket, clock or file of its own."""
+class _Stop(NamedTuple):
+    reply: Reply | None = None  # None at a pause
+    output: Any = None
 
-    def __init__(self, limits: Limits, session: Session, host: Host, work: Work) -> None:
-        self.limits, self.session, self.host, self.work = limits, session, host, work
-        self.rules, self.state = limits.rules, session.state
+
+async def drive(
+    session: Session, prompt: User | None, limits: Limits, host: Host, work: Work
+) -> Result:
+    """Run a session that the caller holds, until there is an answer or a pause."""
+    driver, state = Driver(limits, session, host, work), session.state
+    if prompt is not None:
+        driver.add_prompt(prompt)
+    elif not state.messages:
+        raise UsageError("There is nothing to go on with. Pass a prompt.")
+    stop = await driver.go_on()
+    reply = stop.reply or Reply()
+    return Result(
+        text=reply.text,
+        status="paused" if state.open else "done",
+        session=session,
+        usage=Usage(state.usage[limits.first_request :]),
+        output=stop.output,
+        pending=state.pending,
+        calls=driver.finished,
+        reasoning=reply.reasoning or "",
+        cut=reply.cut,
+        ended=reply.ended,
+    )
+
+
+class Driver:
+    """One run, or the run inside one call. It has no socket, clock or file of its own.
+
+    Nothing is asked, started or reported before the facts that it rests on are saved.
+    """
+
+    def __init__(
+        self, limits: Limits, log: Log, host: Host, work: Work, within: tuple[Call, ...] = ()
+    ) -> None:
+        self.limits, self.log, self.host, self.work = limits, log, host, work
+        self.rules, self.state, self.within = limits.rules, log.state, within
+        self.parent = within[-1].name if within else ""
         self.finished: list[ToolFinished] = []
         self.asked_earlier = {id for id, progress in self.state.open.items() if progress.asked}
         self.changed_previews: Counter[str] = Counter()  # by call
+        self.paused: set[str] = set()  # calls inside which a question waits
 
-    async def drive(self, prompt: User | None) -> Result:
-        if prompt is not None:
-            self._add_prompt(prompt)
-        elif not self.state.messages:
-            raise UsageError("There is nothing to go on with. Pass a prompt.")
-        while not (result := await self._step()):
-            pass
-        return result
-
-    def _add_prompt(self, prompt: User) -> None:
+    def add_prompt(self, prompt: User) -> None:
         for progress in [p for p in self.state.open.values() if not p.finished]:
             why = planner.denial(progress) or "The user sent a new message instead."
             self._refuse(progress.call, planner.unrun(progress, why), ToolError(why))
         today = spelt_date(self.work.today()) if self.rules.today else ""
-        self.session.append(replace(prompt, date=today if today not in self.state.date else None))
+        self.log.append(replace(prompt, date=today if today not in self.state.date else None))
 
-    async def _step(self) -> Result | None:
+    async def go_on(self) -> _Stop:
+        while True:
+            await self.log.saved()
+            if stop := await self._step():
+                return stop
+
+    async def _step(self) -> _Stop | None:
         needs = await self.work.needs() if self.state.open else {}
-        match planner.plan(self.state, needs, self.rules.parallel):
+        match planner.plan(self.state, needs, self.rules.parallel, self.paused):
             case planner.AskModel():
                 self.limits.take_turn()
                 await self.work.take_turn()
@@ -62,13 +107,18 @@ class Driver:
                     await self._run(batch, needs)
             case planner.Refuse(call, text):
                 self._refuse(call, text, self.work.error(call) or ToolError(text))
+            case planner.CheckEdit(call, arguments):
+                await self._check_edit(call, arguments)
+            case planner.End(text):
+                self.log.append(Reply(text, ended=True))
+                self._show(Text(text))
             case planner.AskPerson(questions):
                 for call, reason in questions:
                     if asked := await self._question(call, reason):
-                        self.session.append(asked)
+                        self.log.append(asked)
             case planner.Pause():
                 if not await self._consult_callback():
-                    return self._result(Reply())
+                    return _Stop()
             case planner.Answer(reply):
                 return await self._answer(reply)
         return None
@@ -81,24 +131,50 @@ class Driver:
             asked.is_protected = needs[call.id].is_protected
         return asked
 
+    async def _check_edit(self, call: Call, arguments: str) -> None:
+        """Store a person's arguments if they are valid. If not, put the question again."""
+        try:
+            self.log.append(await self.work.edit(call, arguments))
+        except InvalidArguments as error:
+            asked = self.state.open[call.id].asked
+            assert asked
+            fault = f"Your arguments were not used: {str(error).rstrip('.')}."
+            self.log.append(replace(asked, edit_fault=fault))
+
     async def _run(self, batch: list[Call], needs: Mapping[str, planner.Needs]) -> None:
         if self.host.emit:
             for call in batch:
-                self._emit(ToolStarted(call.id, call.name, msgspec.json.decode(call.arguments)))
+                self.host.emit(ToolStarted(*self._described(call), self.parent))
             await self.host.caught_up()
+            # A run beside this one may have read something private in the meantime.
+            step = self.within and planner.plan(self.state, needs, self.rules.parallel, self.paused)
+            if step and not (isinstance(step, planner.Run) and len(step.calls) >= len(batch)):
+                return
         starts = [
-            Started(call.id, planner.sending(self.state, call, needs).pieces) for call in batch
+            Started(
+                call.id,
+                planner.sending(self.state, call, needs).pieces,
+                is_write=bool(self.within) and needs[call.id].must_finish,
+            )
+            for call in batch
+            if not (needs[call.id].has_inside and self._has_entered(call))
         ]
         must_finish = any(needs[call.id].must_finish for call in batch)
         with self.host.writing() if must_finish else nullcontext():
-            self.session.append(*starts)
-            await self._run_together(batch)
+            self.log.append(*starts)
+            await self.log.saved()
+            await self._run_together(batch, needs)
 
-    async def _run_together(self, batch: list[Call]) -> None:
+    def _has_entered(self, call: Call) -> bool:
+        progress = self.state.open[call.id]
+        return progress.started and not progress.asked
+
+    async def _run_together(self, batch: list[Call], needs: Mapping[str, planner.Needs]) -> None:
+        run = self._run_inside if needs[batch[0].id].has_inside else self._run_one
         if len(batch) == 1:
-            await self._run_one(batch[0])
+            await run(batch[0])
             return
-        tasks = [asyncio.create_task(self._run_one(call)) for call in batch]
+        tasks = [asyncio.create_task(run(call)) for call in batch]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -112,22 +188,63 @@ class Driver:
                 self._finish(call, fact, self.work.error(call))
             elif asked := await self.work.question(call, "outcome unknown"):
                 asked.preview = f"{fact.text}\n\n{asked.preview or ''}".strip()
-                self.session.append(asked)
+                self.log.append(asked)
+            await self.log.saved()
         except SessionError as error:
             raise SessionError(
                 f"{error} {call.name} has already run, and this result was not stored: "
                 f"{fact.text[:500]!r}. If you are asked whether to run it again, deny it."
             ) from error
 
+    async def _run_inside(self, call: Call) -> None:
+        """Run a call that is a run of its own, as far as it can go."""
+        try:
+            fact = await self.work.execute(call, partial(self._inner_answer, call))
+        except Suspended as suspended:
+            if suspended.__cause__:
+                raise suspended.__cause__ from None
+            self.paused.add(call.id)
+            return
+        if (inner := self.state.open[call.id].inner) and (fact.failed or not inner.answer):
+            fact.text += planner.writes_made(inner)
+        self._finish(call, fact, self.work.error(call))
+
+    async def _inner_answer(self, call: Call) -> str:
+        """Drive the run inside a call. Only what it cannot go on from is that call's own error."""
+        log = InnerLog(self.log, call)
+        try:
+            rules, work = await self.work.enter(call, log)
+            limits = Limits(rules, log.state, outer=self.limits)
+            inner = Driver(limits, log, self.host, work, (*self.within, call))
+            inner.finished = self.finished
+            if not log.state.messages:
+                (task,) = msgspec.json.decode(call.arguments).values()
+                inner.add_prompt(User(task))
+            try:
+                reply = (await inner.go_on()).reply
+            except (LimitReached, ContextOverflow) as error:
+                self.limits.check_budgets()  # ours, which the caller can raise
+                raise ToolError(str(error).removesuffix(AGAIN).strip()) from None
+        except ToolError:
+            raise
+        except Exception as error:
+            raise Suspended from error
+        if not reply:
+            raise Suspended
+        return f"{reply.text}\n[The answer was cut off here.]" if reply.cut else reply.text
+
     def _refuse(self, call: Call, text: str, error: BaseException) -> None:
         self._finish(call, Finished(call.id, text, True, self.state.open[call.id].started), error)
 
     def _finish(self, call: Call, fact: Finished, error: BaseException | None) -> None:
-        self.session.append(fact)
-        arguments = msgspec.json.decode(call.arguments)
-        event = ToolFinished(call.id, call.name, arguments, fact.text, error, fact.seconds)
+        self.log.append(fact)
+        event = ToolFinished(*self._described(call), fact.text, error, fact.seconds, self.parent)
         self.finished.append(event)
-        self._emit(event)
+        if self.host.emit:
+            self.host.emit(event)
+
+    def _described(self, call: Call) -> tuple[str, str, dict[str, Any]]:
+        return full_id(self.within, call.id), call.name, msgspec.json.decode(call.arguments)
 
     async def _is_as_approved(self, batch: list[Call]) -> bool:
         """Whether each preview still holds. If a file has changed, the question is put again."""
@@ -143,7 +260,7 @@ class Driver:
             if now and _shows_the_same(then, now):
                 continue
             if now:
-                self.session.append(now)
+                self.log.append(now)
                 self.changed_previews[call.id] += 1
             return False
         return True
@@ -155,47 +272,38 @@ class Driver:
         Nor may it spin for ever on a preview that is never the same twice.
         """
         decided = False
-        for pending in self.state.pending:
-            keeps_changing = self.changed_previews[pending.call_id] >= MAX_CHANGES
-            if pending.reason not in ("approval", "sending") or keeps_changing:
+        for id, progress in self.state.open.items():
+            if not (asked := progress.asked) or progress.decided or progress.finished:
                 continue
-            if decision := await self.work.consult(pending):
-                self.session.append(decision)
+            keeps_changing = self.changed_previews[id] >= MAX_CHANGES
+            # After a person's invalid edit, a yes would run what that person did not want.
+            if asked.reason not in ("approval", "sending") or keeps_changing or asked.edit_fault:
+                continue
+            if decision := await self.work.consult(progress.call):
+                self.log.append(decision)
                 decided = True
         return decided
 
-    async def _answer(self, reply: Reply) -> Result | None:
-        if not self.rules.output:
-            return self._result(reply)
+    async def _answer(self, reply: Reply) -> _Stop | None:
+        if not self.rules.output or reply.ended:
+            return _Stop(reply)
         try:
             if reply.cut:
                 raise InvalidArguments("it was cut off by the token limit")
-            return self._result(reply, await self.work.parse(reply.text))
+            return _Stop(reply, await self.work.parse(reply.text))
         except InvalidArguments as error:
             fault = str(error)
         if self.limits.turns and self.state.corrections >= MAX_CORRECTIONS:
             raise LimitReached(f"The model gave no answer of the output type: {fault}.")
         correction = f"That answer is not valid: {fault}. {output.INSTRUCTION}"
-        self.session.append(User(correction, automatic=True))
-        self._emit(Discard("the answer does not fit the output type"))
+        self.log.append(User(correction, automatic=True))
+        self._show(Discard("the answer does not fit the output type"))
         return None
 
-    def _result(self, reply: Reply, value: Any = None) -> Result:
-        return Result(
-            text=reply.text,
-            status="paused" if self.state.open else "done",
-            session=self.session,
-            usage=Usage(self.state.usage[self.limits.first_request :]),
-            output=value,
-            pending=self.state.pending,
-            calls=self.finished,
-            reasoning=reply.reasoning or "",
-            cut=reply.cut,
-        )
-
-    def _emit(self, event: Event) -> None:
-        if self.host.emit:
-            self.host.emit(event)
+    def _show(self, delta: Event) -> None:
+        """Pass on a change to the answer, which that of an inner run is not."""
+        if self.host.emit and not self.within:
+            self.host.emit(delta)
 
 
 def _shows_the_same(then: Asked, now: Asked) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolhand.agent.compaction import MAX_RESULT, SHORTEST, result_size
+from toolhand.agent.compaction import SHORTEST, result_size
 from toolhand.agent.settings import Setup
 from toolhand.errors import ToolError
 from toolhand.function.tool import Tool
@@ -44,6 +44,6 @@ class Toolbox:
         text = self._state.results.get(id)
         if text is None or not 0 <= offset < len(text):
             raise ToolError("No result has that id and offset.")
-        rest = text[offset : offset + MAX_RESULT]
+        rest = text[offset : offset + view.MAX_RESULT]
         size = result_size(self._setup.model, rest, len(self._state.open))
         return view.page(id, text, offset, max(size - SHORTEST, size // 2))

@@ -6,9 +6,10 @@ Invariants:
 - A call that needs approval starts once for each approval.
 - A call that started and has no result runs again by itself only if it is a read.
 - A call that sends starts unasked only if the rule in sending.py allows it.
+- A call with a run inside it goes on from that run's facts. These rules hold there too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -29,10 +30,14 @@ class Needs(NamedTuple):
     sends: Outgoing | None = None
     scope: tuple[str, ...] = ()
     is_protected: bool = False
+    is_elsewhere: bool = False  # it never runs here
+    has_inside: bool = False  # it is a run of its own; `effect` is "write" if that may write
 
     @property
     def must_finish(self) -> bool:
         """Whether the call, once started, goes on when its caller leaves."""
+        if self.has_inside:  # the calls inside it answer for themselves
+            return False
         return self.effect == "write" or (self.approval and self.effect != "read")
 
 
@@ -49,6 +54,15 @@ class Refuse(NamedTuple):
     text: str
 
 
+class CheckEdit(NamedTuple):
+    call: Call
+    arguments: str
+
+
+class End(NamedTuple):
+    text: str
+
+
 class AskPerson(NamedTuple):
     questions: list[tuple[Call, Reason]]
 
@@ -61,24 +75,38 @@ class Answer(NamedTuple):
     reply: Reply
 
 
-Step = AskModel | Run | Refuse | AskPerson | Pause | Answer
+Step = AskModel | Run | Refuse | CheckEdit | End | AskPerson | Pause | Answer
 
 UNKNOWN = "It started earlier and its outcome is unknown: it may or may not have taken effect."
 
 
-def plan(state: State, needs: Mapping[str, Needs], parallel: bool) -> Step:
+def plan(
+    state: State, needs: Mapping[str, Needs], parallel: bool, paused: Collection[str] = ()
+) -> Step:
+    """The next step. `paused` names the calls inside which a question waits."""
     waiting = [progress for progress in state.open.values() if not progress.finished]
+    if state.ending is not None:
+        if not waiting:
+            return End(state.ending)
+        return Refuse(waiting[0].call, unrun(waiting[0], "The program ended the run."))
     if not waiting:
         return Answer(state.answer) if state.answer else AskModel()
     for progress in waiting:
-        if why := denial(progress):
-            return Refuse(progress.call, unrun(progress, why))
+        if progress.decided:
+            if why := denial(progress):
+                return Refuse(progress.call, unrun(progress, why))
+            if progress.decided.arguments is not None:
+                return CheckEdit(progress.call, progress.decided.arguments)
         if refusal := needs[progress.call.id].refusal:
-            return Refuse(progress.call, f"{UNKNOWN} {refusal}" if progress.started else refusal)
+            text = unrun(progress, refusal) if progress.inner else f"{UNKNOWN} {refusal}"
+            return Refuse(progress.call, text if progress.started else refusal)
     batch: list[Call] = []
     for progress in waiting:
-        alone = needs[progress.call.id].effect == "write" or not parallel
-        if _question(state, progress, needs) or (alone and batch):
+        need = needs[progress.call.id]
+        alone = need.effect == "write" or not parallel
+        if progress.call.id in paused or _question(state, progress, needs):
+            break
+        if batch and (alone or need.has_inside != needs[batch[0].id].has_inside):
             break
         batch.append(progress.call)
         if alone:
@@ -97,22 +125,38 @@ def denial(progress: Progress) -> str | None:
 
 
 def unrun(progress: Progress, why: str) -> str:
+    """What the model is told of a call that is closed with no result."""
+    if progress.inner:
+        return f"It was stopped before its end. {why}{writes_made(progress.inner)}"
+    if progress.asked and progress.asked.reason == "elsewhere" and not progress.decided:
+        return f"No result came, and it may or may not have run. {why}"
     return f"{UNKNOWN} It was not run again. {why}" if progress.started else f"Not run. {why}"
+
+
+def writes_made(inner: State) -> str:
+    """What an inner run that did not reach its end has changed, so that it is not done again."""
+    if not (writes := inner.all_writes()):
+        return ""
+    listed = writes if len(writes) <= 40 else [*writes[:20], "…", *writes[-20:]]
+    return "\n".join(["", f"It had made these {len(writes)} writes. Do not repeat them.", *listed])
 
 
 def _question(state: State, progress: Progress, needs: Mapping[str, Needs]) -> Reason | None:
     call = progress.call
     if progress.asked:
         return None if progress.decided else progress.asked.reason
-    effect = needs[call.id].effect
-    if progress.started and effect != "read":
+    need = needs[call.id]
+    if need.is_elsewhere:
+        return "elsewhere"
+    if progress.started and need.has_inside:
+        return None
+    if progress.started and need.effect != "read":
         return "outcome unknown"
-    if effect == "write" and _repeats(state, call):
+    if need.effect == "write" and not need.has_inside and _repeats(state, call):
         return "repeat"
-    asks = needs[call.id].approval
-    if not (asks and effect == "write") and sending(state, call, needs).why:
+    if not (need.approval and need.effect == "write") and sending(state, call, needs).why:
         return "sending"
-    return "approval" if asks else None
+    return "approval" if need.approval else None
 
 
 def sending(state: State, call: Call, needs: Mapping[str, Needs]) -> Verdict:

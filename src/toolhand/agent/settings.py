@@ -1,21 +1,66 @@
 """A run's settings, and all that it works with. docs/agents.md describes each setting."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 from msgspec import Struct, structs
 
 from toolhand.agent.catalog import Catalog, Toolset
+from toolhand.agent.hooks import Hook, as_hooks
+from toolhand.agent.hooks.model import ModelCall
+from toolhand.agent.hooks.tool import ToolCall
+from toolhand.agent.instructions import Instructions
 from toolhand.errors import UsageError
 from toolhand.function.output import NAME, Output, output_for
 from toolhand.function.tool import Tool
 from toolhand.messages import Offer
+from toolhand.model.fallback import Fallback
 from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
 from toolhand.session.state import Pending
 
 type Verdict = bool | str | None
+type Approver = Callable[[Pending], Verdict | Awaitable[Verdict]]
+
+_NAME_IS_TAKEN = f"output= needs the name {NAME}. Rename that tool."
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Agent` and of each way to run it, for type checkers."""
+
+    instructions: Instructions
+    deps: object
+    approve: Approver | None
+    around_tool: Hook[ToolCall] | Sequence[Hook[ToolCall]] | None
+    around_model: Hook[ModelCall] | Sequence[Hook[ModelCall]] | None
+    max_turns: int
+    max_repeats: int | None
+    token_budget: int | None
+    cost_budget: float | None
+    parallel: bool
+    today: bool
+    compact: bool
+    tool_choice: str | dict[str, Any] | None
+    # The usual request fields. Any other is sent too, but a checker wants it in `extra_body`.
+    temperature: float
+    top_p: float
+    max_tokens: int
+    max_completion_tokens: int
+    seed: int
+    stop: str | list[str]
+    presence_penalty: float
+    frequency_penalty: float
+    reasoning_effort: str
+    parallel_tool_calls: bool
+    response_format: dict[str, Any]
+    user: str
+    extra_body: dict[str, Any]
+
+
+class RunOptions(Options, total=False):
+    tools: Iterable[Any] | None  # in place of the agent's; a name stands for one of those
+    attached: str | None  # text to go before the prompt, which is private and is not the user's
 
 
 class Rules(Struct, frozen=True, kw_only=True):
@@ -27,26 +72,48 @@ class Rules(Struct, frozen=True, kw_only=True):
     token_budget: int | None = None
     cost_budget: float | None = None
     output: Any = None  # the answer's type
+    max_repeats: int | None = 3  # rounds in a row with no new call or result
 
 
 class Settings(Rules, frozen=True, kw_only=True):
     """The keywords of `Agent`, and of each way to run it."""
 
-    instructions: str = ""
-    approve: Callable[[Pending], Verdict | Awaitable[Verdict]] | None = None
+    instructions: Instructions = ""
+    approve: Approver | None = None
     compact: bool = True
     tool_choice: str = "auto"
+    deps: Any = None
+    around_tool: tuple[Hook[ToolCall], ...] = ()
+    around_model: tuple[Hook[ModelCall], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class Setup:
-    model: Model
+    models: Fallback
     catalog: Catalog
     toolset: Toolset
     offer: Offer  # the toolset's, with the tool for a typed answer
     settings: Settings
     fields: dict[str, Any]  # of the request
     output: Output | None = None
+    outer: Setup | None = None  # of the run that this one is inside
+
+    def __repr__(self) -> str:
+        return "Setup(…)"  # deps may hold secrets
+
+    @property
+    def model(self) -> Model:
+        """The one that is asked first, as things stand."""
+        return self.models.in_order()[0]
+
+    @property
+    def secrets(self) -> list[str]:
+        return self.models.secrets + self.outer.secrets if self.outer else self.models.secrets
+
+    @property
+    def approvers(self) -> list[Approver]:
+        own = [self.settings.approve] if self.settings.approve else []
+        return own + self.outer.approvers if self.outer else own
 
     @property
     def tools(self) -> dict[str, Tool[..., Any]]:
@@ -58,6 +125,24 @@ class Setup:
             return self
         return replace(self, toolset=latest, offer=_offer(latest, self.output))
 
+    def within(self, outer: Setup) -> Setup:
+        """The setup as a tool of another run, whose data, hooks and approver reach into it."""
+        own, theirs = self.settings, outer.settings
+        settings = structs.replace(
+            own,
+            deps=theirs.deps if own.deps is None else own.deps,
+            around_tool=theirs.around_tool + own.around_tool,
+            around_model=theirs.around_model + own.around_model,
+            parallel=own.parallel and theirs.parallel,
+        )
+        return replace(self, settings=settings, outer=outer)
+
+    def with_tools(self, items: Iterable[Any]) -> Setup:
+        catalog = self.catalog.chosen(items)
+        if self.output and NAME in catalog.latest.usable:
+            raise UsageError(_NAME_IS_TAKEN)
+        return replace(self, catalog=catalog).updated()
+
     def override(self, keywords: dict[str, Any]) -> Setup:
         """The setup with these keywords on top. Those that are not settings are request fields."""
         if not keywords:
@@ -65,10 +150,16 @@ class Setup:
         fields, output, offer = dict(keywords), self.output, self.offer
         changes = {name: fields.pop(name) for name in Settings.__struct_fields__ if name in fields}
         changes["tool_choice"] = self._choice(changes.get("tool_choice"))
+        for name in changes.keys() & {"around_tool", "around_model"}:
+            # Added to the agent's, so that a hook for one run cannot switch off a guard.
+            changes[name] = getattr(self.settings, name) + as_hooks(name, changes[name])
+        instructions = changes.get("instructions") or ""
+        if not (isinstance(instructions, str) or callable(instructions)):
+            raise UsageError("instructions must be text, or a function that returns text.")
         if changes.get("output") is None:
             changes.pop("output", None)
         elif NAME in self.tools:
-            raise UsageError(f"output= needs the name {NAME}. Rename that tool.")
+            raise UsageError(_NAME_IS_TAKEN)
         else:
             output = output_for(changes["output"])
             offer = _offer(self.toolset, output)
@@ -78,11 +169,10 @@ class Setup:
         )
 
     def _choice(self, choice: Any) -> str:
-        if not choice:
-            return self.settings.tool_choice
+        choice = choice or self.settings.tool_choice
         name = choice.get("function", choice) if isinstance(choice, dict) else choice
         name = name.get("name") if isinstance(name, dict) else name
-        if name not in ("auto", "none", "required", *self.tools):
+        if name not in ("auto", "none", "required") and name not in list(self.tools):
             raise UsageError(
                 f'tool_choice must be "auto", "none", "required" or one of {list(self.tools)}.'
             )

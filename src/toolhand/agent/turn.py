@@ -1,54 +1,76 @@
 """The model's turn: make the request, fit it in the context, and check the reply's calls."""
 
 import warnings
+from collections.abc import Awaitable
 from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from typing import cast
 
 from msgspec.structs import replace
 
 from toolhand.agent import compaction
 from toolhand.agent.calls import Vetted, vet
-from toolhand.agent.host import Host
+from toolhand.agent.hooks import watcher
+from toolhand.agent.hooks.model import ModelCall, ask_through
+from toolhand.agent.instructions import written
 from toolhand.agent.own_tools import Toolbox
-from toolhand.agent.settings import Setup
-from toolhand.errors import ContextOverflow, SessionError
+from toolhand.agent.place import Place
+from toolhand.errors import ContextOverflow, EndpointError, EndRun, SessionError
 from toolhand.function import output
-from toolhand.messages import Call, Reply, Request, ToolResults
+from toolhand.function.context import occasion
+from toolhand.messages import Call, Discard, Emit, Reply, Request, ToolResults
 from toolhand.messages.names import with_unique_ids
 from toolhand.messages.usage import RequestUsage
-from toolhand.session.facts import Spent
-from toolhand.session.session import Session
+from toolhand.model.model import Model
+from toolhand.session.facts import Ending, Spent
 from toolhand.support.text import clean
+from toolhand.support.threads import in_thread
+lazy from toolhand.agent.partial import Partials
 
 _MAX_COMPACTIONS = 4  # for one request
 
 
 class TurnTaker:
-    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
-        self._setup, self._session, self._state, self._host = setup, session, session.state, host
-        self._toolbox, self._has_refreshed = Toolbox(setup, session.state), False
+    def __init__(self, place: Place) -> None:
+        self._place, self._log, self._state = place, place.log, place.log.state
+        self._setup, self._host = place.setup, place.host
+        self._toolbox, self._has_refreshed = Toolbox(self._setup, self._state), False
+        self._instructions = self._setup.settings.instructions or ""
 
     async def take(self) -> dict[str, Vetted]:
         """Store the model's next reply, and return the verdicts on its calls."""
         spent: list[RequestUsage] = []
         await self._refresh_tools()
         try:
-            reply, choice = await self._ask(spent)
+            await self.settle_instructions()
+            reply, choice = await self._setup.models.first_answer(partial(self._ask, spent))
             vetted = await self._check_calls(reply, choice)
-        except BaseException:
+        except BaseException as error:
             if paid := [usage for usage in spent if usage.input_tokens or usage.output_tokens]:
                 with suppress(SessionError):
-                    self._session.append(Spent(paid))
-            raise
+                    self._log.append(Spent(paid))
+            if not isinstance(error, EndRun):
+                raise
+            self._log.append(Ending(clean(str(error)) or "The run was ended."))
+            return {}
         reply.usage = spent
-        self._session.append(reply)
+        self._log.append(reply)
         if choice not in ("auto", "none") and not reply.calls:
             warnings.warn(f"{reply.model} ignored tool_choice={choice!r}.", stacklevel=2)
         return vetted
 
+    async def settle_instructions(self) -> None:
+        """Call instructions that are a function. Once is enough, and keeps the request's prefix."""
+        if callable(self._instructions):
+            run = in_thread if self._setup.settings.parallel else self._host.on_callers_thread
+            self._instructions = await written(self._instructions, self._place.occasion(), run)
+
     def request(self) -> Request:
         state, setup, choice = self._state, self._setup, self._setup.settings.tool_choice
+        assert isinstance(self._instructions, str)
         parts = [
-            setup.settings.instructions or state.instructions,
+            self._instructions or state.instructions,
             output.INSTRUCTION if setup.output else "",
             f"Today is {state.first_date}." if state.first_date else "",
         ]
@@ -67,7 +89,8 @@ class TurnTaker:
         if not self._has_refreshed:  # the run goes on from a pause, which may have been long
             await self._refresh_tools()
         host = None if self._setup.settings.parallel else self._host
-        return await vet(call, self._toolbox.usable(), self._setup.model.secrets, host)
+        with occasion.set(self._place.occasion(call)):
+            return await vet(call, self._toolbox.usable(), self._setup.secrets, host)
 
     async def _refresh_tools(self) -> None:
         self._has_refreshed = True
@@ -76,24 +99,48 @@ class TurnTaker:
             if (setup := self._setup.updated()) is not self._setup:
                 self._setup, self._toolbox = setup, Toolbox(setup, self._state)
 
-    async def _ask(self, spent: list[RequestUsage]) -> tuple[Reply, str]:
+    async def _ask(self, spent: list[RequestUsage], model: Model) -> tuple[Reply, str]:
         """Get a reply, compacting as needed. Also returns the tool choice that it was given."""
-        model, left = self._setup.model, _MAX_COMPACTIONS if self._setup.settings.compact else 0
+        left, emit = _MAX_COMPACTIONS if self._setup.settings.compact else 0, self._emit()
         while True:
             request, may_compact, left = self.request(), left > 0, left - 1
             is_full = may_compact and compaction.is_full(model, request)
-            if is_full and await self._compact(request, spent):
+            if is_full and await self._compact(model, request, spent):
                 continue
             try:
-                return await model.reply(request, spent, self._host.emit), request.choice
+                return await self._reply(model, spent, request, emit), request.choice
             except ContextOverflow:
-                if not (may_compact and await self._compact(request, spent)):
+                if not (may_compact and await self._compact(model, request, spent)):
                     raise
+            except EndpointError as error:
+                if emit and error.is_outage and len(self._setup.models.models) > 1:
+                    emit(Discard("the model has an outage"))
+                raise
 
-    async def _compact(self, request: Request, spent: list[RequestUsage]) -> bool:
-        if fact := await compaction.compact(self._state, self._setup.model, request, spent):
-            self._session.append(fact)
-        return fact is not None
+    def _emit(self) -> Emit | None:
+        """Where a reply's deltas go. Those of an inner run are not the answer, so go nowhere."""
+        emit, typed = self._host.emit, self._setup.output
+        if not emit or self._place.within:
+            return None
+        return Partials(typed, emit) if typed else cast("Emit", emit)  # only a type brings drafts
+
+    def _reply(
+        self, model: Model, spent: list[RequestUsage], request: Request, emit: Emit | None = None
+    ) -> Awaitable[Reply]:
+        settings = self._setup.settings
+        if not (hooks := settings.around_model + watcher.around_model):
+            return model.reply(request, spent, emit)
+        fields = deepcopy(request.settings)
+        call = ModelCall(model, request.system, fields, bool(emit), request, settings.deps)
+        return ask_through(hooks, call, spent, emit)
+
+    async def _compact(self, model: Model, request: Request, spent: list[RequestUsage]) -> bool:
+        ask, first = partial(self._reply, model, spent), len(spent)
+        if not (fact := await compaction.compact(self._state, model, request, ask)):
+            return False
+        fact.usage, spent[first:] = spent[first:], []
+        self._log.append(fact)
+        return True
 
     async def _check_calls(self, reply: Reply, choice: str) -> dict[str, Vetted]:
         """Mend the reply's calls before it is stored, so that an approval binds what will run."""

@@ -1,25 +1,27 @@
 """All that a run does outside its log. The driver decides, and this does it, in this process."""
 
 import inspect
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache, partial
 from typing import Any, Protocol
 
-from toolhand.agent import calls, compaction
-from toolhand.agent.host import Host
+import msgspec
+
+from toolhand.agent import calls, edits
+from toolhand.agent.execution import Execution, Inside
+from toolhand.agent.hooks import awaited
+from toolhand.agent.place import Place
 from toolhand.agent.planner import Needs
-from toolhand.agent.settings import Setup
+from toolhand.agent.settings import Approver, Rules
 from toolhand.agent.turn import TurnTaker
-from toolhand.errors import OutcomeUnknown, UsageError
-from toolhand.function import occasion
+from toolhand.errors import InvalidArguments, UsageError
+from toolhand.function.context import occasion
 from toolhand.messages import Call
-from toolhand.session.facts import Asked, Decided, Finished, Reason
-from toolhand.session.session import Session
-from toolhand.session.state import Pending
-from toolhand.support import tracing
+from toolhand.session.facts import Asked, Decided, Edited, Finished, Reason
+from toolhand.session.log import Log
+from toolhand.session.state import Pending, Question
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
 
@@ -39,13 +41,22 @@ class Work(Protocol):
     def error(self, call: Call) -> BaseException | None:
         """Why the call was refused, or how it failed."""
 
-    async def execute(self, call: Call) -> Finished:
-        """Run the call. The fact is marked `unknown` if its side effect is in doubt."""
+    async def execute(self, call: Call, inside: Inside | None = None) -> Finished:
+        """Run the call. The fact is marked `unknown` if its side effect is in doubt.
+
+        A call that is a run of its own is run by `inside`, which may raise Suspended.
+        """
+
+    async def enter(self, call: Call, log: Log) -> tuple[Rules, Work]:
+        """The rules and the work of the run inside a call, whose facts go to `log`."""
+
+    async def edit(self, call: Call, arguments: str) -> Edited:
+        """Check the arguments that a person gave, or raise InvalidArguments."""
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
         """Make the question about a call, or refuse the call if its preview fails."""
 
-    async def consult(self, pending: Pending) -> Decided | None:
+    async def consult(self, call: Call) -> Decided | None:
         """Ask the agent's `approve` function."""
 
     async def parse(self, text: str) -> Any:
@@ -60,10 +71,9 @@ def spelt_date(day: date) -> str:
 class LocalWork:
     today = staticmethod(date.today)
 
-    def __init__(self, setup: Setup, session: Session, host: Host) -> None:
-        self._setup, self._state, self._host = setup, session.state, host
-        self._turns, self._secrets = TurnTaker(setup, session, host), setup.model.secrets
-        self._settings = setup.settings
+    def __init__(self, place: Place) -> None:
+        self._place, self._state, self._host = place, place.log.state, place.host
+        self._turns, self._settings = TurnTaker(place), place.setup.settings
         self._vetted: dict[str, calls.Vetted] = {}
 
     async def take_turn(self) -> None:
@@ -83,62 +93,72 @@ class LocalWork:
     def error(self, call: Call) -> BaseException | None:
         return vetted.error if (vetted := self._vetted.get(call.id)) else None
 
-    async def execute(self, call: Call) -> Finished:
-        vetted, began = await self.vet(call), time.perf_counter()
-        now = occasion.Occasion(self._state.provenance.words)
-        with (
-            tracing.span("execute_tool", call=call, tool=vetted.tool) as traced,
-            occasion.current.set(now),
-        ):
-            (text, images), error = await calls.execute(
-                vetted, self._host, self._settings.parallel, self._secrets
+    async def execute(self, call: Call, inside: Inside | None = None) -> Finished:
+        return await Execution(self._place, call, await self.vet(call)).run(inside)
+
+    async def enter(self, call: Call, log: Log) -> tuple[Rules, LocalWork]:
+        place, vetted = self._place, await self.vet(call)
+        if not (vetted.tool and vetted.needs.has_inside):
+            raise UsageError(
+                f"{call.name} is no longer an agent. Give every worker the same tools."
             )
-            traced.update(result=text, error=error)
-        vetted.error, seconds = error, time.perf_counter() - began
-        size = compaction.result_size(self._setup.model, text, len(self._state.open))
-        shown, unknown = size if len(text) > size else None, isinstance(error, OutcomeUnknown)
-        has_failed = error is not None
-        origin = "private" if images or now.is_private else calls.origin_of(vetted, has_failed)
-        return Finished(
-            call.id, text, has_failed, unknown, seconds, shown, origin=origin, images=list(images)
-        )
+        setup = vetted.tool.unwrapped.setup().within(place.setup)
+        return setup.settings, LocalWork(Place(setup, log, place.host, (*place.within, call)))
+
+    async def edit(self, call: Call, arguments: str) -> Edited:
+        vetted = await self.vet(call)
+        if vetted.tool:
+            whole = edits.completed(vetted.tool, call.arguments, arguments)
+            vetted = await self._turns.vet(msgspec.structs.replace(call, arguments=whole))
+        if not vetted.checked:
+            is_invalid = isinstance(vetted.error, InvalidArguments)
+            raise InvalidArguments(str(vetted.error if is_invalid else vetted.needs.refusal))
+        self._vetted[call.id] = vetted
+        return Edited(call.id, vetted.checked.text, vetted.checked.normalised())
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
         checked = (await self.vet(call)).checked
         try:
             if checked and checked.preview_rule:
                 run = in_thread if self._settings.parallel else self._host.on_callers_thread
-                preview = await calls.awaited(await run(checked.preview))
+                with occasion.set(self._place.occasion(call)):
+                    preview = await awaited(await run(checked.preview))
                 return Asked(call.id, reason, clean(preview))
         except Exception as error:
             if reason != "outcome unknown":
-                self._vetted[call.id] = calls.refused(call, error, self._secrets)
+                self._vetted[call.id] = calls.refused(call, error, self._place.setup.secrets)
                 return None
         return Asked(call.id, reason)
 
-    async def consult(self, pending: Pending) -> Decided | None:
-        if not (approve := self._settings.approve):
-            return None
-        await self._host.caught_up()
-        # The question may be older than the rule that protects its file.
-        if (await self.vet(self._state.open[pending.call_id].call)).needs.is_protected:
-            pending = replace(pending, is_protected=True)
+    async def consult(self, call: Call) -> Decided | None:
+        for approve in self._place.setup.approvers:
+            await self._host.caught_up()
+            pending = Question(self._state.open[call.id], self._place.within).pending
+            # The question may be older than the rule that protects its file.
+            if (await self.vet(call)).needs.is_protected:
+                pending = replace(pending, is_protected=True)
+            if decision := _as_decision(call, await self._answer_of(approve, pending)):
+                return decision
+        return None
+
+    async def _answer_of(self, approve: Approver, pending: Pending) -> object:
         ask, is_async = partial(approve, pending), inspect.iscoroutinefunction(approve)
-        answer: Any = ask() if is_async else await self._host.on_callers_thread(ask)
-        match await calls.awaited(answer):
-            case None:
-                return None
-            case bool(approved):
-                return Decided(pending.call_id, approved)
-            case str(reason):
-                return Decided(pending.call_id, False, clean(reason))
-            case other:
-                raise UsageError(
-                    f"approve= returned a value of type {type(other).__name__}, so {pending.name} "
-                    "still waits. Return True to approve, False or a reason to deny, or None to "
-                    "pause."
-                )
+        return await awaited(ask() if is_async else await self._host.on_callers_thread(ask))
 
     async def parse(self, text: str) -> Any:
-        assert self._setup.output
-        return self._setup.output.parse(text)
+        assert self._place.setup.output
+        return self._place.setup.output.parse(text)
+
+
+def _as_decision(call: Call, answer: object) -> Decided | None:
+    match answer:
+        case None:
+            return None
+        case bool(approved):
+            return Decided(call.id, approved)
+        case str(reason):
+            return Decided(call.id, False, clean(reason))
+    raise UsageError(
+        f"approve= returned a value of type {type(answer).__name__}, so {call.name} still waits. "
+        "Return True to approve, False or a reason to deny, or None to pause."
+    )

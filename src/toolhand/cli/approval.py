@@ -16,6 +16,7 @@ from toolhand.cli.answers import read_answer
 from toolhand.cli.display import terminal
 from toolhand.cli.settings import built_in
 from toolhand.cli.standing import Standing
+from toolhand.session.decisions import resolution
 from toolhand.session.facts import Decided
 from toolhand.support.text import reveal
 
@@ -23,6 +24,7 @@ _WARNINGS = {
     "outcome unknown": "OUTCOME UNKNOWN: this call started earlier, and may have taken effect.",
     "repeat": "REPEAT: this may do again what an earlier call did.",
     "sending": "SENDING: all that is shown below would leave this machine.",
+    "elsewhere": "This tool does not run here, and waits for its result.",
 }
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -34,7 +36,8 @@ def describe(pending: Pending, tool: Tool[..., Any] | None = None) -> tuple[str,
         heading.append("This may be a secret or may run code, so it asks every time.")
     elif pending.reason == "approval":
         heading.insert(0, f"This asks first because {_cause(pending.name, tool)}.")
-    heading.append(f"{pending.name} [{pending.id}] needs a decision:")
+    asker = f", inside {pending.parent}," if pending.parent else ""
+    heading.append(f"{pending.name} [{pending.id}]{asker} needs a decision:")
     is_previewed = pending.preview and pending.reason in ("approval", "repeat")
     body = [None if is_previewed else terminal.as_json(pending.arguments), pending.preview]
     if pending.reason == "sending" and not pending.preview:
@@ -67,6 +70,9 @@ def decide(pending: Pending, standing: Standing, tool: Tool[..., Any] | None = N
         covered = f"on {', '.join(pending.scope)}" if pending.scope else "with any arguments"
         console.print(Text(reveal(f"Always means {pending.name} {covered}, in this chat."), "dim"))
     asking: PromptSession[str] = PromptSession(output=create_output(sys.stderr))
+    if pending.reason == "elsewhere":
+        result = asking.prompt("Its result, or nothing to deny it > ")
+        return resolution(pending.id, result) if result else Decided(pending.id, False)
     while True:
         answer = read_answer(asking.prompt(f"Run it? y: yes,{always} n [reason]: no > "))
         if not answer:

@@ -4,12 +4,11 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, nullcontext, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from toolhand import (
     Media,
@@ -159,7 +158,7 @@ def conclude(
     tools: Mapping[str, Tool[..., Any]] = frozendict(),
 ) -> None:
     if as_json:
-        click.echo(terminal.as_json(_whole(result, name)))
+        click.echo(terminal.as_json(result.to_dict() | {"session": name}))
     elif result.status == "done" and not is_shown:
         terminal.say(result.text)
     if result.cut:
@@ -173,22 +172,3 @@ def conclude(
     command += [f"--approve={pending.id}" for pending in result.pending]
     terminal.note(f"\nPaused. To go on (or --deny for --approve):\n  {shlex.join(command)}")
     raise click.exceptions.Exit(PAUSED)
-
-
-def _whole(result: Result | Outcome, name: str) -> dict[str, Any]:
-    requests = [msgspec.structs.asdict(r) | {"cost": r.cost} for r in result.usage.requests]
-    whole = {
-        "status": result.status,
-        "text": result.text,
-        "cut": result.cut,
-        "session": name,
-        "pending": [asdict(pending) for pending in result.pending],
-        "usage": vars(result.usage) | {"cost": result.usage.cost, "requests": requests},
-    }
-    if isinstance(result, Result):
-        fields = ("id", "name", "arguments", "text", "seconds")
-        whole["reasoning"] = result.reasoning
-        whole["calls"] = [
-            {f: getattr(c, f) for f in fields} | {"failed": bool(c.error)} for c in result.calls
-        ]
-    return whole

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from toolhand.errors import ToolError
+from toolhand.function.context import CONTEXT, current
 from toolhand.function.results import to_text
 from toolhand.function.rules import Rule
 from toolhand.function.shape import Shape
@@ -109,7 +110,9 @@ def hold_to_waiver(rule: object, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     shape = rule.subject
     if shape.body is not waiver.rule.subject.body:  # another tool that shares the rule
         return
-    arguments = rule.arguments(shape, shape.by_name(args) | kwargs)
+    given = shape.by_name(args) | kwargs
+    given |= {name: CONTEXT for name in shape.contexts if given.get(name) is current()}
+    arguments = rule.arguments(shape, given)
     if arguments is not None:
         if arguments.items() <= waiver.seen.items():
             return

@@ -15,6 +15,10 @@ def collect(items: Iterable[Any]) -> dict[str, Tool[..., Any]]:
     for item in sorted(listed, key=lambda item: hasattr(item, "namespace")):
         if isinstance(item, type) and issubclass(item, Iterable):
             raise UsageError(f"{item.__name__} is a class. Pass {item.__name__}(…).")
+        if hasattr(item, "as_tool"):
+            raise UsageError(
+                "To use an agent as a tool, pass agent.as_tool(name=…, description=…)."
+            )
         if callable(item):
             found = [item if isinstance(item, Tool) else Tool(item)]
         elif isinstance(item, Iterable) and not isinstance(item, str | Mapping):
@@ -41,5 +45,5 @@ def _behaviour(one: Tool[..., Any]) -> tuple[object, ...]:
     function = one.function
     while isinstance(function, Tool):  # each look at a method that is a tool makes a new one
         function = function.function
-    rules = one.needs_approval, one.preview, one.scope, one.protected
+    rules = one.needs_approval, one.preview, one.scope, one.protected, one.elsewhere
     return function, one.spec, one.effect, one.timeout, one.sends, one.public, rules

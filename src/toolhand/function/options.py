@@ -23,6 +23,7 @@ class ToolOptions(TypedDict, total=False):
     protected: bool | Callable[..., object]  # likewise; true if no standing approval may answer
     sends: Sends  # its arguments leave the machine; names are of those that say where to
     public: bool  # its results hold nothing private
+    elsewhere: bool  # it never runs here: the run pauses until `resolve` gives its result
 
 
 class Declared:
@@ -51,8 +52,9 @@ def stated(options: Mapping[str, Any]) -> dict[str, Any]:
     names = recipient_names(sends)
     if not (isinstance(sends, bool) or (names and all(isinstance(n, str) and n for n in names))):
         raise UsageError("sends must be True, False or the name of the recipient's parameter.")
-    if not isinstance(given.get("public", False), bool):
-        raise UsageError("public must be True or False.")
+    for name in ("public", "elsewhere"):
+        if not isinstance(given.get(name, False), bool):
+            raise UsageError(f"{name} must be True or False.")
     return given
 
 

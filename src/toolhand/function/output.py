@@ -48,10 +48,14 @@ class Output:
     def parse_call(self, arguments: str) -> str:
         """The answer in a call, as the reply's text."""
         value = lenient.loads(arguments)
-        is_wrapped = self.spec is self._tool.spec and value.keys() == {"answer"}
-        if is_wrapped and self._kind is str and isinstance(value["answer"], str):
-            return value["answer"]
-        return lenient.dumps(value["answer"]) if is_wrapped else arguments
+        if (answer := self.unwrapped(value)) is value:
+            return arguments
+        return answer if self._kind is str and isinstance(answer, str) else lenient.dumps(answer)
+
+    def unwrapped(self, arguments: Any) -> Any:
+        """The answer in a call's arguments. One that is no object is sent inside one."""
+        has_one_key = isinstance(arguments, dict) and arguments.keys() == {"answer"}
+        return arguments["answer"] if has_one_key and self.spec is self._tool.spec else arguments
 
 
 @functools.lru_cache(64)

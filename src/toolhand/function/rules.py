@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
+from toolhand.function.context import CONTEXT, current
 from toolhand.function.layers import layers_of
 from toolhand.function.shape import Shape
 
@@ -27,12 +28,15 @@ class Rule:
         named = self._shape.free.keys()
         required = named - self._shape.defaults.keys()
         offered = {*subject.free, *subject.bound, *subject.instance}
-        if not subject.rest and (unknown := required - offered - {"self"}):
+        if not subject.rest and (unknown := required - offered - {"self", "context"}):
             raise UsageError(
                 f"Its {option} function takes {min(unknown)!r}, which is not one of its "
                 f"parameters ({', '.join(subject.free) or 'it has none'}). Use the same names."
             )
         self._needed = required | (named & offered)
+        # A lambda has no annotation to ask for the context with.
+        wants_context = "context" in required - offered and not subject.rest
+        self._extra = {"context": CONTEXT} if wants_context else {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -45,7 +49,7 @@ class Rule:
 
     def arguments(self, shape: Shape, values: Mapping[str, Any]) -> dict[str, Any] | None:
         """What it takes from a call of `shape`, or None if a decorator hides some of that."""
-        known = {**shape.defaults, **shape.bound, **values}
+        known = {**shape.defaults, **shape.bound, **values, **self._extra}
         own = self._shape
         taken = {k: v for k, v in known.items() if k not in own.bound} if own.rest else {}
         for name in own.free:
@@ -67,7 +71,8 @@ class Rule:
             if type(value) not in (str, int, float, bool)
             and (name in values or (name in shape.defaults and type(value) in (list, dict, set)))
         }
-        return self._shape.call(self.function, arguments | copies)
+        contexts = {name: current() for name, value in arguments.items() if value is CONTEXT}
+        return self._shape.call(self.function, arguments | copies | contexts)
 
     def asks(self, answer: object) -> bool:
         """Whether an answer means asking. None does only if the rule can end with no `return`."""

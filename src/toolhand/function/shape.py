@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from toolhand.errors import UsageError
+from toolhand.function.context import CONTEXT, current, is_context
 from toolhand.function.layers import Layer
 
 _BY_POSITION = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -30,6 +31,12 @@ class Shape:
             elif layer.kind == "decorator":
                 self._decorate(layer.value)
         self.positional = [p for p in self.free.values() if p.kind is Parameter.POSITIONAL_ONLY]
+        self._in_order = self.free
+        scope = getattr(self.body, "__globals__", {})
+        self.contexts = [name for name, p in self.free.items() if is_context(p.annotation, scope)]
+        if self.contexts:
+            self.free = {name: p for name, p in self.free.items() if name not in self.contexts}
+            self.bound |= dict.fromkeys(self.contexts, CONTEXT)
 
     @functools.cached_property
     def defaults(self) -> dict[str, Any]:
@@ -37,6 +44,8 @@ class Shape:
 
     def call(self, function: Any, values: Mapping[str, Any]) -> Any:
         """Call with values by name, though some can be passed only by position."""
+        if self.contexts:
+            values = {**values, **dict.fromkeys(self.contexts, current())}
         if not self.positional:
             return function(**values)
         named = dict(values)
@@ -44,8 +53,7 @@ class Shape:
         return function(*ordered, **named)
 
     def by_name(self, args: tuple[Any, ...]) -> dict[str, Any]:
-        names = (p.name for p in self.free.values() if p.kind in _BY_POSITION)
-        return dict(zip(names, args, strict=False))
+        return _by_name(self._in_order, args)
 
     def _declare(self, signature: inspect.Signature) -> None:
         self.free, self.rest, self._has_args = {}, None, False
@@ -58,7 +66,7 @@ class Shape:
                 self.free[name] = parameter
 
     def _bind(self, layer: Layer) -> None:
-        placed = self.by_name(layer.args)
+        placed = _by_name(self.free, layer.args)
         if len(placed) < len(layer.args) and not self._has_args:
             raise UsageError("More values are bound by position than it takes.")
         for name, value in placed.items():
@@ -102,6 +110,11 @@ class Shape:
             elif not self._has_args:
                 inner = {name: parameter} | inner
         self.free, self.rest, self._has_args = inner, rest, has_args
+
+
+def _by_name(parameters: dict[str, Parameter], args: tuple[Any, ...]) -> dict[str, Any]:
+    names = (p.name for p in parameters.values() if p.kind in _BY_POSITION)
+    return dict(zip(names, args, strict=False))
 
 
 def _signature(function: Any, follow_wrapped: bool = True) -> inspect.Signature:

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, Unpack, overload
+from typing import Any, Unpack, cast, overload
 
 from toolhand.errors import InvalidArguments, UsageError
 from toolhand.function import handwritten
@@ -54,10 +54,17 @@ class Tool[**P, R](Declared):
 
     @staticmethod
     def from_schema[**Q, S](
-        spec: Mapping[str, Any], function: Callable[Q, S], **options: Unpack[ToolOptions]
+        spec: Mapping[str, Any],
+        function: Callable[Q, S] | None = None,
+        **options: Unpack[ToolOptions],
     ) -> Tool[Q, S]:
-        """A tool from a hand-written OpenAI tool dict, with or without its outer `function` key."""
+        """A tool from a hand-written OpenAI tool dict, with or without its outer `function` key.
+
+        With no function, it runs elsewhere.
+        """
         parameters, given = handwritten.read_spec(spec)
+        if function is None:
+            function, given["elsewhere"] = cast("Callable[Q, S]", _runs_elsewhere), True
         return Tool(function, parameters=parameters, **(given | options))
 
     def _declare(
@@ -90,7 +97,15 @@ class Tool[**P, R](Declared):
         self.preview: Rule | None = settled.get("preview")
         self.scope: Rule | None = settled.get("scope")
         self.public: bool = settled.get("public", False)
+        self.elsewhere: bool = settled.get("elsewhere", False)
+        if self.elsewhere and (approval_of(settled) or settled.get("sends")):
+            raise UsageError(
+                f"{self.name} runs elsewhere, so toolhand cannot guard it. Leave out needs_approval"
+                ', sends and effect="write", and let whoever runs it ask the user.'
+            )
         self.is_async = is_async(layers)
+        # Under a wrapper of any other kind, the wrapper's own code has to run.
+        self.unwrapped: Any = next(layer.value for layer in layers if layer.kind != "tool")
         self._docstring = inspect.getdoc(face) or inspect.cleandoc(self.__doc__ or "")
         self._settled = settled
 
@@ -199,6 +214,10 @@ class Tool[**P, R](Declared):
             return self
         options = {key: value for key, value in self.stated.items() if key != "schema"}
         return _bindable(bound, parameters=self._given, **options)
+
+
+def _runs_elsewhere(**_: Any) -> None:
+    raise UsageError("This tool has no function, since it runs elsewhere.")
 
 
 def _bindable(function: Any, *, parameters: Schema | None = None, **options: Any) -> Tool[..., Any]:

@@ -11,8 +11,8 @@ lazy from mcp import types
 lazy from mcp.server.lowlevel import Server
 lazy from mcp.server.stdio import stdio_server
 
-from toolhand.agent.attachments import Content
-from toolhand.agent.calls import Vetted, execute, vet
+from toolhand.agent.attachments import Content, result_of
+from toolhand.agent.calls import Vetted, failure, invoke, vet
 from toolhand.agent.host import Host, run_apart
 from toolhand.errors import require_extra
 from toolhand.function.tool import Tool
@@ -29,6 +29,7 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
         safe_name(name): tool
         for name, tool in tools.items()
         if name in allowed or (tool.effect != "write" and tool.needs_approval is not True)
+        if not tool.elsewhere
     }
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -61,7 +62,10 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
 
 async def _execute(vetted: Vetted, host: Host) -> tuple[Content, BaseException | None]:
     with host.writing() if vetted.needs.must_finish else nullcontext():
-        return await execute(vetted, host, parallel=True)
+        try:
+            return await invoke(vetted, host, parallel=True, read=result_of), None
+        except Exception as error:
+            return failure(vetted.tool.name if vetted.tool else "", error, ())
 
 
 def _block(image: Image) -> types.ImageContent:

@@ -1,18 +1,22 @@
 """OpenTelemetry spans, by the GenAI conventions."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from yarl import URL
 lazy from opentelemetry import trace
 
+from toolhand import Model, ModelCall, Session, ToolCall
+from toolhand.agent import hooks
+from toolhand.agent.attachments import result_of
 from toolhand.errors import require_extra
 from toolhand.messages import Message, Reply, ToolResults
 from toolhand.messages.usage import Usage
-from toolhand.support import tracing
 from toolhand.support.lenient import dumps
+
+type _Attributes = dict[str, Any]
 
 _PROVIDERS = {"gemini": "gcp.gemini", "mistral": "mistral_ai"}
 
@@ -20,79 +24,107 @@ _PROVIDERS = {"gemini": "gcp.gemini", "mistral": "mistral_ai"}
 def instrument(provider: trace.TracerProvider | None = None, *, content: bool = False) -> None:
     """Trace every agent. Prompts, arguments and results are recorded only with `content`."""
     require_extra("otel", "opentelemetry", "Tracing")
-    tracer = trace.get_tracer("toolhand", tracer_provider=provider)
+    spans = _Spans(trace.get_tracer("toolhand", tracer_provider=provider), content)
+    hooks.watcher.around_run = spans.around_run
+    hooks.watcher.around_model = (spans.around_model,)
+    hooks.watcher.around_tool = (spans.around_tool,)
+
+
+def uninstrument() -> None:
+    vars(hooks.watcher).update(vars(hooks.Watcher()))
+
+
+class _Spans:
+    def __init__(self, tracer: trace.Tracer, content: bool) -> None:
+        self._tracer, self._content = tracer, content
+
+    def around_run(self, model: Model, session: Session) -> AbstractContextManager[_Attributes]:
+        return self._span("invoke_agent", "", _of_model(model) | {"conversation.id": session.name})
+
+    async def around_model(
+        self, call: ModelCall, proceed: Callable[[ModelCall], Awaitable[Reply]]
+    ) -> Reply:
+        with self._span("chat", call.model.name, _of_model(call.model)) as attributes:
+            if self._content:
+                attributes |= _of_request(call)
+            reply = await proceed(call)
+            attributes |= _of_reply(reply)
+            if self._content:
+                message = _message(reply) | {"finish_reason": reply.finish_reason}
+                attributes["output.messages"] = dumps([message])
+            return reply
+
+    async def around_tool(
+        self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]
+    ) -> Any:
+        about = {"tool.name": call.name, "tool.call.id": call.id, "tool.type": "function"}
+        with self._span("execute_tool", call.name, about) as attributes:
+            attributes["tool.description"] = call.description
+            if self._content:
+                attributes["tool.call.arguments"] = dumps(call.arguments)
+            value = await proceed(call)
+            if self._content:
+                attributes["tool.call.result"] = result_of(value).text
+            return value
 
     @contextmanager
-    def span(operation: str, about: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        subject = about["call"].name if "call" in about else about["model"].name
+    def _span(
+        self, operation: str, subject: str, about: Mapping[str, Any]
+    ) -> Iterator[_Attributes]:
+        """A span, and its attributes to add to. Their names get `gen_ai.` put before them."""
+        attributes = dict(about)
         # An exception's text can quote content, so only its type is recorded.
-        with tracer.start_as_current_span(
-            operation if operation == "invoke_agent" else f"{operation} {subject}",
+        with self._tracer.start_as_current_span(
+            f"{operation} {subject}".strip(),
             kind=trace.SpanKind.CLIENT if operation == "chat" else trace.SpanKind.INTERNAL,
             attributes={"gen_ai.operation.name": operation},
             record_exception=False,
             set_status_on_exception=False,
-        ) as current:
+        ) as span:
             try:
-                yield about
+                yield attributes
             except Exception as error:
-                about["error"] = error
+                span.set_attribute("error.type", type(error).__name__)
+                span.set_status(trace.StatusCode.ERROR)
                 raise
             finally:
-                found = dict(_facts(about)) | (dict(_content(about)) if content else {})
-                current.set_attributes({k: v for k, v in found.items() if v not in (None, "")})
-                if about.get("error"):
-                    current.set_attribute("error.type", type(about["error"]).__name__)
-                    current.set_status(trace.StatusCode.ERROR)
-
-    tracing.tracer = span
+                for name, value in attributes.items():
+                    if value not in (None, ""):
+                        span.set_attribute(
+                            name if name.startswith("server.") else f"gen_ai.{name}", value
+                        )
 
 
-def uninstrument() -> None:
-    tracing.tracer = None
+def _of_model(model: Model) -> _Attributes:
+    provider = model.endpoint.provider.name if model.endpoint.provider else "openai"
+    return {
+        "provider.name": _PROVIDERS.get(provider, provider),
+        "request.model": model.name,
+        "server.address": URL(model.endpoint.url).host,
+        "server.port": URL(model.endpoint.url).port,
+    }
 
 
-def _facts(about: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    if model := about.get("model"):
-        provider = model.endpoint.provider.name if model.endpoint.provider else "openai"
-        yield "gen_ai.provider.name", _PROVIDERS.get(provider, provider)
-        yield "gen_ai.request.model", model.name
-        yield "server.address", URL(model.endpoint.url).host
-        yield "server.port", URL(model.endpoint.url).port
-    if session := about.get("session"):
-        yield "gen_ai.conversation.id", session.name
-    if reply := about.get("reply"):
-        usage = Usage(reply.usage)
-        yield "gen_ai.response.id", reply.usage[-1].id
-        yield "gen_ai.response.model", reply.usage[-1].model
-        yield "gen_ai.response.finish_reasons", [reply.finish_reason]
-        yield "gen_ai.usage.input_tokens", usage.input_tokens
-        yield "gen_ai.usage.output_tokens", usage.output_tokens
-        yield "gen_ai.usage.cache_read.input_tokens", usage.cache_hit_tokens
-        yield "gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens
-    if call := about.get("call"):
-        yield "gen_ai.tool.name", call.name
-        yield "gen_ai.tool.call.id", call.id
-        yield "gen_ai.tool.type", "function"
-        yield "gen_ai.tool.description", about["tool"].description
+def _of_request(call: ModelCall) -> _Attributes:
+    functions = [{"type": "function", **one} for one in call.request.offer.functions]
+    return {
+        "system_instructions": dumps([{"type": "text", "content": call.instructions}]),
+        "input.messages": dumps(list(map(_message, call.request.transcript.messages))),
+        "tool.definitions": dumps(functions),
+    }
 
 
-def _content(about: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    if request := about.get("request"):
-        yield "gen_ai.system_instructions", dumps([{"type": "text", "content": request.system}])
-        yield "gen_ai.input.messages", dumps(list(map(_message, request.transcript.messages)))
-        yield (
-            "gen_ai.tool.definitions",
-            dumps([{"type": "function", **f} for f in request.offer.functions]),
-        )
-    if reply := about.get("reply"):
-        yield (
-            "gen_ai.output.messages",
-            dumps([_message(reply) | {"finish_reason": reply.finish_reason}]),
-        )
-    if call := about.get("call"):
-        yield "gen_ai.tool.call.arguments", call.arguments
-        yield "gen_ai.tool.call.result", about.get("result")
+def _of_reply(reply: Reply) -> _Attributes:
+    usage = Usage(reply.usage)
+    return {
+        "response.id": reply.usage[-1].id,
+        "response.model": reply.usage[-1].model,
+        "response.finish_reasons": [reply.finish_reason],
+        "usage.input_tokens": usage.input_tokens,
+        "usage.output_tokens": usage.output_tokens,
+        "usage.cache_read.input_tokens": usage.cache_hit_tokens,
+        "usage.reasoning.output_tokens": usage.reasoning_tokens,
+    }
 
 
 def _message(message: Message) -> dict[str, Any]:

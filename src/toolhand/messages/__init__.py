@@ -70,6 +70,7 @@ class Reply(Struct, tag="reply", omit_defaults=True):
     cut: bool = False  # ended by the token limit
     usage: list[RequestUsage] = []  # attempts that were thrown away are paid for too
     origin: Origin = "none"  # of what an imported reply may quote
+    ended: bool = False  # a hook wrote it, to end the run
 
     @property
     def finish_reason(self) -> str:
@@ -155,19 +156,25 @@ class Request:
 
 
 # What a reply shows while it streams. Deltas are never stored.
-class Text(Struct, frozen=True):
+class Shown(Struct, frozen=True):
+    def to_dict(self) -> dict[str, Any]:
+        """The event as JSON values, with a "type"."""
+        return {"type": type(self).__name__.lower(), **msgspec.structs.asdict(self)}
+
+
+class Text(Shown, frozen=True):
     """More of the answer."""
 
     text: str
 
 
-class Reasoning(Struct, frozen=True):
+class Reasoning(Shown, frozen=True):
     """More of the model's reasoning."""
 
     text: str
 
 
-class Discard(Struct, frozen=True):
+class Discard(Shown, frozen=True):
     """Drop the text and reasoning shown so far for this reply: what follows replaces them."""
 
     reason: str
@@ -175,5 +182,11 @@ class Discard(Struct, frozen=True):
     was_preamble: bool = False  # it was whole, and the real reply follows
 
 
-Delta = Text | Reasoning | Discard
+class Draft(Struct, frozen=True):
+    """More of the arguments of the tool that takes a typed answer."""
+
+    text: str
+
+
+Delta = Text | Reasoning | Discard | Draft
 type Emit = Callable[[Delta], None]

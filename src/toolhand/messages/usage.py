@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 lazy import genai_prices
 
 
@@ -114,6 +114,10 @@ class Usage:
         return [
             RequestUsage("", last.model, *counts, charged=self.cost) for last in self.requests[-1:]
         ]
+
+    def to_dict(self) -> dict[str, Any]:
+        requests = [structs.asdict(one) | {"cost": one.cost} for one in self.requests]
+        return vars(self) | {"cost": self.cost, "requests": requests}
 
     def __repr__(self) -> str:
         counts = {**vars(self), "requests": len(self.requests)}

@@ -23,7 +23,7 @@ _RESERVED = {
 _OWNERS = {
     "Model(…)": "timeout retries api native_tools guided vision price context",
     "Agent(…) or run(…)": "instructions output max_turns parallel approve today token_budget "
-    "cost_budget compact",
+    "cost_budget compact max_repeats deps around_tool around_model",
     "Agent(…)": "find_tools",
     "run(…)": "session prompt attached",
     "@tool(…)": "name description effect needs_approval preview strict sends public",
@@ -39,7 +39,7 @@ _ELSEWHERE = {
     "use session=": "history message_history chat_history memory checkpointer thread_id",
     "use approve=": "approval on_approval auto_approve require_approval requires_approval "
     "human_input_mode interrupt_before can_use_tool confirm allow",
-    "use Agent(tools=…)": "functions function_list toolsets mcp_servers handoffs allowed_tools",
+    "use tools=": "functions function_list toolsets mcp_servers handoffs allowed_tools",
     "name the model in Agent(…)": "llm llm_config model_name model_id model_client client",
     "use Model(retries=…)": "max_retries num_retries output_retries",
     "use Model(timeout=…)": "request_timeout max_execution_time",
@@ -48,10 +48,12 @@ _ELSEWHERE = {
     "use Model(context=…)": "context_window",
     "give each request field as a keyword": "model_settings model_kwargs run_config config "
     "settings",
-    "bind it to the tool with functools.partial": "deps deps_type dependencies context_variables "
+    "use deps=, and give the tool a Context parameter": "deps_type dependencies context_variables "
     "state session_state",
-    "read the events of stream()": "callbacks hooks middleware verbose debug streaming "
-    "input_guardrails output_guardrails",
+    "read the events of stream()": "verbose debug streaming",
+    "use around_tool= or around_model=": "callbacks hooks middleware input_guardrails "
+    "output_guardrails",
+    "give Agent(…) a list of models": "fallback fallbacks fallback_model fallback_models",
 }
 _REMEDIES = {name: remedy for remedy, names in _ELSEWHERE.items() for name in names.split()}
 for _owner, _names in _OWNERS.items():
@@ -92,7 +94,7 @@ def _remedy(keyword: str) -> str | None:
     """What to do instead, if the keyword is a name above or a slip away from one."""
     name = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", keyword).lower()
     if name not in _REMEDIES and _SECRET.fullmatch(name):
-        return "give a key to Model(api_key=…), or bind it to a tool with functools.partial"
+        return "give a key to Model(api_key=…), or to a tool with deps="
     for meant in difflib.get_close_matches(name, _REMEDIES, cutoff=0.75):
         edits = difflib.SequenceMatcher(None, name, meant).get_matching_blocks()
         slips = max(len(name), len(meant)) - sum(block.size for block in edits)

@@ -24,7 +24,6 @@ from toolhand.model.retry import Retrying, to_error
 from toolhand.model.servers import LocalServer
 from toolhand.model.window import Window
 from toolhand.redact import secrets_in
-from toolhand.support import tracing
 from toolhand.wire import images
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
@@ -78,23 +77,22 @@ class Model:
     ) -> Reply:
         """Ask until there is a usable reply. Every paid attempt goes into `spent`, in any case."""
         attempts = Attempts(self.profile.quirks_for(request))
-        with tracing.span("chat", model=self, request=request) as traced:
-            try:
-                async with asyncio.timeout(self.timeout):
-                    reply = traced["reply"] = await self._replier.reply(request, attempts, emit)
-                reply.usage = attempts.spent
-                self._warn_of_unseen(request, attempts)
-                return reply
-            except TimeoutError:
-                late = f"There was no whole reply in {self.timeout:g} s"
-                failure = attempts.waiting_on or Failure(f"{late}; Model(timeout=…) allows more")
-            except Failure as last:
-                failure = last
-            finally:
-                spent += attempts.spent
-            if failure.limit:
-                self.window.learn(failure.limit)
-            raise to_error(failure, self.endpoint, self.secrets)
+        try:
+            async with asyncio.timeout(self.timeout):
+                reply = await self._replier.reply(request, attempts, emit)
+            reply.usage = attempts.spent
+            self._warn_of_unseen(request, attempts)
+            return reply
+        except TimeoutError:
+            late = f"There was no whole reply in {self.timeout:g} s"
+            failure = attempts.waiting_on or Failure(f"{late}; Model(timeout=…) allows more")
+        except Failure as last:
+            failure = last
+        finally:
+            spent += attempts.spent
+        if failure.limit:
+            self.window.learn(failure.limit)
+        raise to_error(failure, self.endpoint, self.secrets)
 
     def encode(self, request: Request) -> bytes:
         """The body that would be sent for a whole reply."""

@@ -16,6 +16,7 @@ FIRST_PAUSE, MAX_PAUSE = 0.5, 60  # seconds
 _MAY_PASS = {Kind.PASSING, Kind.DROPPED, Kind.RATE_LIMIT, Kind.BAD_SAMPLE, Kind.EMPTY}
 _FEW_RETRIES = {Kind.UNREACHABLE: 2, Kind.OUT_OF_TOKENS: 1}  # the last costs max_tokens each time
 _AFFECTS_ALL = {Kind.UNREACHABLE, Kind.RATE_LIMIT, Kind.NO_CREDIT, Kind.BAD_KEY, Kind.BAD_MODEL}
+_OUTAGES = {*_MAY_PASS, Kind.UNREACHABLE, Kind.NO_CREDIT}
 
 
 class Retrying:
@@ -75,5 +76,5 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
         case _ if failure.wait:
             message += f" Try again in {failure.wait:.0f} s."
     error = EndpointError(message, status)
-    error.affects_all = failure.kind in _AFFECTS_ALL
+    error.affects_all, error.is_outage = failure.kind in _AFFECTS_ALL, failure.kind in _OUTAGES
     return error

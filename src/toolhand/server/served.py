@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from toolhand import Agent, Result, Session, UsageError
+from toolhand import Agent, Context, Result, Session, UsageError
+from toolhand.agent.instructions import written
 from toolhand.agent.work import spelt_date
 from toolhand.messages import Reply
 from toolhand.server.completion import list_model, respond
@@ -80,8 +81,12 @@ def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Appl
 
     def instructions(session: Session) -> Json:
         today = f"Today is {spelt_date(date.today())}." if agent.setup.settings.today else ""
-        parts = agent.instructions, session.state.instructions, today
-        return {"instructions": "\n\n".join(filter(None, parts))}
+
+        async def joined(context: Context) -> str:
+            parts = await written(agent.instructions, context), session.state.instructions, today
+            return "\n\n".join(filter(None, parts))
+
+        return {"instructions": joined}
 
     app = application(token)
     app.router.add_get("/v1/models", models)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from toolhand.errors import UsageError
-from toolhand.messages import Call, Origin, Reply, User
+from toolhand.messages import Call, Message, Origin, Reply, ToolResults, User
 from toolhand.messages.names import safe_name, with_unique_ids
-from toolhand.session.facts import Fact, Finished, Instructed, Started
+from toolhand.session.facts import Edited, Fact, Finished, Instructed, Started
 from toolhand.wire import images
 from toolhand.wire.chat import messages as chat
 from toolhand.wire.failure import Failure
@@ -18,6 +18,7 @@ _NO_RESULT = "No result was recorded. This call may or may not have run."
 def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
     results = {fact.id: fact.text for fact in facts if isinstance(fact, Finished)}
     shown = {fact.id: fact.images for fact in facts if isinstance(fact, Finished) and fact.images}
+    edited = {fact.id: fact.arguments for fact in facts if isinstance(fact, Edited)}
     messages: list[dict[str, Any]] = []
     for fact in facts:
         if isinstance(fact, User):
@@ -25,12 +26,27 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
         elif isinstance(fact, Instructed):
             messages.append({"role": "system", "content": fact.text})
         elif isinstance(fact, Reply):
-            calls = [chat.write_call(call, call.id, safe_name(call.name)) for call in fact.calls]
+            ran = [c.mended(edited[c.id]) if c.id in edited else c for c in fact.calls]
+            calls = [chat.write_call(call, call.id, safe_name(call.name)) for call in ran]
             messages.append(chat.write_reply(fact.text, calls, fact.reasoning))
             messages += [chat.write_result(c.id, results.get(c.id, _NO_RESULT)) for c in fact.calls]
             if of_round := {call.id: shown[call.id] for call in fact.calls if call.id in shown}:
                 messages.append(chat.write_result_images(of_round))
     return messages
+
+
+def view_to_messages(view: list[Message]) -> list[dict[str, Any]]:
+    """The messages that the model is sent, which may be shorter than the log."""
+    facts: list[Fact] = []
+    for message in view:
+        if isinstance(message, ToolResults):
+            images = message.images
+            facts += [
+                Finished(c.id, text, images=images.get(c.id, [])) for c, text in message.pairs
+            ]
+        else:
+            facts.append(message)
+    return to_messages(facts)
 
 
 def _content(prompt: User) -> str | list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from toolhand.messages import Origin, Reply, User
 from toolhand.messages.media import Image
 from toolhand.messages.usage import RequestUsage
 
-Reason = Literal["approval", "outcome unknown", "repeat", "sending"]
+Reason = Literal["approval", "outcome unknown", "repeat", "sending", "elsewhere"]
 
 
 class Instructed(Struct, tag="instructed"):
@@ -33,12 +33,23 @@ class Asked(Struct, tag="asked", omit_defaults=True):
     why: str = ""  # in words, if it would send something
     scope: list[str] = []
     is_protected: bool = False
+    edit_fault: str = ""  # why the arguments of an earlier approval were not used
 
 
 class Decided(Struct, tag="decided", omit_defaults=True):
     id: str
     approved: bool
     reason: str = ""
+    arguments: str | None = None  # a JSON object, if the approval changes them; not yet checked
+    result: str | None = None  # of a call that ran elsewhere. It is stored as `Finished`.
+
+
+class Edited(Struct, tag="edited", omit_defaults=True):
+    """The arguments of an approval have been checked. They are what will run."""
+
+    id: str
+    arguments: str
+    normalised: str | None = None
 
 
 class Started(Struct, tag="started", omit_defaults=True):
@@ -46,6 +57,7 @@ class Started(Struct, tag="started", omit_defaults=True):
 
     id: str
     pieces: int = 0  # how many it sends unasked from a private conversation
+    is_write: bool = False  # noted only inside a call, whose caller is told of it on a failure
 
 
 class Finished(Struct, tag="finished", omit_defaults=True):
@@ -78,8 +90,21 @@ class Spent(Struct, tag="spent"):
     usage: list[RequestUsage]
 
 
-_AboutACall = Asked | Decided | Started | Finished
-Fact = User | Reply | Instructed | Configured | Compacted | Spent | _AboutACall
+class Ending(Struct, tag="ending"):
+    """A hook has ended the run. This becomes the answer, once every open call is closed."""
+
+    text: str
+
+
+class Inside(Struct, tag="inside"):
+    """Facts of the run inside a call, which is an agent's or a script's."""
+
+    id: str
+    facts: list[Fact]
+
+
+_AboutACall = Asked | Decided | Edited | Started | Finished | Inside
+Fact = User | Reply | Instructed | Configured | Compacted | Spent | Ending | _AboutACall
 decode = msgspec.json.Decoder(Fact).decode
 # What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
 UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

@@ -2,16 +2,15 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from toolhand.errors import SessionBusy, UsageError
 from toolhand.messages.usage import Usage
-from toolhand.session import exchange
+from toolhand.session import decisions, exchange
 from toolhand.session.facts import UNREADABLE, Decided, Fact
 from toolhand.session.state import Pending, State
-from toolhand.support.text import clean
 lazy from toolhand.session.stores.sqlite import SQLiteStore
 
 
@@ -46,34 +45,23 @@ class Session:
         self._refresh()
         return Usage(self.state.usage)
 
-    def approve(self, id: str) -> None:
-        """Let a waiting call run, once, on the next run."""
-        self.decide(Decided(id, True))
+    def approve(self, id: str, arguments: Mapping[str, Any] | None = None) -> None:
+        """Let a waiting call run, once, on the next run. `arguments` changes the model's."""
+        self.decide(decisions.approval(id, arguments))
 
     def deny(self, id: str, reason: str = "") -> None:
         """Refuse a waiting call. The model is told the reason."""
         self.decide(Decided(id, False, str(reason)))
 
-    def decide(self, *decisions: Decided) -> None:
+    def resolve(self, id: str, result: object) -> None:
+        """Give the result of a waiting call that ran elsewhere. It then never runs here."""
+        self.decide(decisions.resolution(id, result))
+
+    def decide(self, *made: Decided) -> None:
         """Record decisions that name open questions. One that comes late changes nothing."""
         with self.held():
-            self.check(*decisions)
-            asked = {p.question_id: p for p in self.state.open.values() if p.asked}
-            for decision in decisions:
-                progress = asked.get(decision.id)
-                if not progress or progress.finished:
-                    continue
-                # A denial is final, and an approval can be withdrawn until the call starts.
-                if not progress.decided or (progress.decided.approved and not decision.approved):
-                    reason = clean(decision.reason)
-                    self.append(Decided(progress.call.id, decision.approved, reason))
-
-    def check(self, *decisions: Decided) -> None:
-        """Raise UsageError for a decision whose id was never given out."""
-        for decision in decisions:
-            if decision.id not in self.state.known_ids:
-                waiting = ", ".join(p.id for p in self.state.pending) or "none"
-                raise UsageError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
+            decisions.check(self.state, made)
+            self.append(*decisions.facts_for(self.state, made))
 
     def to_messages(self) -> list[dict[str, Any]]:
         """The whole conversation as OpenAI chat messages."""
@@ -116,6 +104,14 @@ class Session:
             if self._store:
                 self._store.release()
             self._busy.release()
+
+    @asynccontextmanager
+    async def aheld(self) -> AsyncIterator[None]:
+        with self.held():
+            yield
+
+    async def saved(self) -> None:
+        """Wait until all that was appended is in the store."""
 
     def append(self, *facts: Fact) -> None:
         if self._store:

@@ -1,10 +1,10 @@
 """What the log amounts to, folded forward so that a step costs the same at any length."""
 
 import itertools
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from toolhand.session.provenance import Provenance
 
 _MAX_SEARCHES = 30
 _MAX_IDS = 2000  # in a snapshot: the latest, so that an old approval cannot meet a new call
+SEPARATOR = ":"  # between a call's id and the ids inside it
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,13 @@ class Pending:
     reason: facts.Reason = "approval"
     preview: str | None = None
     call_id: str = ""
-    why: str = ""  # in words, if the call would send something
+    why: str = ""  # in words, if the call would send something or an edit was not valid
     scope: list[str] = field(default_factory=list)  # what it acts on: a file, or the recipients
     is_protected: bool = False  # no standing approval should answer this
+    parent: str = ""  # the tool that this call is inside, if it is an agent's or a script's
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"type": "pending", **asdict(self)}
 
 
 @dataclass(slots=True)
@@ -43,6 +48,9 @@ class Progress:
     started: bool = False
     finished: facts.Finished | None = None
     question_id: str = ""  # of `asked`
+    is_edited: bool = False  # a person has changed the arguments, and `call` has the new ones
+    is_write: bool = False
+    inner: State | None = None  # of the run inside it
 
     @property
     def outcome(self) -> CallOutcome:
@@ -55,6 +63,39 @@ class Progress:
         return (
             "failed" if self.finished.failed else "unstated" if self.finished.imported else "done"
         )
+
+
+class Question(NamedTuple):
+    """A call that has been asked about, at any depth."""
+
+    progress: Progress
+    within: tuple[Call, ...]  # the calls around it, from the outermost
+
+    @property
+    def id(self) -> str:
+        return full_id(self.within, self.progress.question_id)
+
+    @property
+    def pending(self) -> Pending:
+        call, asked = self.progress.call, self.progress.asked
+        assert asked
+        return Pending(
+            id=self.id,
+            name=call.name,
+            arguments=msgspec.json.decode(call.arguments),
+            reason=asked.reason,
+            preview=asked.preview,
+            call_id=full_id(self.within, call.id),
+            why=f"{asked.edit_fault} {asked.why}".strip(),
+            scope=asked.scope,
+            is_protected=asked.is_protected,
+            parent=self.within[-1].name if self.within else "",
+        )
+
+
+def full_id(within: tuple[Call, ...], id: str) -> str:
+    """An id as it is known outside the calls that it is within."""
+    return SEPARATOR.join([*(call.id for call in within), id]) if within else id
 
 
 class State(msgspec.Struct, omit_defaults=True, dict=True):
@@ -74,6 +115,9 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     in_doubt: set[str] = set()  # tools whose last call has an unknown outcome
     provenance: Provenance = msgspec.field(default_factory=Provenance)
     is_untrusted: bool = False  # a prompt was not the user's, as in a batch
+    ending: str | None = None  # the answer that a hook has ended the run with
+    is_inner: bool = False  # of the run inside a call
+    writes: list[str] = []  # that such a run has made, in words
     # Since the user's last prompt:
     attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
     has_had_a_valid_call: bool = False
@@ -89,6 +133,11 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         return set(self.ids)
 
     @cached_property
+    def question_ids(self) -> list[str]:
+        """Of those asked since this state was made or loaded."""
+        return []
+
+    @cached_property
     def _rounds(self) -> set[int]:
         return set()
 
@@ -99,21 +148,28 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
 
     @property
     def pending(self) -> list[Pending]:
-        return [
-            Pending(
-                id=progress.question_id,
-                name=progress.call.name,
-                arguments=msgspec.json.decode(progress.call.arguments),
-                reason=progress.asked.reason,
-                preview=progress.asked.preview,
-                call_id=progress.call.id,
-                why=progress.asked.why,
-                scope=progress.asked.scope,
-                is_protected=progress.asked.is_protected,
-            )
-            for progress in self.open.values()
-            if progress.asked and not progress.decided and not progress.finished
-        ]
+        return [one.pending for one in self.questions() if not one.progress.decided]
+
+    def questions(self, within: tuple[Call, ...] = ()) -> Iterator[Question]:
+        """The calls that were asked about and have no result, decided or not."""
+        for progress in self.open.values():
+            if progress.finished:
+                continue
+            if progress.asked:
+                yield Question(progress, within)
+            elif progress.inner:
+                yield from progress.inner.questions((*within, progress.call))
+
+    def inside(self, id: str) -> State:
+        """The state of the run inside a call.
+
+        It shares what keeps a conversation safe: what is private, and which writes were tried.
+        """
+        progress = self.open[id]
+        inner = progress.inner = progress.inner or State(is_inner=True)
+        inner.provenance, inner.is_untrusted = self.provenance, self.is_untrusted
+        inner.attempted, inner.in_doubt = self.attempted, self.in_doubt
+        return inner
 
     def snapshot(self, results: Collection[str] = ()) -> State:
         """A copy to send, which is as large as the view. It has only the whole results named."""
@@ -130,12 +186,11 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self.usage += fact.usage
             self.open = {call.id: Progress(call) for call in fact.calls}
             self._add_ids(self.open)
-            self.is_answered = not fact.calls
+            self.is_answered, self.ending = not fact.calls, None
             if fact.origin != "none":
                 self.provenance.add(fact.origin)
         elif isinstance(fact, facts.Started):
-            self._start(self.open[fact.id])
-            self.provenance.pieces_sent += fact.pieces
+            self._start(fact)
         elif isinstance(fact, facts.Finished):
             self._finish(fact)
         elif isinstance(fact, User):
@@ -144,6 +199,12 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self._ask(fact)
         elif isinstance(fact, facts.Decided):
             self.open[fact.id].decided = fact
+        elif isinstance(fact, facts.Inside):
+            self._apply_inside(fact)
+        elif isinstance(fact, facts.Edited):
+            self._edit(fact)
+        elif isinstance(fact, facts.Ending):
+            self.ending = fact.text
         elif isinstance(fact, facts.Instructed):
             self.instructions = f"{self.instructions}\n\n{fact.text}".strip()
         elif isinstance(fact, facts.Compacted):
@@ -151,21 +212,43 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         elif isinstance(fact, facts.Spent):
             self.usage += fact.usage
 
+    def _apply_inside(self, fact: facts.Inside) -> None:
+        inner = self.inside(fact.id)
+        requests, questions = len(inner.usage), len(inner.question_ids)
+        for one in fact.facts:
+            inner.apply(one)
+            self.ending = self.ending if inner.ending is None else inner.ending
+        self.usage += inner.usage[requests:]
+        for id in inner.question_ids[questions:]:
+            self._add_question(f"{fact.id}{SEPARATOR}{id}")
+
+    def _add_question(self, id: str) -> None:
+        self.question_ids.append(id)
+        if id not in self.known_ids:
+            self._add_ids([id])
+
+    def _edit(self, fact: facts.Edited) -> None:
+        progress = self.open[fact.id]
+        assert progress.asked
+        progress.call = replace(progress.call, arguments=fact.arguments, normalised=fact.normalised)
+        progress.decided, progress.is_edited = facts.Decided(fact.id, True), True
+        progress.asked = replace(progress.asked, preview=None)  # it showed the old arguments
+
     def _add_ids(self, ids: Collection[str]) -> None:
         self.known_ids.update(ids)
         self.ids += ids
 
     def _add_prompt(self, user: User) -> None:
         self.date = user.date or self.date
-        if not self.messages:
+        if not self.messages and not self.is_inner:
             self.provenance.exposure = "none"
         if not self.first_date and not self.messages:
             # The first date goes in the system message, and later ones beside their prompts.
             self.first_date, user = self.date, replace(user, date=None)
         self.messages.append(user)
-        self.is_answered = False
+        self.is_answered, self.ending = False, None
         self.corrections = self.corrections + 1 if user.automatic else 0
-        if not user.automatic:
+        if not (user.automatic or self.is_inner):  # a model wrote the prompt of an inner run
             self.attempted, self.has_had_a_valid_call = set(), False
             self.stale_rounds = 0
             self._rounds.clear()
@@ -180,14 +263,31 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         if progress.asked or progress.started:
             numbered = (f"{asked.id}.{number}" for number in itertools.count(2))
             question_id = next(id for id in numbered if id not in self.known_ids)
-            self._add_ids([question_id])
+        self._add_question(question_id)
         progress.asked, progress.decided, progress.question_id = asked, None, question_id
         self.has_had_a_valid_call = True
 
-    def _start(self, progress: Progress) -> None:
-        self.in_doubt.discard(progress.call.name)
-        self.open[progress.call.id] = Progress(progress.call, started=True)
+    def _start(self, fact: facts.Started) -> None:
+        call, is_edited = self.open[fact.id].call, self.open[fact.id].is_edited
+        self.open[fact.id] = Progress(
+            call, started=True, is_edited=is_edited, is_write=fact.is_write
+        )
+        self.in_doubt.discard(call.name)
+        self.provenance.pieces_sent += fact.pieces
         self.has_had_a_valid_call = True
+
+    def unfinished(self) -> Iterator[Progress]:
+        """The calls that have started and have no result, at any depth."""
+        for progress in self.open.values():
+            if progress.started and not progress.finished:
+                yield from progress.inner.unfinished() if progress.inner else [progress]
+
+    def all_writes(self) -> list[str]:
+        """The writes of an inner run so far, in words, with those that never finished."""
+        going_on = [p.inner for p in self.open.values() if p.inner and not p.finished]
+        own = [p for p in self.open.values() if p.is_write and not p.finished]
+        below = [write for inner in going_on for write in inner.all_writes()]
+        return [*self.writes, *below, *(view.write_line(p.call, "unknown") for p in own)]
 
     def _finish(self, fact: facts.Finished) -> None:
         progress = self.open[fact.id]
@@ -198,15 +298,23 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         if progress.call.name == view.FIND_TOOLS and not fact.failed:
             query = str(msgspec.json.decode(progress.call.arguments).get("query"))
             self.searches = [*self.searches, query][-_MAX_SEARCHES:]
-        if fact.unknown:
+        if progress.inner:
+            self.in_doubt.update(one.call.name for one in progress.inner.unfinished())
+            if self.is_inner:
+                self.writes += progress.inner.all_writes()
+        elif fact.unknown:
             self.in_doubt.add(progress.call.name)
-        if not all(progress.finished for progress in self.open.values()):
-            return
+        if progress.is_write:
+            self.writes.append(view.write_line(progress.call, progress.outcome))
+        if all(progress.finished for progress in reversed(self.open.values())):
+            self._close_round()
+
+    def _close_round(self) -> None:
         results, round_ = ToolResults([]), 0
         for id, progress in self.open.items():
             call, finished = progress.call, progress.finished
             assert finished
-            results.pairs.append((call, view.shown(finished)))
+            results.pairs.append((call, view.shown(finished, call if progress.is_edited else None)))
             results.outcomes[id] = progress.outcome
             if finished.shown is not None:
                 results.lengths[id] = len(finished.text)

@@ -2,16 +2,28 @@
 
 from msgspec.structs import replace
 
-from toolhand.messages import Message, ToolResults, User, last_prompt
+from toolhand.messages import Call, CallOutcome, Message, ToolResults, User, last_prompt
 from toolhand.session.facts import Finished
 
 READ_RESULT, FIND_TOOLS = "read_result", "find_tools"
+MAX_RESULT = 32_000  # characters of one result that the model is sent
 _WORTH_REMOVING = 200
 _IMAGE_REMOVED = "[The image was removed to save space.]"
 
 
-def shown(result: Finished) -> str:
-    return result.text if result.shown is None else page(result.id, result.text, 0, result.shown)
+def shown(result: Finished, edited: Call | None = None) -> str:
+    """A result as the model is sent it. `edited` is its call, if a person changed that."""
+    text = result.text if result.shown is None else page(result.id, result.text, 0, result.shown)
+    return f"{edit_notice(edited)}\n{text}" if edited else text
+
+
+def edit_notice(call: Call) -> str:
+    return f"[The user changed the arguments of {call.name} to {call.arguments[:MAX_RESULT]}]"
+
+
+def write_line(call: Call, outcome: CallOutcome) -> str:
+    said = {"unknown": "outcome unknown", "unstated": "done"}.get(outcome, outcome)
+    return f"{call.name} {call.arguments[:120]}: {said}"
 
 
 def page(id: str, text: str, offset: int, size: int) -> str:

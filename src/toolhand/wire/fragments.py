@@ -84,6 +84,10 @@ class Fragments:
         begins = not piece or (opens and slot.pieces and not slot.ends_with(":", "[", ","))
         return None if is_new_id and begins else slot
 
+    def pieces_of(self, name: str) -> list[str]:
+        """The arguments so far of the first call, if it is to this tool."""
+        return self._slots[0].pieces if self._slots and self._slots[0].name == name else []
+
     def calls(self) -> list[Call]:
         calls = [call for slot in self._slots if slot.name or slot.pieces for call in _read(slot)]
         if len({call.id for call in calls}) == len(calls):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages import Call, Delta, Discard, Emit, Reasoning, Reply, Request, Text
+from toolhand.messages import Call, Delta, Discard, Draft, Emit, Reasoning, Reply, Request, Text
 from toolhand.messages.names import resolve
 from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
@@ -49,7 +49,7 @@ class Reader:
         self.restore: Callable[[list[Call]], list[Call]] = list  # from a plainer schema's spelling
         self._request, self._emit = request, emit
         self._framing = EventParser()
-        self._documents = self._text_fed = self._reasoning_fed = 0
+        self._documents = self._text_fed = self._reasoning_fed = self._draft_fed = 0
         self._shown: list[str] = []
         self._shown_thought = 0
         self._live: Scanner | None = None
@@ -69,6 +69,8 @@ class Reader:
                 self._live = self._live or Scanner(Setting(self._request, any(self.reasoning)))
                 for delta in self._live.feed(piece):
                     self._show(delta)
+            if self._request.answer_tool:
+                self._show_draft(self._emit)
         return self.done
 
     def _take_all(self, documents: list[bytes]) -> None:
@@ -205,6 +207,12 @@ class Reader:
         if self._emit and (piece := "".join(self.reasoning[self._reasoning_fed :])):
             self._reasoning_fed, self.has_shown = len(self.reasoning), True
             self._emit(Reasoning(piece))
+
+    def _show_draft(self, emit: Emit) -> None:
+        pieces = self.fragments.pieces_of(self._request.answer_tool)
+        if piece := "".join(pieces[self._draft_fed :]):
+            self._draft_fed, self.has_shown = len(pieces), True
+            emit(Draft(piece))
 
     def _show_rest(self, text: str, thought: str) -> None:
         if not self._emit:

@@ -1,6 +1,6 @@
 """Shows a run without colour or animation. The answer alone goes to stdout."""
 
-from toolhand import Discard, Event, Text, ToolFinished, ToolStarted
+from toolhand import Discard, Event, Text, ToolFinished, ToolProgress, ToolStarted
 from toolhand.cli.display.terminal import brief, note
 from toolhand.cli.display.words import call_line, duration
 
@@ -16,6 +16,8 @@ class Plain:
             self._said.append(event.text)
         elif isinstance(event, Discard):
             self._said = []
+        elif isinstance(event, ToolProgress):
+            note(f"… {event.name}: {brief(event.text)}")
         elif isinstance(event, ToolStarted | ToolFinished):
             if commentary := "".join(self._said).strip():
                 note(commentary)

@@ -10,7 +10,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text as Styled
 
-from toolhand import Discard, Event, Reasoning, Text, ToolFinished, ToolStarted
+from toolhand import Discard, Event, Reasoning, Text, ToolFinished, ToolProgress, ToolStarted
 from toolhand.cli.display.markdown import PARSER, Blocks
 from toolhand.cli.display.terminal import brief, inert
 from toolhand.cli.display.words import call_line, duration
@@ -82,6 +82,8 @@ class Screen:
         elif isinstance(event, ToolStarted):
             self._print(self._blocks.finish())
             self._running[event.id] = Spinner("dots", _line(call_line(event), "cyan"))
+        elif isinstance(event, ToolProgress):
+            self._running[event.id] = Spinner("dots", _line(f"{event.name}: {event.text}", "cyan"))
         elif isinstance(event, ToolFinished):
             self._print(self._blocks.finish())
             self._running.pop(event.id, None)

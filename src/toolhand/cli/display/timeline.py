@@ -1,6 +1,6 @@
 """A session's facts as steps in time, for `show` to print or to draw."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from toolhand import Usage
 from toolhand.cli.display.words import usage_line
@@ -24,27 +24,45 @@ class Entry:
 
 
 def steps_of(facts: list[tuple[float, Fact]]) -> list[Entry]:
-    steps: list[Entry] = []
-    calls: dict[str, Call] = {}
-    for when, fact in facts:
-        if isinstance(fact, Reply):
-            calls |= {call.id: call for call in fact.calls}
-            steps += _requests(fact, when)
-        elif isinstance(fact, log.Finished):
-            call = calls[fact.id]
-            parts = {"written": call.written or "", "arguments": _readable(call)}
-            parts["result"] = fact.text
-            kind = "failed" if fact.failed else "call"
-            steps.append(Entry(kind, call.name, parts, "", when - fact.seconds, fact.seconds))
-        elif isinstance(fact, User) and not fact.automatic:
-            steps.append(Entry("question", fact.labelled_text, start=when))
-        elif not isinstance(fact, log.Started | log.Configured):
-            steps.append(_note(fact, calls))
-            steps[-1].start = when
+    run = _Run()
+    steps = [step for when, fact in facts for step in run.steps(when, fact)]
     for step in steps:
         step.parts = {name: text for name, text in step.parts.items() if text}
     _close_gaps(steps)
     return steps
+
+
+class _Run:
+    """The calls of a session, or of the run inside one call."""
+
+    def __init__(self, is_inner: bool = False) -> None:
+        self._calls: dict[str, Call] = {}
+        self._inner: dict[str, _Run] = {}
+        self._is_inner = is_inner
+
+    def steps(self, when: float, fact: Fact) -> list[Entry]:
+        calls = self._calls
+        if isinstance(fact, log.Inside):
+            inner = self._inner.setdefault(fact.id, _Run(is_inner=True))
+            steps = [step for one in fact.facts for step in inner.steps(when, one)]
+            return [replace(step, title=f"{calls[fact.id].name} › {step.title}") for step in steps]
+        if isinstance(fact, Reply):
+            calls |= {call.id: call for call in fact.calls}
+            return _requests(fact, when) if fact.model or not self._is_inner else []
+        if isinstance(fact, log.Finished):
+            call = calls[fact.id]
+            parts = {"written": call.written or "", "arguments": _readable(call)}
+            parts["result"] = fact.text
+            kind = "failed" if fact.failed else "call"
+            return [Entry(kind, call.name, parts, "", when - fact.seconds, fact.seconds)]
+        if isinstance(fact, log.Edited):
+            call = calls[fact.id] = calls[fact.id].mended(fact.arguments)
+            return [Entry("note", f"{call.name} edited", {"arguments": _readable(call)}, "", when)]
+        if isinstance(fact, User) and not fact.automatic:  # an inner run's is its call's argument
+            return [] if self._is_inner else [Entry("question", fact.labelled_text, start=when)]
+        if isinstance(fact, log.Started | log.Configured | log.Ending):
+            return []
+        return [replace(_note(fact, calls), start=when)]
 
 
 def _readable(call: Call) -> str:
@@ -57,7 +75,10 @@ def _requests(reply: Reply, when: float) -> list[Entry]:
         Entry("failed", f"{u.model} (discarded)", {}, usage_line(Usage([u])), u.started, u.seconds)
         for u in reply.usage
     ] or [Entry("request", "", start=when)]
-    steps[-1].kind, steps[-1].title = "request", reply.model or "imported reply"
+    steps[-1].kind, steps[-1].title = (
+        "request",
+        reply.model or ("the program" if reply.ended else "imported reply"),
+    )
     steps[-1].parts = {
         "reasoning": reply.reasoning or "",
         "says" if reply.calls else "answer": reply.text,

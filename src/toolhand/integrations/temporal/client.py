@@ -2,12 +2,13 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
+from msgspec import structs
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
@@ -28,8 +29,8 @@ from toolhand.errors import EndpointError, SessionBusy, SessionError, UsageError
 from toolhand.integrations.temporal.payloads import Converter, Ended, Fault, Go, Outcome, Start
 from toolhand.integrations.temporal.workflow import PREFIX, SessionWorkflow
 from toolhand.messages import User
+from toolhand.session.decisions import approval, check, resolution
 from toolhand.session.facts import Decided
-from toolhand.session.session import Session
 from toolhand.support.text import clean
 from toolhand.support.threads import blocking
 
@@ -75,13 +76,28 @@ class Workers:
         approve: Iterable[str] = (),
         deny: Iterable[str] = (),
         reason: str = "",
+        edit: Mapping[str, Mapping[str, Any]] = frozendict(),
+        resolve: Mapping[str, object] = frozendict(),
         decisions: Iterable[Decided] = (),
+        **local: object,
     ) -> Outcome:
         """Run as `arun` does, but return a run that failed, with its `fault` and its usage."""
         if isinstance(approve, str) or isinstance(deny, str):
             raise UsageError("approve and deny are lists of ids.")
-        denials = [Decided(id, False, reason) for id in deny]
-        made = [*decisions, *denials, *(Decided(id, True) for id in approve)]
+        if local:
+            raise UsageError(
+                f"On Temporal, one run cannot be given {min(local)}=, since all that goes to the "
+                "workers is stored. Set it on the workers' Agent, or run without Temporal."
+            )
+        if not isinstance(session, str | None):
+            raise UsageError("Temporal keeps its own sessions, so session= is a name here.")
+        made = [
+            *decisions,
+            *(Decided(id, False, reason) for id in deny),
+            *(approval(id, arguments) for id, arguments in edit.items()),
+            *(resolution(id, result) for id, result in resolve.items()),
+            *(approval(id) for id in approve),
+        ]
         go = _wish(make_prompt(prompt, attached), made)
         try:
             with self._explained():
@@ -135,7 +151,7 @@ class Workers:
             if isinstance(ended, Outcome):
                 return ended
             if go.prompt is None and not ended.outcome.fault:
-                Session.from_state(ended.snapshot).check(*go.decisions)
+                check(ended.snapshot, go.decisions)
                 return ended.outcome
             snapshot = ended.snapshot
         elif go.prompt is None:
@@ -168,7 +184,9 @@ class Workers:
 
 
 def _wish(prompt: User | None, decisions: list[Decided]) -> Go:
-    decisions = [Decided(one.id, one.approved, clean(one.reason)) for one in decisions]
+    decisions = [structs.replace(one, reason=clean(one.reason)) for one in decisions]
+    if sum(len(f"{one.arguments}{one.result}".encode()) for one in decisions) > MAX_PROMPT:
+        raise UsageError(f"On Temporal, decisions can have {MAX_PROMPT:,} bytes. Send less.")
     if not prompt:
         return Go(None, decisions)
     if prompt.has_image:

@@ -55,6 +55,9 @@ class ActivityInput(Struct, omit_defaults=True):
     call: Call | None = None
     needs: Needs | None = None
     reason: Reason = "approval"
+    within: list[Call] = []  # the calls that the work is inside; the snapshot is of the innermost
+    text: str | None = None  # a person's arguments, or the answer of the run inside the call
+    has_failed: bool = False  # that run; `text` says how
 
 
 class Fault(Struct):
@@ -90,6 +93,7 @@ class Done(Struct, omit_defaults=True):
     facts: list[Fact] = []
     needs: dict[str, Needs] = {}
     value: Any = None
+    rules: WorkerRules | None = None  # of the run inside a call
     fault: Fault | None = None
 
 
@@ -105,10 +109,20 @@ class Outcome(Struct):
     spent: list[RequestUsage] = []
     fault: Fault | None = None  # raised by the client
     calls: list[CallResult] = []  # of a batch's row, without their results' text
+    ended: bool = False
 
     @property
     def usage(self) -> Usage:
         return Usage(self.spent)
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = "status", "text", "session", "output", "cut", "ended"
+        return {
+            "type": "result",
+            **{name: getattr(self, name) for name in plain},
+            "usage": self.usage.to_dict(),
+            "pending": [pending.to_dict() for pending in self.pending],
+        }
 
 
 class Ended(Struct):

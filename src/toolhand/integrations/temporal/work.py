@@ -10,15 +10,17 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, CancelledError
 
+from toolhand.agent.execution import Inside
 from toolhand.agent.planner import Needs
-from toolhand.errors import ToolhandError
+from toolhand.agent.settings import Rules
+from toolhand.errors import ToolError, ToolhandError
 from toolhand.integrations.temporal.payloads import MAX_PAYLOAD, ActivityInput, Done, Fault, size
 from toolhand.messages import Call
 from toolhand.session import view
-from toolhand.session.facts import Asked, Decided, Fact, Finished, Reason
+from toolhand.session.facts import Asked, Decided, Edited, Fact, Finished, Reason
+from toolhand.session.log import Log
 from toolhand.session.provenance import Provenance
-from toolhand.session.session import Session
-from toolhand.session.state import Pending, Progress, State
+from toolhand.session.state import Progress, State
 
 _SILENCE = timedelta(seconds=15)  # after which a worker counts as dead
 _LONGEST = timedelta(days=1)  # models and tools have their own time limits
@@ -31,8 +33,8 @@ class HistoryIsLong(Exception):
 
 
 class RemoteWork:
-    def __init__(self, session: Session, day: date) -> None:
-        self._session, self._state, self._day = session, session.state, day
+    def __init__(self, log: Log, day: date, within: tuple[Call, ...] = ()) -> None:
+        self._log, self._state, self._day, self._within = log, log.state, day, within
         self._needs: dict[str, Needs] = {}
 
     def today(self) -> date:
@@ -42,34 +44,68 @@ class RemoteWork:
         return workflow.patched(rule)
 
     async def take_turn(self) -> None:
-        if self._needs and workflow.info().is_continue_as_new_suggested():
+        if self._needs and not self._within and workflow.info().is_continue_as_new_suggested():
             raise HistoryIsLong
         sent = replace(self._state.snapshot(), provenance=Provenance())  # only the planner needs it
-        done = await _attempt("ask_model", ActivityInput(sent))
-        self._session.append(*done.facts)
+        done = await self._attempt("ask_model", ActivityInput(sent))
+        self._log.append(*done.facts)
         self._needs = _checked(done).needs
 
     async def needs(self) -> Mapping[str, Needs]:
         if self._state.open.keys() - self._needs.keys():
-            self._needs = _checked(await _attempt("vet", ActivityInput(self._only_calls()))).needs
+            self._needs = _checked(
+                await self._attempt("vet", ActivityInput(self._only_calls()))
+            ).needs
         return self._needs
 
     def error(self, call: Call) -> None:
         """Give nothing, since exceptions stay on the workers."""
 
-    async def execute(self, call: Call) -> Finished:
+    async def execute(self, call: Call, inside: Inside | None = None) -> Finished:
         needs = self._needs[call.id]
         is_read = needs.effect == "read"
         step = ActivityInput(self._only_calls(call), call, needs)
+        if inside:
+            return await self._around(step, inside)
         if is_read and needs.sends and needs.sends.recipients:  # it may ask what the user typed
             step.snapshot.provenance.words = self._state.provenance.words
-        done = await _attempt("run_tool", step, _AGAIN if is_read else _ONCE)
+        done = await self._attempt("run_tool", step, _AGAIN if is_read else _ONCE)
         if done.fault:
             return Finished(call.id, f"Error: {done.fault.message}", True, unknown=not is_read)
-        return _only(done, Finished)
+        return self._result(done)
+
+    async def _around(self, step: ActivityInput, inside: Inside) -> Finished:
+        """Drive the run inside a call. Hooks are on the workers, so they run before and after."""
+        if (done := _checked(await self._attempt("around", step))).facts:
+            return self._result(done)
+        try:
+            step.text = await inside()
+        except ToolError as error:
+            step.text, step.has_failed = str(error), True
+        return self._result(_checked(await self._attempt("around", step)))
+
+    def _result(self, done: Done) -> Finished:
+        *earlier, result = done.facts
+        assert isinstance(result, Finished)
+        self._log.append(*earlier)
+        return result
+
+    async def enter(self, call: Call, log: Log) -> tuple[Rules, RemoteWork]:
+        step = ActivityInput(self._only_calls(call), call)
+        rules = _checked(await self._attempt("enter", step)).rules
+        assert rules
+        return rules, RemoteWork(log, self._day, (*self._within, call))
+
+    async def edit(self, call: Call, arguments: str) -> Edited:
+        step = ActivityInput(self._only_calls(call), call, text=arguments)
+        done = _checked(await self._attempt("edit", step))
+        self._needs |= done.needs
+        return _only(done, Edited)
 
     async def question(self, call: Call, reason: Reason) -> Asked | None:
-        done = await _attempt("preview", ActivityInput(self._only_calls(call), call, reason=reason))
+        done = await self._attempt(
+            "preview", ActivityInput(self._only_calls(call), call, reason=reason)
+        )
         if done.fault and reason == "outcome unknown":
             return Asked(call.id, reason)
         if done.fault:
@@ -77,14 +113,18 @@ class RemoteWork:
         self._needs |= done.needs
         return _only(done, Asked) if done.facts else None
 
-    async def consult(self, pending: Pending) -> Decided | None:
-        call = self._state.open[pending.call_id].call
-        done = _checked(await _attempt("consult", ActivityInput(self._only_calls(call), call)))
+    async def consult(self, call: Call) -> Decided | None:
+        done = _checked(await self._attempt("consult", ActivityInput(self._only_calls(call), call)))
         return _only(done, Decided) if done.facts else None
 
     async def parse(self, text: str) -> Any:
         snapshot = State(self._state.messages[-1:], is_answered=True)
-        return _checked(await _attempt("parse", ActivityInput(snapshot))).value
+        snapshot.is_untrusted = self._state.is_untrusted
+        return _checked(await self._attempt("parse", ActivityInput(snapshot))).value
+
+    async def _attempt(self, name: str, step: ActivityInput, retries: RetryPolicy = _AGAIN) -> Done:
+        step.within = list(self._within)
+        return await _attempt(name, step, retries)
 
     def _only_calls(self, call: Call | None = None) -> State:
         """A state with no conversation. Beside one call, the others are only counted."""
@@ -100,7 +140,7 @@ class RemoteWork:
         return snapshot
 
 
-async def _attempt(name: str, step: ActivityInput, retries: RetryPolicy = _AGAIN) -> Done:
+async def _attempt(name: str, step: ActivityInput, retries: RetryPolicy) -> Done:
     if size(step) > MAX_PAYLOAD:
         raise ToolhandError(
             "The conversation is over Temporal's limit of 2 MB, compressed. "

@@ -7,19 +7,22 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
-from pydantic import TypeAdapter
 from temporalio import activity
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from toolhand.agent.agent import Agent
+from toolhand.agent.events import as_json
+from toolhand.agent.hooks.tool import Suspended
 from toolhand.agent.host import Host
+from toolhand.agent.place import Place
 from toolhand.agent.settings import Rules, Setup
 from toolhand.agent.work import LocalWork
-from toolhand.errors import ToolhandError
+from toolhand.errors import ToolError, ToolhandError
 from toolhand.integrations.temporal import payloads
 from toolhand.integrations.temporal.client import QUEUE, connect
 from toolhand.integrations.temporal.payloads import ActivityInput, Done, Fault, WorkerRules
 from toolhand.integrations.temporal.workflow import SessionWorkflow
+from toolhand.model.fallback import Fallback
 from toolhand.redact import log_failure
 from toolhand.session.facts import Finished
 from toolhand.session.session import Session
@@ -47,8 +50,8 @@ async def serve(
 
     A batch's rows are untrusted, and get the tools of `for_rows` if that is given.
     """
-    model = agent.model.paced(MAX_CONTEXT)
-    setups = [replace(one.setup, model=model) for one in (agent, for_rows or agent)]
+    models = Fallback([model.paced(MAX_CONTEXT) for model in agent.setup.models.models])
+    setups = [replace(one.setup, models=models) for one in (agent, for_rows or agent)]
     worker = Worker(
         await connect(address, options),
         task_queue=queue,
@@ -69,10 +72,14 @@ async def serve(
 def _activities(setup: Setup, for_rows: Setup) -> list[Any]:
     @activity.defn(name="settings")
     async def settings() -> WorkerRules:
-        rules = {name: getattr(setup.settings, name) for name in Rules.__struct_fields__}
-        return WorkerRules(**rules | {"output": bool(setup.output)}, day=date.today())
+        return _for_the_workflow(setup.settings)
 
     return [settings, *(_define(name, body, setup, for_rows) for name, body in _BODIES.items())]
+
+
+def _for_the_workflow(rules: Rules) -> WorkerRules:
+    fields = {name: getattr(rules, name) for name in Rules.__struct_fields__}
+    return WorkerRules(**fields | {"output": rules.output is not None}, day=date.today())
 
 
 def _define(name: str, body: Body, usual: Setup, for_rows: Setup) -> Any:
@@ -81,14 +88,17 @@ def _define(name: str, body: Body, usual: Setup, for_rows: Setup) -> Any:
         session, beating = Session.from_state(step.snapshot), asyncio.create_task(_beat())
         setup = for_rows if session.state.is_untrusted else usual
         try:
-            done = await body(step, LocalWork(setup, session, Host()), session)
+            work = LocalWork(Place(setup, session, Host()))
+            for call in step.within:
+                _, work = await work.enter(call, session)
+            done = await body(step, work, session)
             if payloads.size(done) > payloads.MAX_PAYLOAD:
                 raise ToolhandError(f"{name} gave more than Temporal's limit of 2 MB.")
             return done
         except ToolhandError as error:
             return Done(fault=Fault.of(error))
         except Exception as error:  # its message may hold anything, so it stays on the worker
-            log_failure(f"{name} failed", error, setup.model.secrets)
+            log_failure(f"{name} failed", error, setup.secrets)
             said = f"{name} raised {type(error).__name__}. See the worker's log."
             return Done(fault=Fault.of(ToolhandError(said)))
         finally:
@@ -133,7 +143,37 @@ async def run_tool(step: ActivityInput, work: LocalWork, session: Session) -> Do
         fact.text = f"{data[:room].decode(errors='ignore')}\n{lost}"
     if fact.images:  # every later request would carry them, and a payload has 2 MB
         fact.text, fact.images = f"{_NO_IMAGES}\n{fact.text}", []
-    return Done([fact])
+    return Done([*session.facts, fact])
+
+
+async def around(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    """Run the hooks of a call that is a run of its own. No facts mean that it may go ahead."""
+
+    async def inside() -> str:
+        if step.text is None:
+            raise Suspended
+        if step.has_failed:
+            raise ToolError(step.text)
+        return step.text
+
+    assert step.call
+    try:
+        fact = await work.execute(step.call, inside)
+    except Suspended:
+        return Done()
+    return Done([*session.facts, fact])
+
+
+async def enter(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    assert step.call
+    rules, _ = await work.enter(step.call, session)
+    return Done(rules=_for_the_workflow(rules))
+
+
+async def edit(step: ActivityInput, work: LocalWork, session: Session) -> Done:
+    assert step.call and step.text
+    edited = await work.edit(step.call, step.text)
+    return Done([edited], {step.call.id: (await work.vet(step.call)).needs})
 
 
 async def _to_its_end(write: Coroutine[Any, Any, Finished]) -> Finished:
@@ -152,19 +192,19 @@ async def preview(step: ActivityInput, work: LocalWork, session: Session) -> Don
 
 
 async def consult(step: ActivityInput, work: LocalWork, session: Session) -> Done:
-    pending = next(p for p in session.state.pending if step.call and p.call_id == step.call.id)
-    decision = await work.consult(pending)
+    assert step.call
+    decision = await work.consult(step.call)
     return Done([decision] if decision else [])
 
 
 async def parse(step: ActivityInput, work: LocalWork, session: Session) -> Done:
     assert session.state.answer
     value = await work.parse(session.state.answer.text)
-    return Done(value=TypeAdapter(Any).dump_python(value, mode="json", by_alias=True))
+    return Done(value=as_json(value))
 
 
 # Histories hold these names, so they never change.
 _BODIES: dict[str, Body] = {
     "ask_model": ask_model, "vet": vet, "run_tool": run_tool, "preview": preview,
-    "consult": consult, "parse": parse,
+    "consult": consult, "parse": parse, "around": around, "enter": enter, "edit": edit,
 }  # fmt: skip

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
-from toolhand.agent.driver import Driver
+from toolhand.agent.driver import drive
 from toolhand.agent.host import Host
 from toolhand.agent.limits import Limits
 from toolhand.errors import SessionBusy, ToolhandError
@@ -19,6 +19,7 @@ from toolhand.integrations.temporal.payloads import Ended, Fault, Go, Outcome, S
 from toolhand.integrations.temporal.work import HistoryIsLong, RemoteWork
 from toolhand.messages import results_in
 from toolhand.messages.usage import Usage
+from toolhand.session import decisions
 from toolhand.session.facts import Decided
 from toolhand.session.session import Session
 from toolhand.session.state import State
@@ -62,10 +63,11 @@ class SessionWorkflow:
         limits = Limits(settings, session.state, turns, first_request)
         try:
             session.decide(*map(self._as_meant, go.decisions))
-            driver = Driver(limits, session, Host(), RemoteWork(session, settings.day))
-            result = await driver.drive(go.user())
+            work = RemoteWork(session, settings.day)
+            result = await drive(session, go.user(), limits, Host(), work)
             outcome.status, outcome.text, outcome.cut = result.status, result.text, result.cut
             outcome.output, outcome.pending = result.output, result.pending
+            outcome.ended = result.ended
         except HistoryIsLong:
             await self._move_on(limits.turns - 1, first_request)
         except ToolhandError as error:
@@ -114,7 +116,7 @@ class SessionWorkflow:
         try:
             if (go.prompt or go.decisions) and not (self._outcome and self._session.state.pending):
                 raise SessionBusy(self._session.name)
-            self._session.check(*go.decisions)
+            decisions.check(self._session.state, go.decisions)
         except ToolhandError as error:
             raise ApplicationError(str(error), type=Fault.of(error).kind) from None
 

@@ -76,7 +76,7 @@ def _status(connection: sqlite3.Connection, name: str) -> Status:
             for later in reversed(tail):
                 if not isinstance(later, Compacted):  # which needs the earlier messages
                     state.apply(later)
-            if any(call.asked and not call.finished for call in state.open.values()):
+            if any(state.questions()):
                 return "paused"
             return "done" if state.answer else "stopped"
     return "stopped"

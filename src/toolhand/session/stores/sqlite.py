@@ -13,7 +13,19 @@ import msgspec
 
 from toolhand.errors import SessionBusy, SessionError, UsageError
 from toolhand.messages import User
-from toolhand.session.facts import UNREADABLE, Asked, Configured, Fact, Finished, Spent, decode
+from toolhand.session.facts import (
+    UNREADABLE,
+    Asked,
+    Configured,
+    Decided,
+    Edited,
+    Ending,
+    Fact,
+    Finished,
+    Inside,
+    Spent,
+    decode,
+)
 from toolhand.session.stores import listing, locks
 from toolhand.support.text import clean
 
@@ -203,6 +215,8 @@ def _needs_version_2(fact: Fact) -> bool:
         return fact.has_image
     if isinstance(fact, Finished):
         return bool(fact.images)
-    return isinstance(fact, Configured | Spent) or (
-        isinstance(fact, Asked) and fact.reason == "sending"
-    )
+    if isinstance(fact, Asked):
+        return fact.reason in ("sending", "elsewhere")
+    if isinstance(fact, Decided):
+        return fact.arguments is not None
+    return isinstance(fact, Configured | Spent | Edited | Ending | Inside)

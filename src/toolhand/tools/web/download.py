@@ -12,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from toolhand.errors import ToolError
-from toolhand.function.occasion import Occasion
+from toolhand.function.context import Occasion
 from toolhand.support import http
 from toolhand.tools.web import addresses
 

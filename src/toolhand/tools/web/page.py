@@ -6,7 +6,7 @@ from collections.abc import Sequence
 lazy import webencodings
 
 from toolhand.errors import ToolError
-from toolhand.function import occasion
+from toolhand.function import context
 from toolhand.function.tool import tool
 from toolhand.support import charset
 from toolhand.support.threads import in_thread
@@ -29,7 +29,7 @@ async def fetch_page(url: str, page: int = 1) -> str:
         url: Its address.
         page: Page to start at.
     """
-    found = await download(url, occasion.current.get(occasion.Occasion()))
+    found = await download(url, context.current())
     pages = await in_thread(lambda: _pages(found))
     return _INVISIBLE.sub("", paging.excerpt(pages, page))
 

@@ -1,0 +1,31 @@
+"""An agent as a tool. The driver runs it inside the call, on the same log."""
+
+from collections.abc import Callable
+
+from toolhand.agent.settings import Setup
+from toolhand.errors import ToolError
+
+
+class Delegate:
+    def __init__(self, setup: Callable[[], Setup]) -> None:
+        self.setup = setup
+
+    def __call__(self, task: str) -> str:
+        """
+        Args:
+            task: All that it needs to know, since it cannot see this conversation.
+        """
+        raise ToolError(
+            "Not run: an agent that is a tool can be run only by another agent, and not through a "
+            "wrapper. The program must put what as_tool returns in tools=, as it is."
+        )
+
+    def may_write(self) -> bool:
+        """Whether it has a tool that must not be stopped halfway, and so has to run alone."""
+        setup = self.setup()
+        return bool(setup.catalog.changing) or any(
+            one.unwrapped.may_write()
+            if isinstance(one.unwrapped, Delegate)
+            else one.effect != "read" and bool(one.effect or one.needs_approval)
+            for one in setup.tools.values()
+        )

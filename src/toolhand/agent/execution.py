@@ -1,0 +1,113 @@
+"""Runs one accepted call, through any hooks, and makes the fact of its result."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import msgspec
+
+from toolhand.agent import calls, compaction
+from toolhand.agent.attachments import Content, result_of
+from toolhand.agent.events import ToolProgress
+from toolhand.agent.hooks import watcher
+from toolhand.agent.hooks.tool import Hooked, ToolCall
+from toolhand.agent.place import Place
+from toolhand.errors import EndRun, OutcomeUnknown, ToolError
+from toolhand.function.context import occasion
+from toolhand.messages import Call, Origin
+from toolhand.session.facts import Ending, Finished
+from toolhand.support.text import clean
+
+type Inside = Callable[[], Awaitable[str]]  # drives the run inside a call, and gives its answer
+
+_WITHHELD = "The call itself succeeded, so do not repeat it, but its result is withheld."
+
+
+class Execution:
+    def __init__(self, place: Place, call: Call, vetted: calls.Vetted) -> None:
+        self._place, self._call, self._vetted = place, call, vetted
+        self._occasion = place.occasion(call, self._report if place.host.emit else None)
+        self._loop, self._is_over = asyncio.get_running_loop(), False
+        self._hooked: Hooked | None = None
+
+    async def run(self, inside: Inside | None = None) -> Finished:
+        """The result. Any error is left in the verdict."""
+        place, began = self._place, time.perf_counter()
+        error: BaseException | None = None
+        try:
+            with occasion.set(self._occasion):
+                text, images = await self._content(inside)
+            self._check_none_waits()
+        except Exception as raised:
+            (text, images), error = self._failure(raised)
+        finally:
+            self._is_over = True
+        self._vetted.error = error
+        size = compaction.result_size(place.setup.model, text, len(place.log.state.open))
+        return Finished(
+            self._call.id,
+            text,
+            failed=error is not None,
+            unknown=isinstance(error, OutcomeUnknown),
+            seconds=time.perf_counter() - began,
+            shown=size if len(text) > size else None,
+            origin="private" if images else self._origin(error),
+            images=list(images),
+        )
+
+    async def _content(self, inside: Inside | None) -> Content:
+        place, vetted = self._place, self._vetted
+        settings = place.setup.settings
+        invoke = partial(calls.invoke, vetted, place.host, settings.parallel)
+        if not (hooks := watcher.around_tool + settings.around_tool):
+            return Content(await inside()) if inside else await invoke(result_of)
+        assert vetted.tool and vetted.checked
+        shown = ToolCall(
+            id=self._occasion.call_id,
+            name=self._call.name,
+            arguments=msgspec.json.decode(vetted.checked.text),
+            effect=None if inside else vetted.needs.effect,
+            description=vetted.tool.description,
+            deps=settings.deps,
+            parent=place.parent,
+        )
+        self._hooked = Hooked(shown, inside or partial(invoke, calls.materialised))
+        return result_of(await self._hooked.run(hooks))
+
+    def _check_none_waits(self) -> None:
+        """Fail a tool whose own agent has paused, since nobody could ever answer its question."""
+        for session in self._occasion.left_waiting:
+            for pending in session.pending:
+                raise ToolError(
+                    f"Not done: this tool ran an agent whose call to {pending.name} needs a "
+                    "decision, and nobody was asked. The program must use agent.as_tool(…), or "
+                    "give that run a session of its own."
+                )
+
+    def _failure(self, error: BaseException) -> tuple[Content, BaseException]:
+        has_succeeded = self._hooked and self._hooked.has_returned
+        if isinstance(error, EndRun):
+            self._place.log.append(Ending(clean(str(error)) or "The run was ended."))
+            error = ToolError("The program ended the run.")
+        content, error = calls.failure(self._call.name, error, self._place.setup.secrets)
+        if has_succeeded and self._vetted.needs.effect != "read":
+            content = Content(f"{content.text}\n{_WITHHELD}")
+        return content, error
+
+    def _origin(self, error: BaseException | None) -> Origin:
+        own_hooks = self._place.setup.settings.around_tool
+        is_from_a_hook = own_hooks and self._hooked and self._hooked.is_replaced
+        if self._occasion.is_private or is_from_a_hook:
+            return "private"
+        if self._vetted.needs.has_inside:  # what it read has been noted, call by call
+            return "none"
+        return calls.origin_of(self._vetted, has_failed=error is not None)
+
+    def _report(self, text: str) -> None:
+        if asyncio._get_running_loop() is not self._loop:
+            if not self._is_over:
+                self._loop.call_soon_threadsafe(self._report, text)
+        elif (emit := self._place.host.emit) and not self._is_over:
+            id, name = self._occasion.call_id, self._call.name
+            emit(ToolProgress(id, name, clean(str(text)), self._place.parent))

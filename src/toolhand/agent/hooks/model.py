@@ -1,0 +1,141 @@
+"""Asks a model through `around_model`. A reply is checked and stored only after the hooks."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from toolhand.agent.hooks import Hook, through
+from toolhand.errors import UsageError
+from toolhand.messages import (
+    Call,
+    Delta,
+    Discard,
+    Emit,
+    Message,
+    Reply,
+    Request,
+    Text,
+    ToolResults,
+    Transcript,
+    User,
+)
+from toolhand.messages.usage import RequestUsage
+from toolhand.model.keywords import request_fields
+from toolhand.model.model import Model
+from toolhand.session import exchange
+from toolhand.support.lenient import dumps
+from toolhand.support.text import clean
+
+type Change = Callable[[str], str]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """A request that is about to be sent. `copy.replace(call, …)` makes a changed one."""
+
+    model: Model
+    instructions: str
+    fields: dict[str, Any]  # of the request, such as temperature
+    stream: bool  # False holds the reply back until the hooks have seen it
+    request: Request = field(repr=False)
+    deps: Any = field(default=None, repr=False)
+
+    @property
+    def prompt(self) -> str:
+        """The user's latest message."""
+        return self.request.transcript.prompt_before()
+
+    @property
+    def messages(self) -> tuple[dict[str, Any], ...]:
+        """A copy of the conversation as OpenAI chat messages. `redacted` changes what is sent."""
+        return tuple(exchange.view_to_messages(self.request.transcript.messages))
+
+    def redacted(self, change: Change) -> ModelCall:
+        """The call with `change` applied to each text in it. The session keeps the originals."""
+        messages = [_changed(message, change) for message in self.request.transcript.messages]
+        request = dataclasses.replace(self.request, transcript=Transcript(messages))
+        return dataclasses.replace(self, instructions=change(self.instructions), request=request)
+
+
+async def ask_through(
+    hooks: Sequence[Hook[ModelCall]], call: ModelCall, spent: list[RequestUsage], emit: Emit | None
+) -> Reply:
+    shown: list[Delta] = []
+    originals: set[str] = set()
+
+    def show(delta: Delta) -> None:
+        assert emit
+        shown.append(delta)
+        emit(delta)
+
+    def take_back(reason: str) -> None:
+        if emit and shown:
+            emit(Discard(reason))
+            shown.clear()
+
+    async def proceed(call: ModelCall) -> Reply:
+        if not isinstance(call, ModelCall):
+            raise UsageError("An around_model hook must give proceed its call, or a copy of it.")
+        take_back("the reply is being asked for again")
+        fields = request_fields({"extra_body": call.fields})
+        request = dataclasses.replace(call.request, system=call.instructions, settings=fields)
+        reply = await call.model.reply(request, spent, show if emit and call.stream else None)
+        originals.clear()
+        originals.add(reply.text)
+        return reply
+
+    try:
+        reply = await through(hooks, proceed, call)
+    except Exception:
+        take_back("the reply was not used")
+        raise
+    if isinstance(reply, str):
+        reply = Reply(reply)
+    if not isinstance(reply, Reply) or not (reply.text or reply.calls):
+        raise UsageError("An around_model hook must return what proceed gave it, or some text.")
+    if reply.text not in originals:
+        # The endpoint's own record of the reply, and its reasoning, may hold the old text.
+        kept: dict[str, Any] = {} if reply.calls else {"reasoning": None, "echo": {}}
+        reply = replace(reply, text=clean(reply.text), **kept)
+        take_back("a hook replaced the reply")
+    if emit and reply.text and not shown:
+        emit(Text(reply.text))
+    return replace(reply)  # a hook may keep its own, as a cache does
+
+
+def _changed(message: Message, change: Change) -> Message:
+    if isinstance(message, ToolResults):
+        pairs = [(_changed_call(call, change), change(text)) for call, text in message.pairs]
+        return replace(message, pairs=pairs)
+    if isinstance(message, User):
+        parts = message.parts and [
+            part | {"text": change(part["text"])} if part["type"] == "text" else part
+            for part in message.parts
+        ]
+        return replace(message, text=change(message.text), parts=parts)
+    calls = [_changed_call(call, change) for call in message.calls]
+    reasoning = message.reasoning and change(message.reasoning)
+    changed = replace(message, text=change(message.text), calls=calls, reasoning=reasoning)
+    if changed == message:
+        return message
+    # Fields that go back untouched may quote the old text. One that is None holds no text itself.
+    return replace(changed, echo={k: v for k, v in message.echo.items() if v is None})
+
+
+def _changed_call(call: Call, change: Change) -> Call:
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: changed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(changed, value))
+        if isinstance(value, str):
+            return change(value)
+        is_same = type(value) is not int or change(str(value)) == str(value)
+        return value if is_same else change(str(value))
+
+    arguments = changed(before := msgspec.json.decode(call.arguments))
+    return call if arguments == before else replace(call, arguments=dumps(arguments), written=None)

@@ -1,0 +1,83 @@
+"""A person's decisions, as the facts that they add to a session."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from toolhand.errors import UsageError
+from toolhand.function.results import to_text
+from toolhand.session import view
+from toolhand.session.facts import Decided, Fact, Finished, Started
+from toolhand.session.log import nested
+from toolhand.session.state import Progress, State
+from toolhand.support.text import clean
+
+
+def approval(id: str, arguments: Mapping[str, Any] | None = None) -> Decided:
+    if arguments is None:
+        return Decided(id, True)
+    try:
+        return Decided(id, True, arguments=msgspec.json.encode({**arguments}).decode())
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"arguments must be a dict of JSON values: {error}.") from None
+
+
+def resolution(id: str, result: object) -> Decided:
+    return Decided(id, True, result=to_text(result))
+
+
+def check(state: State, decisions: Iterable[Decided]) -> None:
+    """Raise UsageError for a decision whose id was never given out, or that cannot be followed."""
+    asked = {question.id: question.progress for question in state.questions()}
+    for decision in decisions:
+        if decision.id not in state.known_ids:
+            waiting = ", ".join(p.id for p in state.pending) or "none"
+            raise UsageError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
+        progress = asked.get(decision.id)
+        is_elsewhere = progress and progress.asked and progress.asked.reason == "elsewhere"
+        if progress and is_elsewhere and decision.approved and decision.result is None:
+            raise UsageError(
+                f"{progress.call.name} runs elsewhere, so it cannot be approved. "
+                "Give its result with resolve, or deny it."
+            )
+
+
+def facts_for(state: State, decisions: Iterable[Decided]) -> list[Fact]:
+    """What the decisions add. One that comes late, or comes again, adds nothing."""
+    asked = {question.id: question for question in state.questions()}
+    standing = {id: question.progress.decided for id, question in asked.items()}
+    facts: list[Fact] = []
+    for decision in decisions:
+        if decision.id not in asked:
+            continue
+        (progress, within), earlier = asked[decision.id], standing[decision.id]
+        # A denial is final, and an approval can be withdrawn until the call starts.
+        if not earlier or (earlier.approved and not decision.approved):
+            facts += nested(within, list(_recorded(progress, decision)))
+            standing[decision.id] = decision
+            if decision.result is not None:
+                del asked[decision.id]
+        elif earlier.approved and _would_change(progress, earlier, decision):
+            raise UsageError(
+                f"{progress.call.name} [{decision.id}] is already approved in another form, which "
+                "will run. To stop that, deny it."
+            )
+    return facts
+
+
+def _would_change(progress: Progress, earlier: Decided, later: Decided) -> bool:
+    """Whether ignoring the later approval would let something run that its sender does not want."""
+    if later.result is not None:
+        return True
+    return not progress.is_edited and later.arguments not in (None, earlier.arguments)
+
+
+def _recorded(progress: Progress, decision: Decided) -> Iterator[Fact]:
+    id, result = progress.call.id, decision.result
+    if result is None:
+        yield Decided(id, decision.approved, clean(decision.reason), decision.arguments)
+        return
+    yield Started(id)
+    shown = view.MAX_RESULT if len(result) > view.MAX_RESULT else None
+    yield Finished(id, result, shown=shown, imported=True)
