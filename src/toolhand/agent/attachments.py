@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolhand.errors import ToolError, UsageError
-from toolhand.function.results import to_text
+from toolhand.function.results import to_text, written
 from toolhand.messages.media import Image, Media
 from toolhand.support.lenient import dumps
 from toolhand.support.text import clean
@@ -17,6 +17,7 @@ lazy from toolhand.tools.files import Files
 class Content(NamedTuple):
     text: str
     images: tuple[Image, ...] = ()
+    is_json: bool = False
 
 
 def unpack(media: Media, root: Path | None = None) -> Content:
@@ -43,7 +44,8 @@ def result_of(value: object) -> Content:
         value = list(value)
     items = value if isinstance(value, list | tuple) else [value]
     if not any(isinstance(item, Media) for item in items):
-        return Content(to_text(value))
+        text, is_json = written(value)
+        return Content(text, is_json=is_json)
     parts = [unpack(item) if isinstance(item, Media) else Content(to_text(item)) for item in items]
     text = "\n".join(part.text or part.images[0].label for part in parts)
     return Content(text, tuple(image for part in parts for image in part.images))

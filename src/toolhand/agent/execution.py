@@ -37,10 +37,10 @@ class Execution:
         error: BaseException | None = None
         try:
             with occasion.set(self._occasion):
-                text, images = await self._content(inside)
+                text, images, is_json = await self._content(inside)
             self._check_none_waits()
         except Exception as raised:
-            (text, images), error = self._failure(raised)
+            (text, images, is_json), error = self._failure(raised)
         finally:
             self._is_over = True
         self._vetted.error = error
@@ -54,6 +54,7 @@ class Execution:
             shown=size if len(text) > size else None,
             origin="private" if images else self._origin(error),
             images=list(images),
+            is_json=is_json,
         )
 
     async def _content(self, inside: Inside | None) -> Content:

@@ -11,20 +11,31 @@ from toolhand.support.text import clean
 
 
 def to_text(value: object) -> str:
+    return written(value)[0]
+
+
+def written(value: object) -> tuple[str, bool]:
+    """The value's text, and whether that is JSON which gives the value back.
+
+    A string is never counted as JSON, whatever it holds. NaN and Infinity inside a value are bare
+    words, as `json.loads` reads them.
+    """
     if isinstance(value, bytes | bytearray):
         try:
             value = value.decode()
         except UnicodeDecodeError:
             value = f"({len(value)} bytes of binary data)"
     if isinstance(value, float):  # JSON would make inf and nan null
-        return float.__repr__(value)
+        return float.__repr__(value), math.isfinite(value)
     if not isinstance(value, str):
         try:
             data = _encode(value)
         except TypeError, ValueError, RecursionError:  # odd keys, or a cycle
-            return clean(repr(value))
-        value = msgspec.json.decode(data) if data.startswith(b'"') else data.decode()
-    return clean(str.__str__(value)) or "(empty)"
+            return clean(repr(value)), False
+        if not data.startswith(b'"'):
+            return clean(data.decode()), True
+        value = msgspec.json.decode(data)
+    return clean(str.__str__(value)) or "(empty)", False
 
 
 def _encode(value: object) -> bytes:

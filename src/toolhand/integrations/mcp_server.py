@@ -47,7 +47,7 @@ async def serve_stdio(tools: Mapping[str, Tool[..., Any]], allowed: Collection[s
             elif vetted.needs.approval and tool.name not in allowed:
                 text = f"That needs approval. Start the server with --allow {tool.name}."
             else:
-                (text, images), error = await run_apart(partial(_execute, vetted))
+                (text, images, _), error = await run_apart(partial(_execute, vetted))
                 failed = error is not None
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text), *map(_block, images)],

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from toolhand.errors import UsageError
-from toolhand.function.results import to_text
+from toolhand.function.results import written
 from toolhand.session import view
 from toolhand.session.facts import Decided, Fact, Finished, Started
 from toolhand.session.log import nested
@@ -24,7 +24,8 @@ def approval(id: str, arguments: Mapping[str, Any] | None = None) -> Decided:
 
 
 def resolution(id: str, result: object) -> Decided:
-    return Decided(id, True, result=to_text(result))
+    text, is_json = written(result)
+    return Decided(id, True, result=text, is_json=is_json)
 
 
 def check(state: State, decisions: Iterable[Decided]) -> None:
@@ -80,4 +81,4 @@ def _recorded(progress: Progress, decision: Decided) -> Iterator[Fact]:
         return
     yield Started(id)
     shown = view.MAX_RESULT if len(result) > view.MAX_RESULT else None
-    yield Finished(id, result, shown=shown, imported=True)
+    yield Finished(id, result, shown=shown, imported=True, is_json=decision.is_json)

@@ -42,6 +42,7 @@ class Decided(Struct, tag="decided", omit_defaults=True):
     reason: str = ""
     arguments: str | None = None  # a JSON object, if the approval changes them; not yet checked
     result: str | None = None  # of a call that ran elsewhere. It is stored as `Finished`.
+    is_json: bool = False  # of `result`
 
 
 class Edited(Struct, tag="edited", omit_defaults=True):
@@ -70,6 +71,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     imported: bool = False  # it ran elsewhere, so nobody knows whether it failed
     origin: Origin = "private"
     images: list[Image] = []
+    is_json: bool = False  # `text` is the JSON form of a value that was not a string
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):
