@@ -53,7 +53,7 @@ def test_a_new_tool_needs_approval_and_can_be_found(site):
     replies = call("load", tools=[LOAD, listed("erase", reads=True)]), call("find_tools", query="erase")  # fmt: skip
     with MCP(site.url, trusted=["load"]) as server:
         result = Agent(ScriptedModel(*replies, call("erase")), [server], find_tools=True).run("Go")
-    assert result.calls[1].text.startswith("erase") and result.pending[0].name == "erase"
+    assert result.calls[1].text.startswith("- erase(") and result.pending[0].name == "erase"
 
 
 def test_a_read_that_became_a_write_does_not_run_as_a_read(site):

@@ -17,7 +17,7 @@ from toolhand.function.checked import Checked
 from toolhand.function.outgoing import outgoing
 from toolhand.function.tool import Tool
 from toolhand.messages import Call, Origin
-from toolhand.messages.names import safe_name
+from toolhand.messages.names import FIND_TOOLS, safe_name
 from toolhand.redact import log_failure, redact
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
@@ -45,6 +45,8 @@ async def vet(
         if call.problem:
             raise ToolError(f"Not run: {call.problem}.")
         if call.name not in tools:
+            if FIND_TOOLS in tools:
+                raise ToolError(f"There is no tool named {call.name!r}. Search with {FIND_TOOLS}.")
             names = ", ".join(map(safe_name, tools)) or "none"
             raise ToolError(f"There is no tool named {call.name!r}. The tools are: {names}.")
         tool = tools[call.name]

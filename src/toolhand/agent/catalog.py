@@ -9,12 +9,13 @@ from typing import Any, Protocol
 from toolhand.errors import UsageError
 from toolhand.function import output
 from toolhand.function.collect import collect
-from toolhand.function.finder import MAX_OFFERED, Finder
+from toolhand.function.finder import Finder, are_too_many
 from toolhand.function.tool import Tool, tool
 from toolhand.messages import Offer
+from toolhand.messages.names import CALL_FOUND, FIND_TOOLS
 from toolhand.session import view
 
-_OUR_NAMES = {output.NAME, view.READ_RESULT, view.FIND_TOOLS}
+_OUR_NAMES = {output.NAME, view.READ_RESULT, FIND_TOOLS, CALL_FOUND}
 
 
 class Changing(Protocol):
@@ -74,11 +75,20 @@ class Catalog:
     def _toolset(self) -> Toolset:
         given = self.fixed | collect([self._named(source, one) for source, one in self._seen])
         usable, offered, finder = given, given, None
-        if len(given) > MAX_OFFERED if self._find_tools is None else self._find_tools:
+        if self._is_searched(given):
             finder = Finder(given)
             offered, usable = collect([finder.tool]), collect([finder.tool, *given.values()])
         reads = frozenset(name for name, one in usable.items() if one.effect == "read")
         return Toolset(given, usable, Offer([one.spec for one in offered.values()]), finder, reads)
+
+    def _is_searched(self, given: dict[str, Tool[..., Any]]) -> bool:
+        is_searched = are_too_many(given) if self._find_tools is None else self._find_tools
+        if is_searched and (taken := given.keys() & {FIND_TOOLS, CALL_FOUND}):
+            raise UsageError(
+                f"The search for tools needs the name {min(taken)}. Rename your tool with "
+                "tool(one, name=…), or pass find_tools=False."
+            )
+        return is_searched
 
     def _named(self, source: Changing, one: Tool[..., Any]) -> Tool[..., Any]:
         """The tool under a name that is its own for good, so no approval passes to another."""

@@ -16,6 +16,7 @@ from toolhand.agent.place import Place
 from toolhand.errors import EndRun, OutcomeUnknown, ToolError
 from toolhand.function.context import occasion
 from toolhand.messages import Call, Origin
+from toolhand.session import view
 from toolhand.session.facts import Ending, Finished
 from toolhand.support.text import clean
 
@@ -44,14 +45,15 @@ class Execution:
         finally:
             self._is_over = True
         self._vetted.error = error
-        size = compaction.result_size(place.setup.model, text, len(place.log.state.open))
+        whole = view.whole(text, is_json)
+        size = compaction.result_size(place.setup.model, whole, len(place.log.state.open))
         return Finished(
             self._call.id,
             text,
             failed=error is not None,
             unknown=isinstance(error, OutcomeUnknown),
             seconds=time.perf_counter() - began,
-            shown=size if len(text) > size else None,
+            shown=size if len(whole) > size else None,
             origin="private" if images else self._origin(error),
             images=list(images),
             is_json=is_json,

@@ -5,6 +5,7 @@ from typing import Any
 from toolhand.agent.compaction import SHORTEST, result_size
 from toolhand.agent.settings import Setup
 from toolhand.errors import ToolError
+from toolhand.function.finder import CARRIER
 from toolhand.function.tool import Tool
 from toolhand.messages import Offer
 from toolhand.session import view
@@ -17,9 +18,12 @@ class Toolbox:
     def __init__(self, setup: Setup, state: State) -> None:
         self._setup, self._state = setup, state
         self._tools, self._offer = setup.tools, setup.offer
+        self._added: list[str] = []
 
     def usable(self) -> dict[str, Tool[..., Any]]:
-        if self._state.has_cut_results and view.READ_RESULT not in self._tools:
+        # A search's result may be cut, and even then it must leave the declared tools as they are.
+        may_page = self._state.has_cut_results or self._setup.toolset.finder
+        if may_page and view.READ_RESULT not in self._tools:
             pager = Tool(
                 self.read_result, effect="read", needs_approval=False, sends=False, public=True
             )
@@ -27,17 +31,24 @@ class Toolbox:
         return self._tools
 
     def offer(self) -> Offer:
-        setup, tools = self._setup, self.usable()
-        if tools is setup.tools and not setup.toolset.finder:
+        setup = self._setup
+        if self.usable() is setup.tools and not setup.toolset.finder:
             return setup.offer
-        added = [] if tools is setup.tools else [view.READ_RESULT]
+        added = [view.READ_RESULT] if self._state.has_cut_results else []
         if finder := setup.toolset.finder:
             added += [*finder.found_by(self._state.searches), setup.settings.tool_choice]
-        names = [name for name in dict.fromkeys(added) if name not in setup.offer.schemas]
-        specs = [tools[name].spec for name in names if name in tools]
-        if specs != self._offer.functions[len(setup.offer.functions) :]:
-            self._offer = Offer([*setup.offer.functions, *specs])
+        if added != self._added:
+            self._added, self._offer = added, Offer(self._functions_with(added))
+            if finder:
+                declared = self._functions_with([view.READ_RESULT, setup.settings.tool_choice])
+                self._offer = Offer([*declared, CARRIER], in_full=self._offer)
         return self._offer
+
+    def _functions_with(self, names: list[str]) -> list[dict[str, Any]]:
+        """The run's own offer, and then those of these tools that exist and are not in it."""
+        offer, tools = self._setup.offer, self._tools
+        new = [name for name in dict.fromkeys(names) if name in tools and name not in offer.schemas]
+        return [*offer.functions, *(tools[name].spec for name in new)]
 
     def read_result(self, id: str, offset: int = 0) -> str:
         """Use to read more of an earlier tool result that was cut or removed."""

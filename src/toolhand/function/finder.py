@@ -1,31 +1,56 @@
 """A tool that finds tools, for when there are too many to send every schema."""
 
 import functools
-import math
-import re
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from toolhand.function.tool import Tool
-from toolhand.messages.names import safe_name
+from toolhand.messages.names import CALL_FOUND, FIND_TOOLS
+from toolhand.support.lenient import dumps
+from toolhand.wire.prompted import signature
+lazy from toolhand.support.ranking import Ranking
 
-MAX_OFFERED = 128
+_MAX_OFFERED, _MAX_BYTES = 128, 80_000
 _FOUND, _MAX_KEPT = 5, 30
-_TERM = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\x00-\x7f]+")
+# It says nothing of the tools, so a request's prefix outlasts a change in them.
+_DESCRIPTION = (
+    "Use first whenever you need a tool that you do not have: searches many more tools, "
+    "and lets you call those it finds. Give keywords in both English and Chinese."
+)
+# It never runs: wire/found.py takes out the call that it carries.
+CARRIER: dict[str, Any] = {
+    "name": CALL_FOUND,
+    "description": f"Use to call any tool that {FIND_TOOLS} has returned.",
+    "parameters": {
+        "type": "object",
+        "properties": {
+            "name": {"type": "string"},
+            "arguments": {
+                "type": "object",
+                "description": "As that tool's parameters require",
+                "additionalProperties": True,
+            },
+        },
+        "required": ["name", "arguments"],
+    },
+}
+
+
+def are_too_many(tools: Mapping[str, Tool[..., Any]]) -> bool:
+    """Whether a search is better than sending every schema."""
+    if len(tools) <= 2 * _FOUND:  # however large they are, two searches would send them all
+        return False
+    specs = [one.spec for one in tools.values()]
+    return len(specs) > _MAX_OFFERED or len(dumps(specs).encode()) > _MAX_BYTES
 
 
 class Finder:
     def __init__(self, tools: Mapping[str, Tool[..., Any]]) -> None:
         self._tools, self._search = tools, functools.lru_cache(1024)(self._rank)
-        description = (
-            f"Use first whenever you need a tool that you do not have: searches {len(tools)} tools,"
-            " and lets you call those it finds. Give keywords in both English and Chinese."
-        )
         # It holds every tool, but calls none.
         self.tool = Tool(
             self.find_tools,
-            description=description,
+            description=_DESCRIPTION,
             effect="read",
             needs_approval=False,
             sends=False,
@@ -33,10 +58,8 @@ class Finder:
         )
 
     def find_tools(self, query: str) -> str:
-        lines = (
-            f"{safe_name(name)}: {' '.join(self._tools[name].description.split())[:150]}"
-            for name in self._search(query)
-        )
+        """The best matches, with all that is needed to call them."""
+        lines = (signature(self._tools[name].spec) for name in self._search(query))
         return "\n".join(lines) or "No tool matches. Try other words, in English and in Chinese."
 
     def found_by(self, queries: list[str]) -> list[str]:
@@ -44,30 +67,8 @@ class Finder:
         return [name for query in queries for name in self._search(query)][-_MAX_KEPT:]
 
     def _rank(self, query: str) -> list[str]:
-        scores: dict[str, float] = defaultdict(float)
-        for term in dict.fromkeys(_terms(query)):
-            having = self._index.get(term, {})
-            for name, weight in having.items():
-                scores[name] += weight * math.log(1 + len(self._tools) / len(having))
-        return sorted(scores, key=lambda name: (name != query.strip(), -scores[name]))[:_FOUND]
+        return self._ranking.best(query, _FOUND)
 
     @functools.cached_property
-    def _index(self) -> dict[str, dict[str, float]]:
-        weights: dict[str, dict[str, float]] = defaultdict(dict)
-        for name, tool in self._tools.items():
-            parameters = " ".join(tool.parameters["properties"])
-            terms = Counter(_terms(f"{name} {name} {tool.description} {parameters}"))
-            for term, count in terms.items():
-                weights[term][name] = count / (count + 0.5 + terms.total() / 40)
-        return weights
-
-
-def _terms(text: str) -> list[str]:
-    """Stems of English words. Chinese has no spaces, so its pairs of characters are used."""
-    terms = []
-    for word in _TERM.findall(text):
-        if word.isascii():
-            terms.append(re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word.lower()))
-        else:
-            terms += [word[at : at + 2] for at in range(max(1, len(word) - 1))]
-    return terms
+    def _ranking(self) -> Ranking:
+        return Ranking({name: one.spec for name, one in self._tools.items()})

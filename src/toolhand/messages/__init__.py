@@ -134,11 +134,16 @@ class Transcript:
 
 
 class Offer:
-    """The tools on offer, as OpenAI `function` dicts. They are encoded once for each format."""
+    """The tools on offer, as OpenAI `function` dicts. They are encoded once for each format.
 
-    def __init__(self, functions: list[dict[str, Any]]) -> None:
-        self.functions = functions
-        self.schemas = {f["name"]: f.get("parameters") or {} for f in functions}
+    Where tools are searched for, `functions` are the few that are declared, and `in_full` is the
+    offer as it would be with the found ones declared too. `schemas` has those of both.
+    """
+
+    def __init__(self, functions: list[dict[str, Any]], in_full: Offer | None = None) -> None:
+        self.functions, self.in_full = functions, in_full
+        known = [*functions, *in_full.functions] if in_full else functions
+        self.schemas = {f["name"]: f.get("parameters") or {} for f in known}
         self.encoded: dict[object, Any] = {}
 
 

@@ -28,6 +28,7 @@ from toolhand.wire import images
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
 lazy from toolhand.model.engine.embedded import Embedded
+lazy from toolhand.wire import found
 
 
 class Model:
@@ -81,6 +82,8 @@ class Model:
             async with asyncio.timeout(self.timeout):
                 reply = await self._replier.reply(request, attempts, emit)
             reply.usage = attempts.spent
+            if request.offer.in_full:
+                reply.calls = [found.as_meant(call, request.offer) for call in reply.calls]
             self._warn_of_unseen(request, attempts)
             return reply
         except TimeoutError:

@@ -80,5 +80,6 @@ def _recorded(progress: Progress, decision: Decided) -> Iterator[Fact]:
         yield Decided(id, decision.approved, clean(decision.reason), decision.arguments)
         return
     yield Started(id)
-    shown = view.MAX_RESULT if len(result) > view.MAX_RESULT else None
+    is_long = len(view.whole(result, decision.is_json)) > view.MAX_RESULT
+    shown = view.MAX_RESULT if is_long else None
     yield Finished(id, result, shown=shown, imported=True, is_json=decision.is_json)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolhand.messages import Call, CallOutcome, Message, Reply, ToolResults, Transcript, User
+from toolhand.messages.names import FIND_TOOLS
 from toolhand.messages.usage import RequestUsage
 from toolhand.session import facts, view
 from toolhand.session.provenance import Provenance
@@ -104,7 +105,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     messages: list[Message] = []  # the view, which is what the model is sent
     open: dict[str, Progress] = {}  # emptied when every call has its result
     ids: list[str] = []  # of calls and of questions
-    results: dict[str, str] = {}  # whole, though the view may cut them
+    results: dict[str, str] = {}  # whole, in the form that the model reads; the view may cut them
     usage: list[RequestUsage] = []
     is_answered: bool = False
     instructions: str = ""
@@ -291,11 +292,11 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
 
     def _finish(self, fact: facts.Finished) -> None:
         progress = self.open[fact.id]
-        progress.finished, self.results[fact.id] = fact, fact.text
+        progress.finished, self.results[fact.id] = fact, view.whole(fact.text, fact.is_json)
         self.has_cut_results = self.has_cut_results or fact.shown is not None
         if progress.started:
             self.attempted.add(progress.call.identity)
-        if progress.call.name == view.FIND_TOOLS and not fact.failed:
+        if progress.call.name == FIND_TOOLS and not fact.failed:
             query = str(msgspec.json.decode(progress.call.arguments).get("query"))
             self.searches = [*self.searches, query][-_MAX_SEARCHES:]
         if progress.inner:
@@ -314,10 +315,13 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         for id, progress in self.open.items():
             call, finished = progress.call, progress.finished
             assert finished
-            results.pairs.append((call, view.shown(finished, call if progress.is_edited else None)))
+            # A snapshot may have left out the result, since `open` has it too.
+            whole = self.results.get(id) or view.whole(finished.text, finished.is_json)
+            edited = call if progress.is_edited else None
+            results.pairs.append((call, view.shown(finished, whole, edited)))
             results.outcomes[id] = progress.outcome
             if finished.shown is not None:
-                results.lengths[id] = len(finished.text)
+                results.lengths[id] = len(whole)
             if finished.images:
                 results.images[id] = finished.images
             # Only now, since the calls of this round were written before any of its results.

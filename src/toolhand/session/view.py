@@ -2,18 +2,25 @@
 
 from msgspec.structs import replace
 
+from toolhand.function.records import tabulated
 from toolhand.messages import Call, CallOutcome, Message, ToolResults, User, last_prompt
 from toolhand.session.facts import Finished
 
-READ_RESULT, FIND_TOOLS = "read_result", "find_tools"
+READ_RESULT = "read_result"
 MAX_RESULT = 32_000  # characters of one result that the model is sent
 _WORTH_REMOVING = 200
 _IMAGE_REMOVED = "[The image was removed to save space.]"
 
 
-def shown(result: Finished, edited: Call | None = None) -> str:
-    """A result as the model is sent it. `edited` is its call, if a person changed that."""
-    text = result.text if result.shown is None else page(result.id, result.text, 0, result.shown)
+def whole(text: str, is_json: bool) -> str:
+    """A result in the form that the model reads. Every cut and offset counts in this form."""
+    return tabulated(text) if is_json else text
+
+
+def shown(result: Finished, text: str, edited: Call | None = None) -> str:
+    """A result's `whole` text as it is sent. `edited` is its call, if a person changed that."""
+    if result.shown is not None:
+        text = page(result.id, text, 0, result.shown)
     return f"{edit_notice(edited)}\n{text}" if edited else text
 
 

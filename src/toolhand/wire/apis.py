@@ -12,6 +12,7 @@ from toolhand.wire.chat.reader import ChatReader
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
 from toolhand.wire.responses import ResponsesReader
+lazy from toolhand.wire import found
 lazy from toolhand.wire.plainer.tools import as_sent
 
 _LONGEST_DESCRIPTION = 1024  # characters, on Azure
@@ -34,6 +35,8 @@ def api_for(quirks: Quirks) -> Api:
 def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     """A request's body, with whatever the endpoint cannot take left out or put in words."""
     request, is_prompted = images.as_seen(request, quirks), Quirk.PROMPTED in quirks
+    if request.offer.in_full:
+        request = found.as_sent(request, is_prompted)
     if request.choice != "auto" and (is_prompted or Quirk.NO_FORCED_CHOICE in quirks):
         request = replace(request, postscript=_choice_in_words(request.choice, quirks))
     if is_prompted:

@@ -141,6 +141,7 @@ async def run_tool(step: ActivityInput, work: LocalWork, session: Session) -> Do
     if len(data := fact.text.encode()) > room:
         lost = f"[Only the first {room} of {len(data)} bytes were kept. Ask for less at a time.]"
         fact.text = f"{data[:room].decode(errors='ignore')}\n{lost}"
+        fact.is_json = False
     if fact.images:  # every later request would carry them, and a payload has 2 MB
         fact.text, fact.images = f"{_NO_IMAGES}\n{fact.text}", []
     return Done([*session.facts, fact])

@@ -10,6 +10,7 @@ from toolhand.wire.quirks import Quirk
 lazy from toolhand.model.guide import prompts
 lazy from toolhand.model.guide.evidence import Evidence, is_stuck
 lazy from toolhand.model.guide.steps import GuidedReply
+lazy from toolhand.wire.found import declared_in_full
 
 SMALL = 4.5  # billions of parameters
 
@@ -26,6 +27,7 @@ class Guided:
         if latest_image(request.transcript) is not None:  # this help carries only text
             return await self._inner.reply(request, attempts, emit)
         if await self._needs_steps(request):
+            request = declared_in_full(request)
             translations = self._translations.setdefault(request.transcript, {})
             reply = await GuidedReply(self._inner, attempts, request, translations).make(emit)
         else:
