@@ -125,17 +125,24 @@ class TurnTaker:
         return Partials(typed, emit) if typed else cast("Emit", emit)  # only a type brings drafts
 
     def _reply(
-        self, model: Model, spent: list[RequestUsage], request: Request, emit: Emit | None = None
+        self,
+        model: Model,
+        spent: list[RequestUsage],
+        request: Request,
+        emit: Emit | None = None,
+        is_summary: bool = False,
     ) -> Awaitable[Reply]:
         settings = self._setup.settings
         if not (hooks := settings.around_model + watcher.around_model):
             return model.reply(request, spent, emit)
         fields = deepcopy(request.settings)
-        call = ModelCall(model, request.system, fields, bool(emit), request, settings.deps)
+        call = ModelCall(
+            model, request.system, fields, bool(emit), request, settings.deps, is_summary
+        )
         return ask_through(hooks, call, spent, emit)
 
     async def _compact(self, model: Model, request: Request, spent: list[RequestUsage]) -> bool:
-        ask, first = partial(self._reply, model, spent), len(spent)
+        ask, first = partial(self._reply, model, spent, is_summary=True), len(spent)
         if not (fact := await compaction.compact(self._state, model, request, ask)):
             return False
         fact.usage, spent[first:] = spent[first:], []

@@ -43,6 +43,7 @@ class ModelCall:
     stream: bool  # False holds the reply back until the hooks have seen it
     request: Request = field(repr=False)
     deps: Any = field(default=None, repr=False)
+    is_summary: bool = False  # it asks for a summary of a long conversation, not for a reply
 
     @property
     def prompt(self) -> str:
