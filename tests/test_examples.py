@@ -77,6 +77,9 @@ def obliging(request):
     known = {
         "add": {"a": 2, "b": 3},
         "refund": {"order": "A17"},
+        "orders": {"status": "late"},
+        "billing": {"task": "Refund A17"},
+        "pick_colour": {"choices": ["blue"]},
         "final_answer": {"name": "扬州", "people": 4},
     }
     offered = [

@@ -191,10 +191,10 @@ def test_a_replaced_reply_is_taken_back_or_never_shown(stream):
 
 
 def test_a_hook_that_only_watches_leaves_the_stream_as_it_is():
-    with serve(then="One two three") as endpoint:
-        agent = Agent(endpoint.model())
-        watched = list(agent.stream("Go", around_model=lambda call, proceed: proceed(call)))
-        assert watched[:-1] == list(agent.stream("Go"))[:-1]
+    with serve("One two three") as endpoint:
+        *events, _ = Agent(endpoint.model(), around_model=lambda c, p: p(c)).stream("Go")
+    assert "".join(event.text for event in events) == "One two three"
+    assert endpoint.requests[0]["stream"]
 
 
 @pytest.mark.parametrize(

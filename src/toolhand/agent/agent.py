@@ -2,9 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Generator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Generator, Iterable
 from dataclasses import replace
-from typing import Any, TypeForm, Unpack
+from typing import Any, TypeForm, Unpack, overload
 
 from msgspec import structs
 
@@ -12,7 +12,7 @@ from toolhand.agent import callers
 from toolhand.agent.catalog import Catalog
 from toolhand.agent.delegate import Delegate
 from toolhand.agent.driver import drive
-from toolhand.agent.events import Result, Streamed
+from toolhand.agent.events import Event, Result, Streamed
 from toolhand.agent.hooks import watcher
 from toolhand.agent.host import Host, run_apart
 from toolhand.agent.instructions import Instructions
@@ -84,56 +84,56 @@ class Agent[T = Any]:
     def instructions(self) -> Instructions:
         return self._setup.settings.instructions
 
-    def run[U = T](
-        self,
-        prompt: Prompt = None,
-        *,
-        session: Session | None = None,
-        output: TypeForm[U] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> Result[U]:
+    @overload
+    def run(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> Result[T]: ...
+    @overload
+    def run[U](
+        self, prompt: Prompt = None, *, output: TypeForm[U], **options: Unpack[RunOptions]
+    ) -> Result[U]: ...
+    def run(self, prompt: Prompt = None, **options: Any) -> Result:
         """Go on until there is an answer or a pause. With no prompt, resume the session.
 
         A prompt is text, or a list of text and `Media`.
         """
-        prepared = self._prepare(prompt, session, output, options)
+        prepared = self._prepare(prompt, options)
         (result,) = callers.stream_blocking(*prepared, streaming=False)
         assert isinstance(result, Result)
         return result
 
-    async def arun[U = T](
-        self,
-        prompt: Prompt = None,
-        *,
-        session: Session | None = None,
-        output: TypeForm[U] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> Result[U]:
-        run, session = self._prepare(prompt, session, output, options)
+    @overload
+    async def arun(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> Result[T]: ...
+    @overload
+    async def arun[U](
+        self, prompt: Prompt = None, *, output: TypeForm[U], **options: Unpack[RunOptions]
+    ) -> Result[U]: ...
+    async def arun(self, prompt: Prompt = None, **options: Any) -> Result:
+        run, session = self._prepare(prompt, options)
         await callers.take_over(session, asyncio.current_task())
         return await run_apart(run)
 
-    def stream[U = T](
-        self,
-        prompt: Prompt = None,
-        *,
-        session: Session | None = None,
-        output: TypeForm[U] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> Generator[Streamed | Result[U]]:
+    @overload
+    def stream(
+        self, prompt: Prompt = None, **options: Unpack[RunOptions]
+    ) -> Generator[Streamed | Result[T]]: ...
+    @overload
+    def stream[U](
+        self, prompt: Prompt = None, *, output: TypeForm[U], **options: Unpack[RunOptions]
+    ) -> Generator[Streamed | Result[U]]: ...
+    def stream(self, prompt: Prompt = None, **options: Any) -> Generator[Event]:
         """Like `run`, yielding events. The last one is the `Result`."""
-        prepared = self._prepare(prompt, session, output, options)
+        prepared = self._prepare(prompt, options)
         return callers.stream_blocking(*prepared, streaming=True)
 
-    def astream[U = T](
-        self,
-        prompt: Prompt = None,
-        *,
-        session: Session | None = None,
-        output: TypeForm[U] | None = None,
-        **options: Unpack[RunOptions],
-    ) -> AsyncGenerator[Streamed | Result[U]]:
-        return callers.stream_async(*self._prepare(prompt, session, output, options))
+    @overload
+    def astream(
+        self, prompt: Prompt = None, **options: Unpack[RunOptions]
+    ) -> AsyncGenerator[Streamed | Result[T]]: ...
+    @overload
+    def astream[U](
+        self, prompt: Prompt = None, *, output: TypeForm[U], **options: Unpack[RunOptions]
+    ) -> AsyncGenerator[Streamed | Result[U]]: ...
+    def astream(self, prompt: Prompt = None, **options: Any) -> AsyncGenerator[Event]:
+        return callers.stream_async(*self._prepare(prompt, options))
 
     def as_tool(self, **options: Unpack[ToolOptions]) -> Tool[[str], str]:
         """This agent as another's tool, which takes a `task`. It needs a name and a description."""
@@ -152,17 +152,17 @@ class Agent[T = Any]:
         body: dict[str, Any] = json.loads(self.model.encode(turns.request()))
         return body
 
-    def _prepare(
-        self, prompt: Prompt, session: Session | None, output: Any, given: Mapping[str, Any]
-    ) -> tuple[callers.Drive, Session]:
-        options = {**given} if output is None else {**given, "output": output}
+    def _prepare(self, prompt: Prompt, options: dict[str, Any]) -> tuple[callers.Drive, Session]:
+        session = options.pop("session", None)
+        if not isinstance(session, Session | None):
+            raise UsageError("session must be a Session, such as Session(path_or_url, name).")
         asked = make_prompt(prompt, options.pop("attached", None))
         setup, tools = self.setup, options.pop("tools", None)
         if tools is not None:
             setup = setup.with_tools(tools)
             options.setdefault("tool_choice", None)  # a forced tool may have been left out
         setup = setup.override(options)
-        chosen = session or Session()
+        chosen: Session = session or Session()
         if not session and (in_a_tool := occasion.get(None)):
             in_a_tool.left_waiting = [*in_a_tool.left_waiting, chosen]
 

@@ -18,6 +18,7 @@ from toolhand.messages import Offer
 from toolhand.model.fallback import Fallback
 from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
+from toolhand.session.session import Session
 from toolhand.session.state import Pending
 
 type Verdict = bool | str | None
@@ -59,6 +60,7 @@ class Options(TypedDict, total=False):
 
 
 class RunOptions(Options, total=False):
+    session: Session | None
     tools: Iterable[Any] | None  # in place of the agent's; a name stands for one of those
     attached: str | None  # text to go before the prompt, which is private and is not the user's
 
