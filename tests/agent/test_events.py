@@ -97,8 +97,8 @@ for event in agent.stream("Go"):
 assert_type(Context("ann").deps, str)
 Agent("m", max_turn=3)  # type: ignore[call-arg]
 Agent("m", max_turns="3")  # type: ignore[arg-type]
-agent.run("Go", parallel="no")  # type: ignore[arg-type]
-agent.astream("Go", find_tools=True)  # type: ignore[call-arg]
+agent.run("Go", parallel="no")  # type: ignore[call-overload]
+agent.astream("Go", find_tools=True)  # type: ignore[call-overload]
 Agent("m", around_tool=ToolCall)  # type: ignore[arg-type]
 """
 
