@@ -1,8 +1,8 @@
 import itertools
 import json
-from decimal import Decimal
 
 import pytest
+from endpoint import refusal, serve
 
 from toolhand import Agent, Session, Tool, UsageError, tool
 from toolhand.support.ranking import Ranking
@@ -142,13 +142,31 @@ def test_a_carried_call_is_mended_or_refused_in_words(given, said):
 
 
 def test_a_carried_number_keeps_its_digits():
-    def pay(amount: Decimal):
-        return str(amount)
+    made, written = (
+        call("call_found_tool"),
+        '{"name":"pay","arguments":{"sum":12345678901234567.10}}',
+    )
+    made["function"]["arguments"] = written
+    model = ScriptedModel(made, "Done")
+    Agent(model, FEW, find_tools=True).run("Go")
+    assert model.requests[1]["messages"][-2]["tool_calls"][0]["function"]["arguments"] == written
 
-    made = call("call_found_tool")
-    made["function"]["arguments"] = '{"name":"pay","arguments":{"amount":1234567890123456789.10}}'
-    agent = Agent(ScriptedModel(made, "Done"), [pay], find_tools=True, approve=lambda _: True)
-    assert agent.run("Go").calls[0].text == "1234567890123456789.10"
+
+def test_an_endpoint_that_refuses_an_object_with_free_keys_is_sent_text():
+    def rule(request):
+        schema = request["tools"][-1]["function"]["parameters"]["properties"]["arguments"]
+        return schema["type"] == "object" and refusal("schema has no type field")
+
+    made = call("call_found_tool", name="cancelOrder", arguments='{"account":"a"}')
+    with serve(FIND, made, "Done", rule=rule) as endpoint:
+        assert (
+            Agent(endpoint.model(), FEW, find_tools=True).run("Go").calls[1].text == "cancelOrder"
+        )
+    (replayed,) = endpoint.requests[-1]["messages"][-2]["tool_calls"]
+    assert json.loads(replayed["function"]["arguments"]) == json.loads(
+        made["function"]["arguments"]
+    )
+    assert_each_extends_the_last(endpoint.requests[-3:])
 
 
 def test_a_model_that_writes_calls_as_text_calls_a_found_tool_by_name():
