@@ -12,7 +12,7 @@ from toolhand.model import keywords
 
 ROOT = Path(toolhand.__file__).parent
 # Each imports only from those before it. "" is the package's own public face.
-ORDER = ["redact", "errors", "support", "messages", "wire", "model", "function", "session", "agent", "", "testing", "tools", "server", "integrations", "cli", "__main__"]  # fmt: skip
+ORDER = ["redact", "errors", "support", "messages", "wire", "model", "function", "session", "agent", "", "testing", "stores", "tools", "server", "integrations", "cli", "__main__"]  # fmt: skip
 ONLY_A_TYPE_HINT = ("toolhand.errors", "toolhand.session.session")  # of error.session
 READS_AS_READ_FILE = ("toolhand.agent.attachments", "toolhand.tools.files")  # for Media("a.pdf")
 EXCEPTIONS = {ONLY_A_TYPE_HINT, READS_AS_READ_FILE}

@@ -29,7 +29,7 @@ def require_extra(extra: str, module: str, feature: str) -> None:
 
 
 class SessionError(ToolhandError):
-    """A session is in use, or its file cannot be read or written."""
+    """A session is in use, or its store cannot be read or written."""
 
 
 class SessionBusy(SessionError):
@@ -40,6 +40,10 @@ class SessionBusy(SessionError):
             f"Session {name!r} is in use by another run. "
             "Wait for it to end, or use another session."
         )
+
+
+class LockLost(SessionError):
+    """A session's lock has ended while it was held, as when its database restarts."""
 
 
 class EndpointError(ToolhandError):

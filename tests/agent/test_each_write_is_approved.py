@@ -8,14 +8,15 @@ import asyncio
 import functools
 import inspect
 import itertools
+import json
 import random
 import threading
 from collections import Counter
 from contextlib import aclosing, suppress
 from unittest import mock
 
-from toolhand import Agent, OutcomeUnknown, Session, ToolStarted, UsageError, tool
-from toolhand.session.stores.sqlite import SQLiteStore
+from toolhand import Agent, OutcomeUnknown, Session, SessionError, ToolStarted, UsageError, tool
+from toolhand.session.stores.sqlite import SQLiteHold
 from toolhand.testing import ScriptedModel, call
 
 
@@ -155,8 +156,8 @@ class Payments:
         agent = Agent(ScriptedModel(*itertools.repeat(reply, 3)), [self.pay], approve=approve)
         session, before = self.open(), self.results()
         with (
-            mock.patch.object(SQLiteStore, "append", self.mortal(prompt)),
-            suppress(Crash, UsageError),
+            mock.patch.object(SQLiteHold, "append", self.mortal(prompt)),
+            suppress(SessionError, UsageError),
         ):
             asyncio.run(self.read_events(agent.astream(prompt, session=session)))
         for question in self.open().pending:
@@ -171,7 +172,7 @@ class Payments:
 
     def mortal(self, prompt):
         """A store's append that dies just before, or just after, its facts are on disk."""
-        append = SQLiteStore.append
+        append = SQLiteHold.append
 
         def age():
             if self.life is not None and not prompt:
@@ -180,11 +181,11 @@ class Payments:
                     raise Crash
                 self.life = life - 1
 
-        def dying(store, start, facts):
+        def dying(hold, start, rows):
             nonlocal prompt
             age()
-            append(store, start, facts)
-            prompt = None if getattr(facts[0], "text", None) == prompt else prompt
+            append(hold, start, rows)
+            prompt = None if json.loads(rows[0].fact).get("text") == prompt else prompt
             age()
 
         return dying

@@ -138,7 +138,7 @@ def test_a_row_waits_for_the_home_that_has_its_session(crashed, endpoint, monkey
 def test_a_row_whose_session_is_deleted_runs_only_when_its_line_is_too(crashed, endpoint):
     batch(endpoint)
     first, second = lines()
-    home.store(first["session"]).delete()
+    Session.delete(home.store(), first["session"])
     batch(endpoint, "--retry")
     assert (paid(), statuses()) == (["ann", "bob"], ["failed", "done"])
     RESULTS.write_text(json.dumps(second) + "\n")

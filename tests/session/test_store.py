@@ -169,7 +169,7 @@ def test_a_version_1_file_opens_whole(path):
 
 def test_a_deleted_session_is_not_appended_to(path):
     stale = Agent(ScriptedModel("Hi")).run("Go", session=Session(path, "a")).session
-    SQLiteStore(path, "a").delete()
+    Session.delete(path, "a")
     with pytest.raises(SessionError, match="deleted"):
         Agent(ScriptedModel("Hi")).run("Go", session=stale)
     assert Session(path, "a").facts == []
@@ -195,7 +195,7 @@ def test_no_lock_file_is_left_behind(path):
     assert os.listdir(locks) == []
     (locks / ("0" * 32)).touch()  # as a killed process leaves it
     with Session(path, "held").held():
-        SQLiteStore(path, "").remove_unused_locks()
+        SQLiteStore(path).remove_unused_locks()
         assert len(os.listdir(locks)) == 1
         with pytest.raises(SessionError, match="in use"), Session(path, "held").held():
             pass
@@ -231,7 +231,7 @@ def test_a_listing_knows_what_waits_and_reads_little_of_a_prompt(path):
     Agent(model, [pay]).run(session=session)
     tracemalloc.start()
     try:
-        (listed,) = SQLiteStore(path, "").sessions()
+        (listed,) = SQLiteStore(path).sessions()
         assert tracemalloc.get_traced_memory()[1] < 10**6
     finally:
         tracemalloc.stop()

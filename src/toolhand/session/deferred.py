@@ -1,11 +1,15 @@
 """A session that goes to its file only once losing it would matter."""
 
+import asyncio
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from toolhand.session.facts import Asked, Fact, Started
+from toolhand.session.journal import Journal
+from toolhand.session.log import holds_any
 from toolhand.session.session import Session
-from toolhand.session.stores.sqlite import SQLiteStore
+from toolhand.support.threads import in_thread_to_the_end
 
 
 class DeferredSession(Session):
@@ -19,17 +23,33 @@ class DeferredSession(Session):
     ) -> None:
         super().__init__(None, name)
         self._path, self._is_read, self._on_stored = path, is_read, on_stored
+        self._earlier: list[Fact] | None = None  # than the first fact that matters
+        self._opening = asyncio.Lock()
 
     def append(self, *facts: Fact) -> None:
-        if not self._store and any(map(self._matters, facts)):
-            store = SQLiteStore(self._path, self.name)
-            store.acquire()
-            self._store = store
-            store.append(0, self._facts)
-            self._on_stored()
+        if self._earlier is None and any(map(self._matters, facts)):
+            self._earlier = list(self._facts)
         super().append(*facts)
+
+    async def saved(self) -> None:
+        if self._earlier is None:
+            return
+        async with self._opening:
+            if not self._journal:
+                await self._open(self._earlier)
+        await super().saved()
+
+    async def _open(self, earlier: list[Fact]) -> None:
+        journal = self._journal = Journal(self._path, self.name)
+        try:
+            await in_thread_to_the_end(journal.acquire)
+            await in_thread_to_the_end(partial(journal.write, earlier))
+            self._on_stored()
+        except BaseException:
+            journal.stop(f"Session {self.name!r} was not recorded, so nothing was started.")
+            raise
 
     def _matters(self, fact: Fact) -> bool:
         if isinstance(fact, Started):
             return not self._is_read(self.state.open[fact.id].call.name)
-        return isinstance(fact, Asked)
+        return holds_any(fact, Asked, Started)

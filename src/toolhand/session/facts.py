@@ -96,6 +96,12 @@ class Ending(Struct, tag="ending"):
     text: str
 
 
+class Forked(Struct, tag="forked"):
+    """The session is a copy of another up to here."""
+
+    mark: str  # in the id of each later question, so that no decision fits both copies
+
+
 class Inside(Struct, tag="inside"):
     """Facts of the run inside a call, which is an agent's or a script's."""
 
@@ -104,7 +110,7 @@ class Inside(Struct, tag="inside"):
 
 
 _AboutACall = Asked | Decided | Edited | Started | Finished | Inside
-Fact = User | Reply | Instructed | Configured | Compacted | Spent | Ending | _AboutACall
+Fact = User | Reply | Instructed | Configured | Compacted | Spent | Ending | Forked | _AboutACall
 decode = msgspec.json.Decoder(Fact).decode
 # What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
 UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

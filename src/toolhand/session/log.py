@@ -32,3 +32,10 @@ def nested(within: tuple[Call, ...], facts: list[Fact]) -> list[Fact]:
     for call in reversed(within):
         facts = [Inside(call.id, facts)] if facts else []
     return facts
+
+
+def holds_any(fact: Fact, *kinds: type) -> bool:
+    """Whether the fact, or one inside it at any depth, is of one of these kinds."""
+    if isinstance(fact, Inside):
+        return any(holds_any(inner, *kinds) for inner in fact.facts)
+    return isinstance(fact, kinds)

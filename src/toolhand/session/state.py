@@ -118,6 +118,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     ending: str | None = None  # the answer that a hook has ended the run with
     is_inner: bool = False  # of the run inside a call
     writes: list[str] = []  # that such a run has made, in words
+    fork_mark: str = ""  # begins the number of each question in a fork
     # Since the user's last prompt:
     attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
     has_had_a_valid_call: bool = False
@@ -169,6 +170,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         inner = progress.inner = progress.inner or State(is_inner=True)
         inner.provenance, inner.is_untrusted = self.provenance, self.is_untrusted
         inner.attempted, inner.in_doubt = self.attempted, self.in_doubt
+        inner.fork_mark = self.fork_mark
         return inner
 
     def snapshot(self, results: Collection[str] = ()) -> State:
@@ -211,6 +213,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self._compact(fact)
         elif isinstance(fact, facts.Spent):
             self.usage += fact.usage
+        elif isinstance(fact, facts.Forked):
+            self.fork_mark = f"{fact.mark}."
 
     def _apply_inside(self, fact: facts.Inside) -> None:
         inner = self.inside(fact.id)
@@ -260,8 +264,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     def _ask(self, asked: facts.Asked) -> None:
         """Open a question under an id that no earlier decision can have named."""
         progress, question_id = self.open[asked.id], asked.id
-        if progress.asked or progress.started:
-            numbered = (f"{asked.id}.{number}" for number in itertools.count(2))
+        if progress.asked or progress.started or self.fork_mark:
+            numbered = (f"{asked.id}.{self.fork_mark}{number}" for number in itertools.count(2))
             question_id = next(id for id in numbered if id not in self.known_ids)
         self._add_question(question_id)
         progress.asked, progress.decided, progress.question_id = asked, None, question_id

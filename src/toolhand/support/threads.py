@@ -48,6 +48,18 @@ class Job:
             raise error
         return value
 
+    async def outcome_even_if_cancelled(self) -> Any:
+        """Like `outcome`, but a cancellation is put off until the function has returned."""
+        cancellation = None
+        while not self._done.done():
+            try:
+                await asyncio.shield(self._done)
+            except asyncio.CancelledError as error:
+                cancellation = error
+        if cancellation:
+            raise cancellation
+        return await self.outcome()
+
 
 class _Pool:
     def __init__(self) -> None:
@@ -75,11 +87,21 @@ _pool = _Pool()
 
 
 async def in_thread(function: Callable[[], Any]) -> Any:
+    return await _started(function).outcome()
+
+
+async def in_thread_to_the_end[T](function: Callable[[], T]) -> T:
+    """Like `in_thread`, but the function always runs, and a cancellation waits for it."""
+    value: T = await _started(function).outcome_even_if_cancelled()
+    return value
+
+
+def _started(function: Callable[[], Any]) -> Job:
     job = Job(function)
     if not _pool.claim_idle():
         threading.Thread(target=_pool.work, name="toolhand-tool", daemon=True).start()
     _pool.jobs.put(job)
-    return await job.outcome()
+    return job
 
 
 _loops: dict[str, asyncio.AbstractEventLoop] = {}

@@ -1,6 +1,7 @@
 """Runs a batch's rows in this process, and puts how each ended into its line."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 from msgspec import json
@@ -14,8 +15,9 @@ from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.kept import Kept
 from toolhand.messages import CallResult, results_in
 from toolhand.session.deferred import DeferredSession
-from toolhand.session.facts import Compacted
+from toolhand.session.facts import Compacted, Fact
 from toolhand.session.state import State
+from toolhand.support.threads import in_thread, in_thread_to_the_end
 
 
 class Runner(Protocol):
@@ -49,16 +51,17 @@ class LocalRunner:
         return await _run(self._agent, row, session, untrusted(row.prompt))
 
     async def go_on(self, row: Row, name: str) -> Line | None:
-        if not (session := Session(self._path, name)).facts:
+        session = Session(self._path, name)
+        if not await session.afacts():
             return None
-        if (kept := Kept.of(session)) not in self._agents:
+        if (kept := await in_thread(partial(Kept.of, session))) not in self._agents:
             self._agents[kept] = self._build(self._flags, kept)
         agent, kept = self._agents[kept]
-        kept.record(session)
+        await in_thread_to_the_end(partial(kept.record, session))
         return await _run(agent, row, session, None)
 
     async def sessions(self, prefix: str) -> set[str]:
-        return stored_sessions(prefix)
+        return await stored_sessions(prefix)
 
     def _build(self, flags: dict[str, Any], kept: Kept | None) -> tuple[Agent, Kept]:
         options = AgentBuilder(**flags, kept=kept)
@@ -76,22 +79,22 @@ async def _run(agent: Agent, row: Row, session: Session, prompt: Prompt) -> Line
         line.pending = result.pending
     except ToolhandError as error:
         line = failed(row, error)
-    return completed(line, row, session.usage, _all_results(session))
+    results = _all_results(await session.afacts(), session.state)
+    return completed(line, row, Usage(session.state.usage), results)
 
 
-def _all_results(session: Session) -> list[CallResult]:
+def _all_results(facts: list[Fact], state: State) -> list[CallResult]:
     """The result of every call, also of those that the session's view has lost to a summary."""
-    state = session.state
-    if any(isinstance(fact, Compacted) for fact in session.facts):
+    if any(isinstance(fact, Compacted) for fact in facts):
         state = State()
-        for fact in session.facts:
+        for fact in facts:
             if not isinstance(fact, Compacted):
                 state.apply(fact)
     return results_in(state.messages)
 
 
-def stored_sessions(prefix: str) -> set[str]:
-    return {name for name in home.store().names() if name.startswith(prefix)}
+async def stored_sessions(prefix: str) -> set[str]:
+    return {name for name in await Session.anames(home.store()) if name.startswith(prefix)}
 
 
 def failed(row: Row, error: ToolhandError | str) -> Line:

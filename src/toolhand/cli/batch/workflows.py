@@ -32,7 +32,7 @@ class WorkflowRunner:
 
     async def sessions(self, prefix: str) -> set[str]:
         """The sessions there and here, since the batch may have begun without --temporal."""
-        return await self._workers.sessions(prefix) | stored_sessions(prefix)
+        return await self._workers.sessions(prefix) | await stored_sessions(prefix)
 
     async def _join(self, row: Row, name: str) -> Line:
         try:

@@ -176,9 +176,8 @@ async def _answer(row: Row, results: ResultsFile, runner: Runner, prefix: str) -
 
 @contextmanager
 def _alone(output: Path) -> Iterator[None]:
-    lock = home.store(f"batch {output}")
     try:
-        lock.acquire()
+        lock = home.store().hold(f"batch {output}")
     except SessionBusy:
         raise SessionError(f"Another batch is writing {output}.") from None
     try:

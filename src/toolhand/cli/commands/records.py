@@ -10,6 +10,8 @@ from toolhand.cli.display.timeline import steps_of
 from toolhand.cli.display.words import duration, usage_line
 from toolhand.cli.search import find
 from toolhand.cli.settings import home
+from toolhand.session.journal import Journal
+from toolhand.session.session import Session
 lazy from toolhand.cli.display.export import as_markdown
 lazy from toolhand.cli.display.page import page
 
@@ -23,7 +25,7 @@ def sessions(delete: tuple[str, ...], search: str | None) -> None:
     if delete:
         home.check_exist(*delete)
         for name in delete:
-            home.store(name).delete()
+            Session.delete(home.store(), name)
             note(f"Deleted {name}.")
         return
     listed = home.store().sessions()
@@ -42,7 +44,7 @@ def sessions(delete: tuple[str, ...], search: str | None) -> None:
 
 def show(name: str, html: str | None, markdown: str | None) -> None:
     total = usage_line(home.existing_session(name).usage)
-    steps = steps_of(home.store(name).read_timed())
+    steps = steps_of(Journal(home.store(), name).read_new())
     if html:
         _write(html, page(name, total, steps))
     if markdown:

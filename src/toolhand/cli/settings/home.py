@@ -29,8 +29,8 @@ def keys_file() -> Path:
     return config_file().with_name("keys.toml")
 
 
-def store(name: str = "") -> SQLiteStore:
-    return SQLiteStore(data_file("sessions.db"), name)
+def store() -> SQLiteStore:
+    return SQLiteStore(data_file("sessions.db"))
 
 
 def open_session(name: str | None = None, latest: bool = False) -> Session:

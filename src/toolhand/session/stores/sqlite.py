@@ -1,7 +1,6 @@
 """Sessions in a SQLite file. docs/sessions.md describes the format."""
 
 import os
-import re
 import sqlite3
 import threading
 import time
@@ -9,12 +8,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-import msgspec
-
-from toolhand.errors import SessionBusy, SessionError, UsageError
+from toolhand.errors import SessionBusy, SessionError
 from toolhand.messages import User
 from toolhand.session.facts import (
-    UNREADABLE,
     Asked,
     Configured,
     Decided,
@@ -22,18 +18,17 @@ from toolhand.session.facts import (
     Ending,
     Fact,
     Finished,
+    Forked,
     Inside,
     Spent,
     decode,
 )
 from toolhand.session.stores import listing, locks
-from toolhand.support.text import clean
+from toolhand.session.stores.protocol import FORMAT, Row
 
 APPLICATION_ID = int.from_bytes(b"THND")
-VERSION = 2
 # A file takes a version only with the first fact that needs it, so older releases can share it.
 _FIRST_VERSION = 1
-_LOCK_ATTEMPTS = 6  # 20 ms apart, which outlasts another process that only records a decision
 _BUSY_SECONDS = 30
 _SCHEMA = """CREATE TABLE facts (
     session TEXT NOT NULL, number INTEGER NOT NULL, time REAL NOT NULL, fact TEXT NOT NULL,
@@ -43,112 +38,52 @@ _creating = threading.Lock()
 
 
 class SQLiteStore:
-    """One session's rows. A connection is kept only while the session is held."""
+    """The sessions in one file. A connection is kept only while a session is held."""
 
-    def __init__(self, path: str | os.PathLike[str], name: str) -> None:
-        if re.match(r"[A-Za-z][\w+]+:/", os.fspath(path)):  # not shown: it may hold a password
-            raise UsageError("A session is kept in a file, not at a URL. Give a path: chats.db.")
-        if clean(name) != name:
-            raise UsageError(f"The session's name {name!a} is not valid Unicode. Use another.")
-        self.path, self.name = Path(path).expanduser().resolve(), name
-        self._held: sqlite3.Connection | None = None
-        self._lock = locks.Lock.of(self.path, name)
-        self._last_time = 0.0  # of the last fact seen, to notice a deletion
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().resolve()
 
-    def read(self, start: int) -> list[Fact]:
-        return [fact for _, fact in self.read_timed(start)]
+    def __repr__(self) -> str:
+        return str(self.path)
 
-    def read_timed(self, start: int = 0) -> list[tuple[float, Fact]]:
+    def read(self, name: str, start: int) -> list[Row]:
         query = (
             "SELECT time, CAST(fact AS BLOB) FROM facts "
             "WHERE session = ? AND number >= ? ORDER BY number"
         )
-        with self._explained("read"), self._connection() as connection:
-            rows = connection.execute(query, (self.name, start - 1)).fetchall()
-        if start and (not rows or rows.pop(0)[0] != self._last_time):
-            raise SessionError(f"Session {self.name!r} was deleted. Open it again to begin anew.")
-        facts = []
-        try:
-            for when, fact in rows:
-                facts.append((when, decode(fact)))
-        except UNREADABLE:
-            raise self.damaged(start + len(facts)) from None
-        self._last_time = rows[-1][0] if rows else self._last_time
-        return facts
-
-    def damaged(self, number: int) -> SessionError:
-        return SessionError(
-            f"Session {self.name!r} is damaged: its fact {number} in {self.path} cannot be read. "
-            "Restore the file from a backup, or delete this session. The others are not affected."
-        )
-
-    def append(self, start: int, facts: list[Fact]) -> None:
-        """Store all of the facts, or none. They are on disk when this returns."""
-        now = time.time()
-        rows = [
-            (self.name, number, now, msgspec.json.encode(fact).decode())
-            for number, fact in enumerate(facts, start)
-        ]
-        with self._explained("write"), self._connection() as connection, connection:
-            connection.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", rows)
-            is_newer = any(map(_needs_version_2, facts))
-            if is_newer and connection.execute("PRAGMA user_version").fetchone()[0] < 2:
-                connection.execute("PRAGMA user_version = 2")
-        self._last_time = now if rows else self._last_time
+        with self.explained("read"), self._connection() as connection:
+            return list(map(Row._make, connection.execute(query, (name, start))))
 
     def names(self) -> list[str]:
         """The name of every session in the file, latest first."""
-        with self._explained("read"), self._connection() as connection:
+        with self.explained("read"), self._connection() as connection:
             return [name for name, _ in listing.latest_first(connection)]
 
     def sessions(self) -> list[listing.Listed]:
         """Every session in the file, latest first."""
-        with self._explained("read"), self._connection() as connection:
+        with self.explained("read"), self._connection() as connection:
             return listing.list_sessions(connection)
 
     def said(self) -> Iterator[tuple[str, str]]:
         """Each prompt and answer in the file, after its session's name, a session at a time."""
-        with self._explained("read"), self._connection() as connection:
+        with self.explained("read"), self._connection() as connection:
             yield from listing.said(connection)
 
     def remove_unused_locks(self) -> None:
         with suppress(sqlite3.Error, OSError), self._connection() as connection:
             locks.remove_unused(self.path, connection)
 
-    def delete(self) -> None:
-        self.acquire()
-        try:
-            with self._explained("write"), self._connection() as connection, connection:
-                connection.execute("PRAGMA secure_delete = ON")
-                connection.execute("DELETE FROM facts WHERE session = ?", (self.name,))
-        finally:
-            self.release()
+    def hold(self, name: str) -> SQLiteHold:
+        lock = locks.Lock.of(self.path, name)
+        with self.explained("lock"), ExitStack() as unless_held:
+            connection = unless_held.enter_context(self._connection())
+            if not lock.try_acquire(connection):
+                raise SessionBusy(name)
+            unless_held.pop_all()
+        return SQLiteHold(self, name, connection, lock)
 
-    def acquire(self) -> None:
-        """Be the session's only holder, in any process, or raise SessionBusy."""
-        with self._explained("lock"), ExitStack() as unless_held:
-            connection = unless_held.enter_context(closing(self._connect()))
-            for _ in range(_LOCK_ATTEMPTS):
-                if self._lock.try_acquire(connection):
-                    self._held = connection
-                    unless_held.pop_all()
-                    return
-                time.sleep(0.02)
-            raise SessionBusy(self.name)
-
-    def release(self) -> None:
-        connection, self._held = self._held, None
-        if connection:
-            with closing(connection), suppress(sqlite3.Error, OSError):  # a stray file is harmless
-                self._lock.release(connection)
-
-    @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        if self._held:
-            yield self._held
-        else:
-            with closing(self._connect()) as connection:
-                yield connection
+    def _connection(self) -> closing[sqlite3.Connection]:
+        return closing(self._connect())
 
     def _connect(self) -> sqlite3.Connection:
         with _creating:
@@ -174,7 +109,7 @@ class SQLiteStore:
             return True
         if application != APPLICATION_ID:
             raise self._not_ours()
-        if version > VERSION:
+        if version > FORMAT:
             raise SessionError(f"{self.path} is from a newer toolhand. Upgrade to open it.")
         return False
 
@@ -195,7 +130,7 @@ class SQLiteStore:
                 time.sleep(0.01)
 
     @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
+    def explained(self, verb: str) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -210,6 +145,38 @@ class SQLiteStore:
         return SessionError(f"{self.path} is not a toolhand session file. Use another path.")
 
 
+class SQLiteHold:
+    def __init__(
+        self, store: SQLiteStore, name: str, connection: sqlite3.Connection, lock: locks.Lock
+    ) -> None:
+        self._store, self._name, self._connection, self._lock = store, name, connection, lock
+        self._is_version_2 = False  # as far as this hold knows
+
+    def append(self, start: int, rows: list[Row]) -> None:
+        numbered = [
+            (self._name, number, when, fact.decode())
+            for number, (when, fact) in enumerate(rows, start)
+        ]
+        is_newer = not self._is_version_2 and any(_needs_version_2(decode(r.fact)) for r in rows)
+        with self._store.explained("write"), self._connection as connection:
+            connection.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", numbered)
+            if is_newer and connection.execute("PRAGMA user_version").fetchone()[0] < 2:
+                connection.execute("PRAGMA user_version = 2")
+        self._is_version_2 |= is_newer
+
+    def delete(self) -> None:
+        with self._store.explained("write"), self._connection as connection:
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute("DELETE FROM facts WHERE session = ?", (self._name,))
+
+    def release(self) -> None:
+        with (
+            closing(self._connection),
+            suppress(sqlite3.Error, OSError),
+        ):  # a stray file is harmless
+            self._lock.release(self._connection)
+
+
 def _needs_version_2(fact: Fact) -> bool:
     if isinstance(fact, User):
         return fact.has_image
@@ -219,4 +186,4 @@ def _needs_version_2(fact: Fact) -> bool:
         return fact.reason in ("sending", "elsewhere")
     if isinstance(fact, Decided):
         return fact.arguments is not None
-    return isinstance(fact, Configured | Spent | Edited | Ending | Inside)
+    return isinstance(fact, Configured | Spent | Edited | Ending | Inside | Forked)
