@@ -36,6 +36,7 @@ class Agent[T = Any]:
     """A model with tools. It holds no conversation, so it serves any number of them at once.
 
     A list of models is tried in order, after an outage. `output` is the answer's type, `T`.
+    `scripts` lets the model call the tools from short programs.
     The other keywords are those of `Options`, and each way to run takes them too.
     """
 
@@ -46,9 +47,10 @@ class Agent[T = Any]:
         *,
         output: TypeForm[T] | None = None,
         find_tools: bool | None = None,
+        scripts: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        models, catalog = Fallback(model), Catalog(tools, find_tools)
+        models, catalog = Fallback(model), Catalog(tools, find_tools, scripts)
         setup = Setup(models, catalog, catalog.latest, catalog.latest.offer, Settings(), {})
         choice = models.models[0].tool_choice
         self._setup = setup.override({"tool_choice": choice, "output": output, **options})

@@ -1,5 +1,6 @@
 """Turns `Media`, in a prompt or in a tool's result, into text and images."""
 
+import json
 from collections.abc import Generator
 from pathlib import Path
 from typing import NamedTuple
@@ -49,3 +50,10 @@ def result_of(value: object) -> Content:
     parts = [unpack(item) if isinstance(item, Media) else Content(to_text(item)) for item in items]
     text = "\n".join(part.text or part.images[0].label for part in parts)
     return Content(text, tuple(image for part in parts for image in part.images))
+
+
+def result_for_script(value: object) -> Content:
+    """The same, but with no words in place of an empty text, or of a number that JSON lacks."""
+    if (isinstance(value, str) and not value) or isinstance(value, float):
+        return Content(json.dumps(value), is_json=True)
+    return result_of(value)

@@ -12,6 +12,7 @@ from toolhand.agent.delegate import Delegate
 from toolhand.agent.hooks import awaited
 from toolhand.agent.host import Host
 from toolhand.agent.planner import Needs
+from toolhand.agent.scripts import run_script
 from toolhand.errors import InvalidArguments, OutcomeUnknown, ToolError
 from toolhand.function.checked import Checked
 from toolhand.function.outgoing import outgoing
@@ -59,6 +60,8 @@ async def vet(
         if isinstance(tool.unwrapped, Delegate):
             effect = "write" if tool.unwrapped.may_write() else tool.effect
             needs = needs._replace(effect=effect, has_inside=True)
+        elif tool.unwrapped is run_script:
+            needs = needs._replace(effect="write", has_inside=True)
         if needs_approval or tool.sends:
             needs = await _with_extent(needs, tool, checked)
         return Vetted(needs, tool, checked)

@@ -12,8 +12,9 @@ from toolhand.function.collect import collect
 from toolhand.function.finder import Finder, are_too_many
 from toolhand.function.tool import Tool, tool
 from toolhand.messages import Offer
-from toolhand.messages.names import CALL_FOUND, FIND_TOOLS
+from toolhand.messages.names import CALL_FOUND, FIND_TOOLS, RUN_SCRIPT
 from toolhand.session import view
+lazy from toolhand.agent.scripts.offer import script_tool
 
 _OUR_NAMES = {output.NAME, view.READ_RESULT, FIND_TOOLS, CALL_FOUND}
 
@@ -38,13 +39,18 @@ class Toolset:
 
 
 class Catalog:
-    def __init__(self, items: Iterable[Any], find_tools: bool | None = None) -> None:
+    def __init__(
+        self, items: Iterable[Any], find_tools: bool | None = None, scripts: bool = False
+    ) -> None:
         listed = _listed(items)
         self.changing: list[Changing] = list(dict.fromkeys(filter(_changes, listed)))
         self.fixed = collect([item for item in listed if not _changes(item)])
         self._find_tools, self._lock = find_tools, threading.Lock()
         self._names: dict[tuple[Changing, str], str] = {}
-        self._taken = {*self.fixed, *_OUR_NAMES}
+        self._scripts = scripts
+        if scripts and RUN_SCRIPT in self.fixed:
+            raise UsageError(f"scripts=True needs the name {RUN_SCRIPT}. Rename that tool.")
+        self._taken = {*self.fixed, *_OUR_NAMES, *([RUN_SCRIPT] if scripts else [])}
         self._seen = self._look()
         self.latest = self._toolset()
 
@@ -60,7 +66,7 @@ class Catalog:
                 raise UsageError(f"The agent has no tool named {item!r}. It has {list(given)}.")
             return given[item] if isinstance(item, str) else described.get(id(item), item)
 
-        return Catalog(map(known, _listed(items)), self._find_tools)
+        return Catalog(map(known, _listed(items)), self._find_tools, self._scripts)
 
     async def refresh(self) -> None:
         await asyncio.gather(*(source.refresh() for source in self.changing))
@@ -78,6 +84,9 @@ class Catalog:
         if self._is_searched(given):
             finder = Finder(given)
             offered, usable = collect([finder.tool]), collect([finder.tool, *given.values()])
+        if self._scripts:
+            script = {RUN_SCRIPT: script_tool({} if finder else given)}
+            offered, usable = offered | script, usable | script
         reads = frozenset(name for name, one in usable.items() if one.effect == "read")
         return Toolset(given, usable, Offer([one.spec for one in offered.values()]), finder, reads)
 

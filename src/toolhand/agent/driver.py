@@ -218,13 +218,15 @@ class Driver:
             inner = Driver(limits, log, self.host, work, (*self.within, call))
             inner.finished = self.finished
             if not log.state.messages:
-                (task,) = msgspec.json.decode(call.arguments).values()
+                (task,) = msgspec.json.decode(call.arguments).values()  # or a script's code
                 inner.add_prompt(User(task))
             try:
                 reply = (await inner.go_on()).reply
             except (LimitReached, ContextOverflow) as error:
                 self.limits.check_budgets()  # ours, which the caller can raise
                 raise ToolError(str(error).removesuffix(AGAIN).strip()) from None
+            finally:
+                await work.close()
         except ToolError:
             raise
         except Exception as error:

@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from toolhand.agent import calls, compaction
-from toolhand.agent.attachments import Content, result_of
+from toolhand.agent.attachments import Content, result_for_script, result_of
 from toolhand.agent.events import ToolProgress
 from toolhand.agent.hooks import watcher
 from toolhand.agent.hooks.tool import Hooked, ToolCall
@@ -45,7 +45,7 @@ class Execution:
         finally:
             self._is_over = True
         self._vetted.error = error
-        whole = view.whole(text, is_json)
+        whole = "" if self._occasion.is_for_script else view.whole(text, is_json)  # never cut
         size = compaction.result_size(place.setup.model, whole, len(place.log.state.open))
         return Finished(
             self._call.id,
@@ -63,8 +63,9 @@ class Execution:
         place, vetted = self._place, self._vetted
         settings = place.setup.settings
         invoke = partial(calls.invoke, vetted, place.host, settings.parallel)
+        read = result_for_script if self._occasion.is_for_script else result_of
         if not (hooks := watcher.around_tool + settings.around_tool):
-            return Content(await inside()) if inside else await invoke(result_of)
+            return read(await inside()) if inside else await invoke(read)
         assert vetted.tool and vetted.checked
         shown = ToolCall(
             id=self._occasion.call_id,
@@ -76,7 +77,7 @@ class Execution:
             parent=place.parent,
         )
         self._hooked = Hooked(shown, inside or partial(invoke, calls.materialised))
-        return result_of(await self._hooked.run(hooks))
+        return read(await self._hooked.run(hooks))
 
     def _check_none_waits(self) -> None:
         """Fail a tool whose own agent has paused, since nobody could ever answer its question."""

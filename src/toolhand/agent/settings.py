@@ -139,6 +139,18 @@ class Setup:
         )
         return replace(self, settings=settings, outer=outer)
 
+    def for_script(self) -> Setup:
+        """The setup inside one of its scripts, which has limits of its own and no answer's type."""
+        settings = structs.replace(
+            self.settings,
+            max_turns=2**31,
+            token_budget=None,
+            cost_budget=None,
+            output=None,
+            today=False,
+        )
+        return replace(self, settings=settings, output=None)
+
     def with_tools(self, items: Iterable[Any]) -> Setup:
         catalog = self.catalog.chosen(items)
         if self.output and NAME in catalog.latest.usable:

@@ -60,6 +60,9 @@ class TurnTaker:
             warnings.warn(f"{reply.model} ignored tool_choice={choice!r}.", stacklevel=2)
         return vetted
 
+    async def close(self) -> None:
+        """Let go of what was kept between turns."""
+
     async def settle_instructions(self) -> None:
         """Call instructions that are a function. Once is enough, and keeps the request's prefix."""
         if callable(self._instructions):

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import msgspec
 
 from toolhand.agent import calls, edits
+from toolhand.agent.delegate import Delegate
 from toolhand.agent.execution import Execution, Inside
 from toolhand.agent.hooks import awaited
 from toolhand.agent.place import Place
@@ -24,6 +25,7 @@ from toolhand.session.log import Log
 from toolhand.session.state import Pending, Question
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
+lazy from toolhand.agent.scripts.turns import ScriptTurns
 
 
 class Work(Protocol):
@@ -50,6 +52,9 @@ class Work(Protocol):
     async def enter(self, call: Call, log: Log) -> tuple[Rules, Work]:
         """The rules and the work of the run inside a call, whose facts go to `log`."""
 
+    async def close(self) -> None:
+        """End the work that `enter` gave."""
+
     async def edit(self, call: Call, arguments: str) -> Edited:
         """Check the arguments that a person gave, or raise InvalidArguments."""
 
@@ -71,9 +76,9 @@ def spelt_date(day: date) -> str:
 class LocalWork:
     today = staticmethod(date.today)
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, turns: type[TurnTaker] = TurnTaker) -> None:
         self._place, self._state, self._host = place, place.log.state, place.host
-        self._turns, self._settings = TurnTaker(place), place.setup.settings
+        self._turns, self._settings = turns(place), place.setup.settings
         self._vetted: dict[str, calls.Vetted] = {}
 
     async def take_turn(self) -> None:
@@ -99,11 +104,16 @@ class LocalWork:
     async def enter(self, call: Call, log: Log) -> tuple[Rules, LocalWork]:
         place, vetted = self._place, await self.vet(call)
         if not (vetted.tool and vetted.needs.has_inside):
-            raise UsageError(
-                f"{call.name} is no longer an agent. Give every worker the same tools."
-            )
-        setup = vetted.tool.unwrapped.setup().within(place.setup)
-        return setup.settings, LocalWork(Place(setup, log, place.host, (*place.within, call)))
+            raise UsageError(f"This worker cannot run {call.name}. Give all the same agent.")
+        if isinstance(delegate := vetted.tool.unwrapped, Delegate):
+            setup, turns = delegate.setup().within(place.setup), TurnTaker
+        else:
+            setup, turns = place.setup.for_script(), ScriptTurns
+        inner = Place(setup, log, place.host, (*place.within, call))
+        return setup.settings, LocalWork(inner, turns)
+
+    async def close(self) -> None:
+        await self._turns.close()
 
     async def edit(self, call: Call, arguments: str) -> Edited:
         vetted = await self.vet(call)

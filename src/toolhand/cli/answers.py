@@ -27,3 +27,8 @@ def read_answer(typed: str) -> Answer | None:
     if reason or word not in _YES | _ALWAYS:
         return None
     return Answer("yes" if word in _YES else "always")
+
+
+def is_each(typed: str) -> bool:
+    """Whether the user wants to decide on several calls one by one."""
+    return unicodedata.normalize("NFKC", typed).strip().lower() in ("e", "each", "逐个", "逐一")

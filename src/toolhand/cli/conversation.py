@@ -25,6 +25,7 @@ from toolhand.agent.attachments import Content, unpack
 from toolhand.agent.prompt import Prompt
 from toolhand.cli import approval, signals
 from toolhand.cli.display import terminal, words
+from toolhand.cli.display.abridging import abridged
 from toolhand.cli.display.plain import Plain
 from toolhand.cli.settings.builder import AgentBuilder
 from toolhand.cli.settings.choice import Choice
@@ -109,7 +110,7 @@ class Conversation:
         display = Screen() if self._animated else Plain()
         quiet = terminal.no_echo() if self._animated else nullcontext()
         with signals.put_off(), quiet, closing(display), closing(events):
-            for event in events:
+            for event in abridged(events):
                 if isinstance(event, Text):
                     self._partial.append(event.text)
                 elif not isinstance(event, Reasoning):
@@ -140,8 +141,7 @@ def converse[R: Result | Outcome](
     try:
         result = run(prompt, decisions)
         while result.status == "paused" and terminal.can_ask() and not as_json:
-            answers = (approval.decide(p, standing, tools.get(p.name)) for p in result.pending)
-            result = run(None, answers)
+            result = run(None, approval.decide_all(result.pending, standing, tools))
     except ToolhandError as error:
         if as_json:
             click.echo(terminal.as_json({"status": "failed", "error": str(error), "session": name}))

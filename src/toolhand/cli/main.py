@@ -49,7 +49,7 @@ _MODEL = [
     _option("--model", "-m", help="provider:name, local:ORG/REPO, or a name at --base-url."),
     _option("--base-url", metavar="URL", help="Any OpenAI-compatible endpoint."),
 ]
-_BUILT_IN = "Offer only these built-in tools: files, search, pages, weather, location, mail."
+_BUILT_IN = "Offer only these built-ins: files, search, pages, weather, location, mail, scripts."
 _TOOLS = [
     _option("--tools", multiple=True, type=_FILES, help="A Python file of functions to offer."),
     _once("--root", type=_FOLDER, help="The folder for the file tools. Default: this one."),

@@ -28,6 +28,7 @@ class Occasion(Context[Any]):
     """A context, with what our own tools may know of the conversation and say of their result."""
 
     words: Sequence[str] = ()  # the user's own
+    is_for_script = False  # then a result should be a whole value, and not a page of text
     is_private = False  # set by a public tool, when this one result is not public
     left_waiting: Sequence[Any] = ()  # sessions that runs inside the tool began, and paused
 

@@ -23,6 +23,7 @@ class ToolOptions(TypedDict, total=False):
     protected: bool | Callable[..., object]  # likewise; true if no standing approval may answer
     sends: Sends  # its arguments leave the machine; names are of those that say where to
     public: bool  # its results hold nothing private
+    returns: str  # what a script gets from it, in a few words; by default, from its annotation
     elsewhere: bool  # it never runs here: the run pauses until `resolve` gives its result
 
 

@@ -97,6 +97,7 @@ class Tool[**P, R](Declared):
         self.preview: Rule | None = settled.get("preview")
         self.scope: Rule | None = settled.get("scope")
         self.public: bool = settled.get("public", False)
+        self.returns: str = settled.get("returns", "")
         self.elsewhere: bool = settled.get("elsewhere", False)
         if self.elsewhere and (approval_of(settled) or settled.get("sends")):
             raise UsageError(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from toolhand.messages import Call
 
-FIND_TOOLS, CALL_FOUND = "find_tools", "call_found_tool"
+FIND_TOOLS, CALL_FOUND, RUN_SCRIPT = "find_tools", "call_found_tool", "run_script"
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
 _VALID = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # Kimi and Gemini want a letter first
 _BETWEEN_WORDS = re.compile(r"[\s_-]")

@@ -24,7 +24,7 @@ _OWNERS = {
     "Model(…)": "timeout retries api native_tools guided vision price context",
     "Agent(…) or run(…)": "instructions output max_turns parallel approve today token_budget "
     "cost_budget compact max_repeats deps around_tool around_model",
-    "Agent(…)": "find_tools",
+    "Agent(…)": "find_tools scripts",
     "run(…)": "session prompt attached",
     "@tool(…)": "name description effect needs_approval preview strict sends public",
 }

@@ -1,5 +1,6 @@
 """Everything that a session records. These structs are also its stored format."""
 
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -104,6 +105,13 @@ class Forked(Struct, tag="forked"):
     mark: str  # in the id of each later question, so that no decision fits both copies
 
 
+class Scripted(Struct, tag="scripted"):
+    """The run inside a call is a script's. It gets this clock and seed each time it runs."""
+
+    now: datetime
+    seed: int
+
+
 class Inside(Struct, tag="inside"):
     """Facts of the run inside a call, which is an agent's or a script's."""
 
@@ -112,7 +120,18 @@ class Inside(Struct, tag="inside"):
 
 
 _AboutACall = Asked | Decided | Edited | Started | Finished | Inside
-Fact = User | Reply | Instructed | Configured | Compacted | Spent | Ending | Forked | _AboutACall
+Fact = (
+    User
+    | Reply
+    | Instructed
+    | Configured
+    | Compacted
+    | Spent
+    | Ending
+    | Forked
+    | Scripted
+    | _AboutACall
+)
 decode = msgspec.json.Decoder(Fact).decode
 # What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
 UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

@@ -66,6 +66,25 @@ class Progress:
         )
 
 
+class Answered(msgspec.Struct, array_like=True):
+    """A script's call and its result, from which the script can be run again."""
+
+    name: str
+    asked: str  # the arguments, as the script gave them
+    text: str
+    is_json: bool
+    outcome: CallOutcome
+    notice: str = ""  # for the model, if a person changed the arguments
+
+    @classmethod
+    def of(cls, progress: Progress) -> Answered:
+        call, result = progress.call, progress.finished
+        assert result
+        asked = call.written or call.arguments
+        notice = view.edit_notice(call) if progress.is_edited else ""
+        return cls(call.name, asked, result.text, result.is_json, progress.outcome, notice)
+
+
 class Question(NamedTuple):
     """A call that has been asked about, at any depth."""
 
@@ -119,6 +138,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     ending: str | None = None  # the answer that a hook has ended the run with
     is_inner: bool = False  # of the run inside a call
     writes: list[str] = []  # that such a run has made, in words
+    script: facts.Scripted | None = None  # if that run is a script's. It has no view.
+    answers: list[Answered] = []  # of that script's calls so far
     fork_mark: str = ""  # begins the number of each question in a fork
     # Since the user's last prompt:
     attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
@@ -206,6 +227,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self._apply_inside(fact)
         elif isinstance(fact, facts.Edited):
             self._edit(fact)
+        elif isinstance(fact, facts.Scripted):
+            self.script = fact
         elif isinstance(fact, facts.Ending):
             self.ending = fact.text
         elif isinstance(fact, facts.Instructed):
@@ -235,7 +258,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     def _edit(self, fact: facts.Edited) -> None:
         progress = self.open[fact.id]
         assert progress.asked
-        progress.call = replace(progress.call, arguments=fact.arguments, normalised=fact.normalised)
+        progress.call = replace(progress.call.mended(fact.arguments), normalised=fact.normalised)
         progress.decided, progress.is_edited = facts.Decided(fact.id, True), True
         progress.asked = replace(progress.asked, preview=None)  # it showed the old arguments
 
@@ -296,7 +319,9 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
 
     def _finish(self, fact: facts.Finished) -> None:
         progress = self.open[fact.id]
-        progress.finished, self.results[fact.id] = fact, view.whole(fact.text, fact.is_json)
+        progress.finished = fact
+        if not self.script:
+            self.results[fact.id] = view.whole(fact.text, fact.is_json)
         self.has_cut_results = self.has_cut_results or fact.shown is not None
         if progress.started:
             self.attempted.add(progress.call.identity)
@@ -315,6 +340,20 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self._close_round()
 
     def _close_round(self) -> None:
+        # Only now, since the calls of this round were written before any of its results.
+        for progress in self.open.values():
+            if progress.started and progress.finished:
+                self.provenance.add(progress.finished.origin, progress.finished.text)
+            elif progress.decided:
+                self.provenance.add_words(progress.decided.reason)
+        if self.script:
+            self.answers += map(Answered.of, self.open.values())
+            self.messages.pop()
+        else:
+            self._show_results()
+        self.open = {}
+
+    def _show_results(self) -> None:
         results, round_ = ToolResults([]), 0
         for id, progress in self.open.items():
             call, finished = progress.call, progress.finished
@@ -328,14 +367,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
                 results.lengths[id] = len(whole)
             if finished.images:
                 results.images[id] = finished.images
-            # Only now, since the calls of this round were written before any of its results.
-            if progress.started:
-                self.provenance.add(finished.origin, finished.text)
-            elif progress.decided:
-                self.provenance.add_words(progress.decided.reason)
             round_ = hash((round_, call.name, call.arguments, finished.text, *finished.images))
         self.messages.append(results)
-        self.open = {}
         self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0
         self._rounds.add(round_)
 

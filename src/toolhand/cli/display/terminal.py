@@ -32,8 +32,8 @@ def note(text: str, dim: bool = False) -> None:
     click.echo(click.style(inert(text), dim=True) if is_dim else inert(text), err=True)
 
 
-def as_json(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, indent=2)
+def as_json(value: object, indent: int | None = 2) -> str:
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
     return reveal(text, lambda character: json.dumps(character)[1:-1])
 
 

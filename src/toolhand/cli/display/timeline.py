@@ -60,7 +60,7 @@ class _Run:
             return [Entry("note", f"{call.name} edited", {"arguments": _readable(call)}, "", when)]
         if isinstance(fact, User) and not fact.automatic:  # an inner run's is its call's argument
             return [] if self._is_inner else [Entry("question", fact.labelled_text, start=when)]
-        if isinstance(fact, log.Started | log.Configured | log.Ending | log.Forked):
+        if isinstance(fact, log.Started | log.Configured | log.Ending | log.Scripted | log.Forked):
             return []
         return [replace(_note(fact, calls), start=when)]
 

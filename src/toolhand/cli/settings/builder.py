@@ -6,6 +6,7 @@ Flags beat what a continued conversation has kept, which beats the environment a
 import os
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from toolhand.cli.settings.kept import Kept, check_paths, whole_url
 from toolhand.cli.settings.toolfile import load_tools
 from toolhand.cli.standing import Standing
 from toolhand.function.collect import collect
+from toolhand.messages.names import RUN_SCRIPT
 from toolhand.redact import redact_url
 from toolhand.tools import Files
 lazy from toolhand.cli.settings.mcpfile import start_servers
@@ -70,7 +72,7 @@ class AgentBuilder:
         self.instructions = (defaults.instructions if instructions is None else instructions) or ""
         # --root asks for the file tools, and --allow for the tool that it names.
         self._asked_for = built_in.chosen(builtin or ["files" if root else ""])
-        self._asked_for |= set(allow).intersection(built_in.NAMES)
+        self._asked_for |= set(allow).intersection(built_in.NAMES) - {RUN_SCRIPT}
         usual = () if builtin or no_tools else defaults.builtin
         self.builtin = None if usual is None else built_in.chosen(usual) | self._asked_for
 
@@ -121,7 +123,15 @@ class AgentBuilder:
         # The servers themselves, so that the agent follows their changes.
         tools = [*catalog.fixed.values(), *catalog.changing]
         instructions = self._instructions(self.toolset, session)
-        return self._agent(model.paced() if is_paced else model, tools, instructions)
+        scripts = self._has_scripts(for_a_user=session is not None)
+        return self._agent(model.paced() if is_paced else model, tools, instructions, scripts)
+
+    def _has_scripts(self, for_a_user: bool) -> bool:
+        """Whether to offer scripts: when a flag asks, or else to a user here if they can run."""
+        if RUN_SCRIPT in self._asked_for:
+            return True
+        is_usual = RUN_SCRIPT in self._built_in_names() and RUN_SCRIPT not in self.toolset
+        return for_a_user and is_usual and bool(find_spec("pydantic_monty"))
 
     def for_rows(self, model: Model) -> Agent:
         """The agent for a worker's batches, with only the tools that flags ask for."""
@@ -130,7 +140,9 @@ class AgentBuilder:
         }
         asked |= self._asked_for
         tools = {name: tool for name, tool in self.toolset.items() if name in asked}
-        return self._agent(model, tools.values(), self._instructions(tools))
+        return self._agent(
+            model, tools.values(), self._instructions(tools), self._has_scripts(False)
+        )
 
     def _instructions(self, tools: Iterable[str], session: Session | None = None) -> str:
         """The instructions, and the surroundings for a model that has files or a user here."""
@@ -140,10 +152,11 @@ class AgentBuilder:
         given = self.instructions or (session.state.instructions if session else "")
         return f"{given}\n\n{surroundings.line(self.root if has_files else None)}".lstrip()
 
-    def _agent(self, model: Model, tools: Iterable[Any], instructions: str) -> Agent:
+    def _agent(self, model: Model, tools: Iterable[Any], instructions: str, scripts: bool) -> Agent:
         return Agent(
             model,
             tools,
+            scripts=scripts,
             instructions=instructions,
             max_turns=self.config.max_turns,
             approve=lambda pending: self.standing.covers(pending) or None,

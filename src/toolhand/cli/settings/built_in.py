@@ -7,6 +7,7 @@ from typing import Any
 from toolhand import Tool, UsageError
 from toolhand.cli.display.terminal import note
 from toolhand.function.collect import collect
+from toolhand.messages.names import RUN_SCRIPT
 from toolhand.tools import Files, Search, fetch_page, get_addr, get_weather
 lazy from toolhand.tools import Mail
 
@@ -17,6 +18,7 @@ GROUPS = {
     "weather": ("get_weather",),
     "location": ("get_addr",),
     "mail": ("send_email",),
+    "scripts": (RUN_SCRIPT,),
 }
 NAMES = tuple(name for names in GROUPS.values() for name in names)
 _SMTP_HOSTS = ("SMTP_HOST", "SMTP_SERVER")

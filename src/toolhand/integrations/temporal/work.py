@@ -25,6 +25,7 @@ from toolhand.session.state import Progress, State
 _SILENCE = timedelta(seconds=15)  # after which a worker counts as dead
 _LONGEST = timedelta(days=1)  # models and tools have their own time limits
 _AGAIN = RetryPolicy(maximum_attempts=10, maximum_interval=timedelta(seconds=10))
+_MAX_ANSWERS = 2**20  # bytes, compressed. They go to a worker for each of a script's turns.
 _ONCE = RetryPolicy(maximum_attempts=1)
 
 
@@ -33,8 +34,11 @@ class HistoryIsLong(Exception):
 
 
 class RemoteWork:
-    def __init__(self, log: Log, day: date, within: tuple[Call, ...] = ()) -> None:
+    def __init__(
+        self, log: Log, day: date, within: tuple[Call, ...] = (), is_alone: bool = True
+    ) -> None:
         self._log, self._state, self._day, self._within = log, log.state, day, within
+        self._is_alone = is_alone  # nothing runs beside it, so it may move to a new history
         self._needs: dict[str, Needs] = {}
 
     def today(self) -> date:
@@ -44,7 +48,9 @@ class RemoteWork:
         return workflow.patched(rule)
 
     async def take_turn(self) -> None:
-        if self._needs and not self._within and workflow.info().is_continue_as_new_suggested():
+        if self._state.script and size(self._state.answers) > _MAX_ANSWERS:
+            raise ToolError("On Temporal, a script's calls can give 1 MB in all. Ask for less.")
+        if self._needs and self._is_alone and workflow.info().is_continue_as_new_suggested():
             raise HistoryIsLong
         sent = replace(self._state.snapshot(), provenance=Provenance())  # only the planner needs it
         done = await self._attempt("ask_model", ActivityInput(sent))
@@ -94,7 +100,11 @@ class RemoteWork:
         step = ActivityInput(self._only_calls(call), call)
         rules = _checked(await self._attempt("enter", step)).rules
         assert rules
-        return rules, RemoteWork(log, self._day, (*self._within, call))
+        is_alone = self._is_alone and self._needs[call.id].effect == "write"
+        return rules, RemoteWork(log, self._day, (*self._within, call), is_alone)
+
+    async def close(self) -> None:
+        """Do nothing, since a worker keeps nothing between activities."""
 
     async def edit(self, call: Call, arguments: str) -> Edited:
         step = ActivityInput(self._only_calls(call), call, text=arguments)
@@ -130,6 +140,7 @@ class RemoteWork:
         """A state with no conversation. Beside one call, the others are only counted."""
         state = self._state
         snapshot = State(has_cut_results=state.has_cut_results, is_untrusted=state.is_untrusted)
+        snapshot.script = state.script
         for id, progress in state.open.items():
             is_wanted = call is None or id == call.id
             whole = Progress(progress.call, progress.asked, question_id=progress.question_id)

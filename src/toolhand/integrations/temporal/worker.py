@@ -91,7 +91,10 @@ def _define(name: str, body: Body, usual: Setup, for_rows: Setup) -> Any:
             work = LocalWork(Place(setup, session, Host()))
             for call in step.within:
                 _, work = await work.enter(call, session)
-            done = await body(step, work, session)
+            try:
+                done = await body(step, work, session)
+            finally:
+                await work.close()
             if payloads.size(done) > payloads.MAX_PAYLOAD:
                 raise ToolhandError(f"{name} gave more than Temporal's limit of 2 MB.")
             return done
@@ -142,6 +145,8 @@ async def run_tool(step: ActivityInput, work: LocalWork, session: Session) -> Do
         lost = f"[Only the first {room} of {len(data)} bytes were kept. Ask for less at a time.]"
         fact.text = f"{data[:room].decode(errors='ignore')}\n{lost}"
         fact.is_json = False
+        if session.state.script:  # it would take the part for the whole
+            fact.text, fact.failed = f"It ran, but its result is over {room} bytes.", True
     if fact.images:  # every later request would carry them, and a payload has 2 MB
         fact.text, fact.images = f"{_NO_IMAGES}\n{fact.text}", []
     return Done([*session.facts, fact])

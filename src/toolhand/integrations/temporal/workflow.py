@@ -69,7 +69,7 @@ class SessionWorkflow:
             outcome.output, outcome.pending = result.output, result.pending
             outcome.ended = result.ended
         except HistoryIsLong:
-            await self._move_on(limits.turns - 1, first_request)
+            await self._move_on(max(limits.turns - 1, 0), first_request)
         except ToolhandError as error:
             outcome.fault = Fault.of(error)
         outcome.spent = Usage(session.state.usage[first_request:]).merged()
