@@ -17,10 +17,11 @@ from smtp import smtp_server
 from toolhand.testing import call
 
 ROOT = Path(__file__).parent.parent
+HAVE_THEIR_OWN_TESTS = {"tutorial.zh-CN.md", "web-services.md"}
 PAGES = [
     page
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    if "```python" in page.read_text("utf-8")
+    if "```python" in page.read_text("utf-8") and page.name not in HAVE_THEIR_OWN_TESTS
 ]
 
 
