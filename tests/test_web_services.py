@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 from endpoint import refusal, serve
-from fastapi import Request
-from fastapi.testclient import TestClient
+lazy from fastapi import Request
+lazy from fastapi.testclient import TestClient
 
 from toolhand import Session
 from toolhand.testing import call

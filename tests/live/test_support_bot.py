@@ -38,6 +38,8 @@ ONLY_LOOPBACK = [
 BUSY = "I am still working on your last request."
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>你好</b>"
 USERS = 200
+HELD_SESSIONS = """SELECT 1 FROM pg_locks JOIN pg_database ON oid = database
+    WHERE locktype = 'advisory' AND datname = current_database()"""
 
 
 def model(request):
@@ -181,28 +183,24 @@ def test_a_refund_is_asked_for_on_one_process_and_approved_on_the_other(shop, pa
 
 
 def test_text_is_streamed_and_stays_text(shop, page):
-    log, seen = page.locator("#log"), threading.Event()
-    shop.endpoint.replies = iter([Raw([event({"content": MARKUP}), HANG])])
+    log = page.locator("#log")
+    broken = Raw([event({"content": "This attempt breaks off."}), 0.1, DROP])
+    shop.endpoint.replies = iter([broken, Raw([event({"content": MARKUP}), HANG])] * 2)
+
+    def leave_in_mid_answer(shown):
+        expect(log).to_have_text(shown)
+        expect(page.locator("img, b")).to_have_count(0)
+        shop.endpoint.client_left.clear()
+        page.goto("about:blank")
+        assert shop.endpoint.client_left.wait(30)
+        wait_until(lambda: not shop.database.execute(HELD_SESSIONS).fetchone())
+
     visit(page, shop.one)
     say(page, MARKUP)
-    expect(log).to_have_text(MARKUP)
-    expect(page.locator("img, b")).to_have_count(0)
-
-    shop.endpoint.client_left.clear()
-    page.goto("about:blank")
-    assert shop.endpoint.client_left.wait(30)
-
-    def once_the_page_is_clear(request):
-        seen.wait(30)
-        return model(request)
-
-    broken = Raw([event({"content": "Half a sentence"}), 0.1, DROP])
-    shop.endpoint.replies = iter([broken, once_the_page_is_clear])
-    wait_until(lambda: not shop.database.execute("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'").fetchone())  # fmt: skip
+    leave_in_mid_answer(MARKUP)
     page.goto(shop.other)
-    page.wait_for_function("log.textContent.includes('Half')")
-    expect(log).to_be_empty()
-    seen.set()
+    leave_in_mid_answer(f"Loading… {MARKUP}")
+    page.goto(shop.one)
     expect(log).to_have_text(f"user: {MARKUP}\nassistant: You said {MARKUP}")
     expect(page.locator("img, b")).to_have_count(0)
     assert page.title() == "Support"
