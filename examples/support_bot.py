@@ -53,7 +53,7 @@ async def chat(customer: Customer, text: Field = None, approve: Field = None, de
             await session.aapprove(approve)
         if deny:
             await session.adeny(deny)
-        if text or await session.afacts():  # with no text, the run goes on from where it stopped
+        if text or await session.astatus() == "stopped":  # with no text, the run goes on
             async for event in agent.astream(text, session=session, deps=customer):
                 if isinstance(event, Text | Discard):
                     yield event.to_dict()
@@ -62,6 +62,5 @@ async def chat(customer: Customer, text: Field = None, approve: Field = None, de
     except ToolhandError:
         logging.exception("A run failed.")
         yield {"type": "error", "text": "Something went wrong. Reload the page to try again."}
-    said = [m for m in await session.ato_messages() if m["role"] != "tool" and m["content"]]
-    lines = [f"{message['role']}: {message['content']}\n" for message in said]
+    lines = [f"{said['role']}: {said['content']}\n" for said in await session.atranscript()]
     yield {"type": "state", "lines": lines, "pending": await session.apending()}

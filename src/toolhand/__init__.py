@@ -16,6 +16,7 @@ lazy from toolhand.errors import (
     ContextOverflow,
     EndpointError,
     EndRun,
+    InputError,
     LimitReached,
     OutcomeUnknown,
     SessionBusy,
@@ -35,8 +36,8 @@ lazy from toolhand.session.state import Pending
 
 __all__ = [
     "Agent", "Context", "ContextOverflow", "Discard", "EndRun", "EndpointError", "Event",
-    "LimitReached", "Media", "Model", "ModelCall", "OutcomeUnknown", "Partial", "Pending",
-    "Reasoning", "Result", "Session", "SessionBusy", "SessionError", "Text", "Tool", "ToolCall",
-    "ToolError", "ToolFinished", "ToolProgress", "ToolStarted", "ToolhandError", "Usage",
-    "UsageError", "tool",
+    "InputError", "LimitReached", "Media", "Model", "ModelCall", "OutcomeUnknown", "Partial",
+    "Pending", "Reasoning", "Result", "Session", "SessionBusy", "SessionError", "Text", "Tool",
+    "ToolCall", "ToolError", "ToolFinished", "ToolProgress", "ToolStarted", "ToolhandError",
+    "Usage", "UsageError", "tool",
 ]  # fmt: skip

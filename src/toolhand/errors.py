@@ -19,6 +19,10 @@ class UsageError(ToolhandError, ValueError):
     """The program or its settings are wrong."""
 
 
+class InputError(UsageError):
+    """A prompt or a decision is wrong. A service can show this one to its visitor."""
+
+
 def require_extra(extra: str, module: str, feature: str) -> None:
     """Raise UsageError, with the remedy, if an optional dependency is not installed."""
     if not find_spec(module):

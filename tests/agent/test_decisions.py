@@ -2,7 +2,7 @@
 
 import pytest
 
-from toolhand import Agent, Session, Tool, UsageError, tool
+from toolhand import Agent, InputError, Session, Tool, UsageError, tool
 from toolhand.testing import ScriptedModel, call
 
 
@@ -117,3 +117,18 @@ def test_a_tool_that_runs_elsewhere_waits_for_its_result(picker):
 def test_what_runs_elsewhere_cannot_be_guarded_here(guard):
     with pytest.raises(UsageError, match="runs elsewhere"):
         tool(pick_colour, **guard)
+
+
+def test_a_page_can_be_drawn_from_the_session(pause):
+    agent, session, id = pause("Paid.")
+    assert (Session().status, session.status) == ("new", "paused")
+    with pytest.raises(InputError, match="No call has"):
+        session.approve("other")
+    session.approve(id)
+    assert session.status == "stopped"
+    agent.run(session=session)
+    assert session.status == "done"
+    assert session.transcript() == [
+        {"role": "user", "content": "Go"},
+        {"role": "assistant", "content": "Paid."},
+    ]

@@ -179,6 +179,7 @@ def test_a_rewritten_script_does_not_repeat_a_write_unasked(shop, paid):
         ("order(id='one')", "Expected `int`"),
         ("import pandas", "`pandas`"),
         ("import sys\nsys.exit()", "no member `exit`"),
+        ("any(refund(id=n) for n in (2, 3))", "Use a for loop"),
         ("await order(id=1)", "without await"),
         ("#" * sandbox.MAX_CODE, "100,000 characters"),
     ],
@@ -187,6 +188,19 @@ def test_a_rewritten_script_does_not_repeat_a_write_unasked(shop, paid):
 def test_a_sure_fault_is_found_before_any_of_it_runs(shop, paid, code, said):
     text = shop(f"refund(id=1)\n{code}", approve=lambda _: True).run("Go").text
     assert not paid and any(part in text for part in said.split("|")), text
+
+
+def test_common_python_means_what_it_means_in_python(shop):
+    code = """
+ids = ["甲", 2]
+print([str(id) for id in ids], {type: max for type, max in [(1, 2)]}, [help for help in ids], type(1))
+print("乙", next(id for id in ids if id == 2), next((n for n in ids if not n), next(
+    n for n in [7]
+)))
+"""
+    printed = []
+    exec(code, {"print": lambda *values: printed.append(" ".join(map(str, values)))})
+    assert shop(code).run("Go").text.split("\n") == printed
 
 
 def test_a_mere_doubt_of_the_checker_stops_nothing(shop):

@@ -89,3 +89,25 @@ def test_a_hook_refuses_a_child_or_ends_the_run(fleet, name, error):
 def test_what_belongs_to_one_process_is_refused(given):
     with pytest.raises(UsageError, match="Temporal"):
         temporal.Workers("127.0.0.1:1").run("Go", **given)
+
+
+def test_a_script_pauses_and_goes_on(fleet):
+    paid = []
+    refund = tool(lambda id: paid.append(id) or {"paid": id}, name="refund", effect="write")
+    late = tool(lambda: [1, 2, 3], name="late", effect="read")
+    code = "import random\nprint(together(refund, [{'id': id + random.random()} for id in late()])[0])\n1 / 0"
+
+    async def use(workers):
+        paused = await workers.arun("Go")
+        ids = [pending.id for pending in paused.pending]
+        assert len(ids) == 3
+        return await workers.arun(session=paused.session, approve=ids)
+
+    agent = Agent(ScriptedModel(call("run_script", code=code), echo), [late, refund], scripts=True)
+    text = on_a_worker(fleet, agent, use).text
+    assert (
+        "ZeroDivisionError" in text
+        and f"{{'paid': {paid[0]}}}" in text
+        and "these 3 writes" in text
+    )
+    assert len(paid) == 3

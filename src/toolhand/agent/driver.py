@@ -18,11 +18,11 @@ from toolhand.agent.limits import AGAIN, Limits
 from toolhand.agent.work import Work, spelt_date
 from toolhand.errors import (
     ContextOverflow,
+    InputError,
     InvalidArguments,
     LimitReached,
     SessionError,
     ToolError,
-    UsageError,
 )
 from toolhand.function import output
 from toolhand.messages import Call, Discard, Reply, Text, User
@@ -49,7 +49,7 @@ async def drive(
     if prompt is not None:
         driver.add_prompt(prompt)
     elif not state.messages:
-        raise UsageError("There is nothing to go on with. Pass a prompt.")
+        raise InputError("There is nothing to go on with. Pass a prompt.")
     stop = await driver.go_on()
     reply = stop.reply or Reply()
     return Result(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from toolhand.agent.attachments import Content, unpack
-from toolhand.errors import UsageError
+from toolhand.errors import InputError, UsageError
 from toolhand.messages import Origin, User
 from toolhand.messages.media import Media
 from toolhand.support.text import clean
@@ -30,7 +30,7 @@ def make_prompt(prompt: Prompt, attached: str | None = None) -> User | None:
     text = _joined([before, *(item for item in items if isinstance(item, str))])
     images = [image for content in contents for image in content.images]
     if not text and not images:
-        raise UsageError(_NOT_A_PROMPT)
+        raise InputError("The prompt must be some text, and this one is empty.")
     origin: Origin = "private" if before or images else "none"
     return User(text, attached=len(before), origin=origin, images=images)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from toolhand.errors import UsageError
+from toolhand.errors import InputError
 from toolhand.function.results import written
 from toolhand.session import view
 from toolhand.session.facts import Decided, Fact, Finished, Started
@@ -20,7 +20,7 @@ def approval(id: str, arguments: Mapping[str, Any] | None = None) -> Decided:
     try:
         return Decided(id, True, arguments=msgspec.json.encode({**arguments}).decode())
     except (TypeError, ValueError, RecursionError) as error:
-        raise UsageError(f"arguments must be a dict of JSON values: {error}.") from None
+        raise InputError(f"arguments must be a dict of JSON values: {error}.") from None
 
 
 def resolution(id: str, result: object) -> Decided:
@@ -29,16 +29,16 @@ def resolution(id: str, result: object) -> Decided:
 
 
 def check(state: State, decisions: Iterable[Decided]) -> None:
-    """Raise UsageError for a decision whose id was never given out, or that cannot be followed."""
+    """Raise InputError for a decision whose id was never given out, or that cannot be followed."""
     asked = {question.id: question.progress for question in state.questions()}
     for decision in decisions:
         if decision.id not in state.known_ids:
             waiting = ", ".join(p.id for p in state.pending) or "none"
-            raise UsageError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
+            raise InputError(f"No call has the id {decision.id!r}. Waiting: {waiting}.")
         progress = asked.get(decision.id)
         is_elsewhere = progress and progress.asked and progress.asked.reason == "elsewhere"
         if progress and is_elsewhere and decision.approved and decision.result is None:
-            raise UsageError(
+            raise InputError(
                 f"{progress.call.name} runs elsewhere, so it cannot be approved. "
                 "Give its result with resolve, or deny it."
             )
@@ -60,7 +60,7 @@ def facts_for(state: State, decisions: Iterable[Decided]) -> list[Fact]:
             if decision.result is not None:
                 del asked[decision.id]
         elif earlier.approved and _would_change(progress, earlier, decision):
-            raise UsageError(
+            raise InputError(
                 f"{progress.call.name} [{decision.id}] is already approved in another form, which "
                 "will run. To stop that, deny it."
             )

@@ -35,6 +35,18 @@ def to_messages(facts: list[Fact]) -> list[dict[str, Any]]:
     return messages
 
 
+def transcript(facts: list[Fact]) -> list[dict[str, str]]:
+    said: list[dict[str, str]] = []
+    for fact in facts:
+        if isinstance(fact, User) and not fact.automatic:
+            said.append({"role": "user", "content": fact.text[fact.attached :].strip()})
+        elif isinstance(fact, Reply) and not fact.calls:
+            if said and said[-1]["role"] == "assistant":  # that one did not fit the output type
+                said.pop()
+            said.append({"role": "assistant", "content": fact.text})
+    return said
+
+
 def view_to_messages(view: list[Message]) -> list[dict[str, Any]]:
     """The messages that the model is sent, which may be shorter than the log."""
     facts: list[Fact] = []

@@ -12,7 +12,7 @@ from toolhand.messages.usage import Usage
 from toolhand.redact import log_failure
 from toolhand.session import decisions, exchange
 from toolhand.session.facts import UNREADABLE, Decided, Fact
-from toolhand.session.state import Pending, State
+from toolhand.session.state import Pending, State, Status
 from toolhand.support.threads import in_thread, in_thread_to_the_end
 lazy from toolhand.session.forks import facts_of_fork
 lazy from toolhand.session.journal import Journal
@@ -68,6 +68,15 @@ class Session:
         return self._state.pending
 
     @property
+    def status(self) -> Status:
+        self._refresh()
+        return self._state.status
+
+    async def astatus(self) -> Status:
+        await self._arefresh()
+        return self._state.status
+
+    @property
     def usage(self) -> Usage:
         self._refresh()
         return Usage(self._state.usage)
@@ -116,6 +125,13 @@ class Session:
 
     async def ato_messages(self) -> list[dict[str, Any]]:
         return exchange.to_messages(await self.afacts())
+
+    def transcript(self) -> list[dict[str, str]]:
+        """The prompts and the answers alone, to show to the user: no call, result or reasoning."""
+        return exchange.transcript(self.facts)
+
+    async def atranscript(self) -> list[dict[str, str]]:
+        return exchange.transcript(await self.afacts())
 
     @classmethod
     def from_messages(

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,8 @@ from toolhand.messages.names import FIND_TOOLS
 from toolhand.messages.usage import RequestUsage
 from toolhand.session import facts, view
 from toolhand.session.provenance import Provenance
+
+Status = Literal["new", "paused", "stopped", "done"]
 
 _MAX_SEARCHES = 30
 _MAX_IDS = 2000  # in a snapshot: the latest, so that an old approval cannot meet a new call
@@ -168,6 +170,16 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     def answer(self) -> Reply | None:
         last = self.messages[-1] if self.is_answered else None
         return last if isinstance(last, Reply) else None
+
+    @property
+    def status(self) -> Status:
+        """How it stands. "stopped" means that a run with no prompt has something to do."""
+        if not self.messages:
+            return "new"
+        if self.answer:
+            return "done"
+        decided = [question.progress.decided for question in self.questions()]
+        return "paused" if decided and not any(decided) else "stopped"
 
     @property
     def pending(self) -> list[Pending]:

@@ -1,9 +1,7 @@
 """Finds a script's sure faults before any of it runs, so that it does not fail after a write."""
 
-import ast
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from toolhand.agent.scripts.names import TOGETHER, is_identifier
@@ -17,7 +15,6 @@ _SURE = {
     "missing-argument", "unknown-argument", "too-many-positional-arguments",
     "parameter-already-assigned",
 }  # fmt: skip
-_MAX_TOLD = 5
 
 
 def stubs(code: str, functions: Mapping[str, Tool[..., Any]]) -> str:
@@ -53,17 +50,4 @@ def sure_faults(findings: str, functions: Mapping[str, Tool[..., Any]]) -> list[
         is_missing = kind == "unresolved-attribute" and said.startswith("Module ")
         if kind in _SURE or is_missing or (given and given[1] in functions):
             faults.append(f"Line {line}: {said}.")
-    return faults[:_MAX_TOLD]
-
-
-def awaits(code: str, functions: Mapping[str, Tool[..., Any]]) -> list[str]:
-    """Each use of a tool as a coroutine, which would run the tool and only then fail."""
-    faults = []
-    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # the sandbox says why
-        for node in ast.walk(ast.parse(code)):
-            match node:
-                case ast.Await(ast.Call(ast.Name(name))) if name in functions or name == TOGETHER:
-                    faults.append(f"Line {node.lineno}: call {name} without await.")
-                case ast.Attribute(ast.Name("asyncio"), "gather"):
-                    faults.append(f"Line {node.lineno}: use {TOGETHER}, not asyncio.gather.")
-    return faults[:_MAX_TOLD]
+    return faults

@@ -13,7 +13,7 @@ from typing import Any
 
 lazy import pydantic_monty as monty
 
-from toolhand.agent.scripts import checking
+from toolhand.agent.scripts import checking, dialect
 from toolhand.agent.scripts.calling import Wanted, wanted_by
 from toolhand.agent.scripts.names import TOGETHER
 from toolhand.errors import ToolError
@@ -78,7 +78,9 @@ class Sandbox:
         code, functions = self._code, self._functions
         if len(code) > MAX_CODE:
             raise ToolError(f"Not run: a script can have {MAX_CODE:,} characters.")
-        _refuse_any(checking.awaits(code, functions) if is_new else [])
+        nodes = dialect.parsed(code)
+        _refuse_any(list(dialect.faults(nodes, {*functions, TOGETHER})) if is_new else [])
+        code = dialect.adapted(code, nodes)
         pool = monty.Monty(
             min_processes=0,
             max_processes=1,
@@ -103,6 +105,8 @@ class Sandbox:
         )
         session = self._opened.enter_context(checkout)
         self._process = session.worker_pid or 0
+        if prelude := dialect.prelude(nodes):
+            session.feed_run(prelude, skip_type_check=True)
         try:
             at = session.feed_start(code, print_callback=self._print)
             while isinstance(at, monty.FunctionSnapshot) and at.function_name == "import_stubs":
@@ -191,7 +195,7 @@ class Sandbox:
 
 def _refuse_any(faults: list[str]) -> None:
     if faults:
-        raise ToolError("\n".join(["None of the script was run.", *faults]))
+        raise ToolError("\n".join(["None of the script was run.", *faults[:5]]))
 
 
 def _named(name: str) -> Any:

@@ -83,7 +83,7 @@ class Fault(Struct):
 
 
 _OF_A_RUN = errors.EndpointError, errors.ContextOverflow, errors.LimitReached, errors.ToolError
-_OF_THE_CALLER = errors.UsageError, errors.SessionError, errors.InvalidArguments
+_OF_THE_CALLER = errors.UsageError, errors.InputError, errors.SessionError, errors.InvalidArguments
 _ERRORS = {kind.__name__: kind for kind in (errors.ToolhandError, *_OF_A_RUN, *_OF_THE_CALLER)}
 
 

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+from command import at, in_process
+from endpoint import serve
+from pseudo_terminal import terminal
+
+from toolhand.testing import call
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+def offered(request):
+    return [one["function"]["name"] for one in request.get("tools", [])]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_offered"),
+    [
+        ([], True),
+        (["--builtin", "files"], False),
+        (["--no-tools"], False),
+        (["--builtin", "scripts"], True),
+    ],
+)
+def test_scripts_are_among_the_usual_tools(flags, is_offered):
+    with serve("Hi") as endpoint:
+        assert in_process("ask", "Go", *at(endpoint), *flags).exit_code == 0
+    assert ("run_script" in offered(endpoint.requests[0])) == is_offered
+
+
+def test_many_calls_are_abridged_and_show_has_them_all():
+    with serve(call("run_script", code="for n in range(25): list_files()"), "Done") as endpoint:
+        said = in_process("ask", "Go", *at(endpoint), "--session", "s").stderr
+    assert said.count("← list_files") == 10 and "(25 calls)" in said
+    assert in_process("show", "s").stdout.count("run_script › list_files") == 25
+
+
+def test_one_question_lists_all_of_a_scripts_writes():
+    code = """
+for names in ("abc", "de"):
+    together(write_file, [{"path": n, "content": "text of " + n} for n in names], return_exceptions=True)
+"""
+    with (
+        serve(call("run_script", code=code), "Done.") as endpoint,
+        terminal("ask", "Go", *at(endpoint)) as screen,
+    ):
+        screen.answer(r"(?s)3 times.*text of a.*text of b.*text of c.*Run all 3\?[^>]*>\Z", "y\r")
+        screen.answer(r"Run all 2\?[^>]*>\Z", "e\r")
+        screen.answer(r"(?s)Run it\?[^>]*>\Z", "n\r")
+        screen.answer(r"(?s)> n\n.*Run it\?[^>]*>\Z", "y\r")
+        screen.wait_for(r"Done\.")
+    assert [name for name in "abcde" if Path(name).exists()] == list("abce")
