@@ -288,14 +288,14 @@ class Session:
             self._facts.append(fact)
 
     def _catch_up(self, journal: Journal) -> None:
+        if journal.count != len(self._facts):  # folding met a damaged fact, or a Ctrl-C
+            journal.rewind()
+            self._begin_again([])
         new = journal.read_new()
         try:
             self._fold(fact for _, fact in new)
         except UNREADABLE:
-            error = journal.damaged(len(self._facts))
-            journal.rewind()
-            self._begin_again([])
-            raise error from None
+            raise journal.damaged(len(self._facts)) from None
         self._is_unread = False
 
     def _refresh(self) -> None:

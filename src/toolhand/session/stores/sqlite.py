@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from toolhand.errors import SessionBusy, SessionError
 from toolhand.messages import User
@@ -35,6 +36,9 @@ _SCHEMA = """CREATE TABLE facts (
     PRIMARY KEY (session, number))"""
 # Creating a file opens and closes it, which would drop the locks of a thread that came between.
 _creating = threading.Lock()
+_writers: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_writers.clear)
 
 
 class SQLiteStore:
@@ -77,10 +81,22 @@ class SQLiteStore:
         lock = locks.Lock.of(self.path, name)
         with self.explained("lock"), ExitStack() as unless_held:
             connection = unless_held.enter_context(self._connection())
-            if not lock.try_acquire(connection):
-                raise SessionBusy(name)
+            with self.turn_to_write():
+                if not lock.try_acquire(connection):
+                    raise SessionBusy(name)
             unless_held.pop_all()
         return SQLiteHold(self, name, connection, lock)
+
+    @contextmanager
+    def turn_to_write(self) -> Iterator[None]:
+        """Queue behind this process's other writers. SQLite has them poll, which starves some."""
+        turn = _writers.setdefault(self.path, threading.Lock())
+        has_turn = turn.acquire(timeout=_BUSY_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                turn.release()
 
     def _connection(self) -> closing[sqlite3.Connection]:
         return closing(self._connect())
@@ -158,23 +174,26 @@ class SQLiteHold:
             for number, (when, fact) in enumerate(rows, start)
         ]
         is_newer = not self._is_version_2 and any(_needs_version_2(decode(r.fact)) for r in rows)
-        with self._store.explained("write"), self._connection as connection:
+        with self._transaction() as connection:
             connection.executemany("INSERT INTO facts VALUES (?, ?, ?, ?)", numbered)
             if is_newer and connection.execute("PRAGMA user_version").fetchone()[0] < 2:
                 connection.execute("PRAGMA user_version = 2")
         self._is_version_2 |= is_newer
 
     def delete(self) -> None:
-        with self._store.explained("write"), self._connection as connection:
+        with self._transaction() as connection:
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("DELETE FROM facts WHERE session = ?", (self._name,))
 
     def release(self) -> None:
-        with (
-            closing(self._connection),
-            suppress(sqlite3.Error, OSError),
-        ):  # a stray file is harmless
+        harmless = suppress(sqlite3.Error, OSError)  # it leaves only a stray file
+        with closing(self._connection), harmless, self._store.turn_to_write():
             self._lock.release(self._connection)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._store.explained("write"), self._store.turn_to_write(), self._connection:
+            yield self._connection
 
 
 def _needs_version_2(fact: Fact) -> bool:
