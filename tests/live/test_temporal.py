@@ -292,3 +292,35 @@ def test_rows_get_only_the_tools_that_the_worker_was_asked_for(fleet, tmp_path):
         ("look", "done"),
         ("get_weather", "refused"),
     ]
+
+
+def test_a_script_outlives_a_worker_that_dies_in_a_read_and_one_that_dies_in_a_write(
+    fleet, workers
+):
+    code = """
+print(pay(who="a"), look(what="b", seconds=3))
+try:
+    pay(who="c", seconds=30)
+except PermissionError:
+    print(pay(who="d"))
+"""
+
+    def model(request):
+        last = request["messages"][-1]
+        return last["content"] if last["role"] == "tool" else call("run_script", code=code)
+
+    flags = ["--allow", "pay", "--builtin", "scripts"]
+    with serve(then=model) as endpoint, ThreadPoolExecutor() as pool:
+        fleet.start(endpoint, *flags)
+        running = pool.submit(workers.run, "Go")
+        for fatal in ("look b", "pay c"):
+            until(lambda fatal=fatal: fatal in fleet.ledger)
+            fleet.kill()
+            fleet.start(endpoint, *flags)
+        result = running.result()
+        # After an unknown outcome, the next call to that tool asks too.
+        for reason, decision in (("outcome unknown", "deny"), ("repeat", "approve")):
+            assert [pending.reason for pending in result.pending] == [reason]
+            result = workers.run(session=result.session, **{decision: [result.pending[0].id]})
+    assert result.text == "paid a saw b\npaid d"
+    assert fleet.ledger == ["pay a", "look b", "look b", "pay c", "pay d"]

@@ -36,7 +36,11 @@ def with_child(model, tools):
     return Agent(model, [clerk])
 
 
-AGENTS = {"alone": alone, "child": with_child}
+def with_scripts(model, tools):
+    return Agent(model, tools, scripts=True)
+
+
+AGENTS = {"alone": alone, "child": with_child, "script": with_scripts}
 
 
 def job(number):
@@ -50,6 +54,7 @@ def job(number):
         is_risky = call.reason == "outcome unknown"
         (session.deny if is_risky and number % 2 else session.approve)(call.id)
         result = agent.run(session=session)
+    assert not result.text.startswith("Error")
 
 
 def traced_job(number, fatal_line):

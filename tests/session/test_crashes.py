@@ -24,8 +24,28 @@ def delegating_model(request):
     return last["content"] if last["role"] == "tool" else call("clerk", task="发销售数据")
 
 
+SCRIPT = """
+import random
+tables = together(describe_database, [{}, {"table": "sales"}])
+try:
+    send_email(to=["director@example.com"], subject=str(random.random()), body=tables[1])
+except PermissionError:
+    print("Denied.")
+assert describe_database() == tables[0]
+"""
+
+
+def scripting_model(request):
+    last = request["messages"][-1]
+    return last["content"] if last["role"] == "tool" else call("run_script", code=SCRIPT)
+
+
 # For each of crashing.py's AGENTS: its model, and how many replies the job takes.
-VARIANTS = {"alone": (sales_model, 4), "child": (delegating_model, 6)}
+VARIANTS = {
+    "alone": (sales_model, 4),
+    "child": (delegating_model, 6),
+    "script": (scripting_model, 6),
+}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs fork and SIGKILL")
@@ -37,6 +57,7 @@ VARIANTS = {"alone": (sales_model, 4), "child": (delegating_model, 6)}
         ("alone", "sqlite", 25),
         pytest.param("alone", "sqlite", 200, marks=pytest.mark.live),
         pytest.param("alone", "postgres", 40, marks=pytest.mark.live),
+        pytest.param("script", "sqlite", 60, marks=pytest.mark.live),
         pytest.param("child", "sqlite", 40, marks=pytest.mark.live),
         pytest.param("child", "postgres", 40, marks=pytest.mark.live),
     ],
