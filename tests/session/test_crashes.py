@@ -66,5 +66,5 @@ def test_kills(tmp_path, request, variant, store, kills):
         assert any(trial["unknown"] for trial in trials), "no kill came during the write"
     if kills < 200:  # too few to be sure of meeting every case
         return
-    assert len({trial["stored"] for trial in trials}) >= 10
+    assert len({trial["stored"] for trial in trials}) >= 12
     assert any(trial["unknown"] and senders.count(trial["sender"]) == 2 for trial in trials)
