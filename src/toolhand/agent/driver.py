@@ -18,11 +18,11 @@ from toolhand.agent.limits import AGAIN, Limits
 from toolhand.agent.work import Work, spelt_date
 from toolhand.errors import (
     ContextOverflow,
+    InputError,
     InvalidArguments,
     LimitReached,
     SessionError,
     ToolError,
-    UsageError,
 )
 from toolhand.function import output
 from toolhand.messages import Call, Discard, Reply, Text, User
@@ -49,7 +49,7 @@ async def drive(
     if prompt is not None:
         driver.add_prompt(prompt)
     elif not state.messages:
-        raise UsageError("There is nothing to go on with. Pass a prompt.")
+        raise InputError("There is nothing to go on with. Pass a prompt.")
     stop = await driver.go_on()
     reply = stop.reply or Reply()
     return Result(
@@ -218,13 +218,15 @@ class Driver:
             inner = Driver(limits, log, self.host, work, (*self.within, call))
             inner.finished = self.finished
             if not log.state.messages:
-                (task,) = msgspec.json.decode(call.arguments).values()
+                (task,) = msgspec.json.decode(call.arguments).values()  # or a script's code
                 inner.add_prompt(User(task))
             try:
                 reply = (await inner.go_on()).reply
             except (LimitReached, ContextOverflow) as error:
                 self.limits.check_budgets()  # ours, which the caller can raise
                 raise ToolError(str(error).removesuffix(AGAIN).strip()) from None
+            finally:
+                await work.close()
         except ToolError:
             raise
         except Exception as error:
