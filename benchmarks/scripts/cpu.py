@@ -1,4 +1,4 @@
-"""Seconds of CPU for a script of many calls, its engine's included: python benchmarks/scripts/cpu.py"""
+"""Seconds of CPU for a script of many calls, with its engine: python benchmarks/scripts/cpu.py"""
 
 import asyncio
 import os

@@ -74,7 +74,8 @@ TICKETS = [
 ]
 CURSORS = [None, *(f"{chance.getrandbits(32):x}" for _ in range(9)), None]
 LOG = "\n".join(
-    f"10:{n // 60:02}:{n % 60:02} {chance.choice(['INFO'] * 9 + ['ERROR'])} checkout took {chance.randrange(900)} ms"
+    f"10:{n // 60:02}:{n % 60:02} {chance.choice(['INFO'] * 9 + ['ERROR'])} "
+    f"checkout took {chance.randrange(900)} ms"
     for n in range(700)
 )
 refunded = []

@@ -301,7 +301,7 @@ def test_a_script_outlives_a_worker_that_dies_in_a_read_and_one_that_dies_in_a_w
 print(pay(who="a"), look(what="b", seconds=3))
 try:
     pay(who="c", seconds=30)
-except PermissionError:
+except RuntimeError:
     print(pay(who="d"))
 """
 

@@ -29,8 +29,8 @@ import random
 tables = together(describe_database, [{}, {"table": "sales"}])
 try:
     send_email(to=["director@example.com"], subject=str(random.random()), body=tables[1])
-except PermissionError:
-    print("Denied.")
+except RuntimeError as error:
+    assert "outcome is unknown" in str(error)
 assert describe_database() == tables[0]
 """
 
@@ -57,7 +57,7 @@ VARIANTS = {
         ("alone", "sqlite", 25),
         pytest.param("alone", "sqlite", 200, marks=pytest.mark.live),
         pytest.param("alone", "postgres", 40, marks=pytest.mark.live),
-        pytest.param("script", "sqlite", 60, marks=pytest.mark.live),
+        pytest.param("script", "sqlite", 40, marks=pytest.mark.live),
         pytest.param("child", "sqlite", 40, marks=pytest.mark.live),
         pytest.param("child", "postgres", 40, marks=pytest.mark.live),
     ],

@@ -69,7 +69,8 @@ async def drive(
 class Driver:
     """One run, or the run inside one call. It has no socket, clock or file of its own.
 
-    Nothing is asked, started or reported before the facts that it rests on are saved.
+    No model is asked, no tool started and no result reported before the facts so far are saved.
+    A script's reads are the exception, as only their results are worth a transaction.
     """
 
     def __init__(
@@ -92,7 +93,8 @@ class Driver:
 
     async def go_on(self) -> _Stop:
         while True:
-            await self.log.saved()
+            if not self.state.script:  # a script's turn costs nothing, so it can be taken again
+                await self.log.saved()
             if stop := await self._step():
                 return stop
 
@@ -117,6 +119,7 @@ class Driver:
                     if asked := await self._question(call, reason):
                         self.log.append(asked)
             case planner.Pause():
+                await self.log.saved()
                 if not await self._consult_callback():
                     return _Stop()
             case planner.Answer(reply):
@@ -162,7 +165,9 @@ class Driver:
         must_finish = any(needs[call.id].must_finish for call in batch)
         with self.host.writing() if must_finish else nullcontext():
             self.log.append(*starts)
-            await self.log.saved()
+            is_harmless = all(needs[c.id].effect == "read" and not needs[c.id].sends for c in batch)
+            if not (self.state.script and is_harmless):
+                await self.log.saved()
             await self._run_together(batch, needs)
 
     def _has_entered(self, call: Call) -> bool:
@@ -185,7 +190,7 @@ class Driver:
         fact = await self.work.execute(call)
         try:
             if not fact.unknown:
-                self._finish(call, fact, self.work.error(call))
+                self.log.append(fact)
             elif asked := await self.work.question(call, "outcome unknown"):
                 asked.preview = f"{fact.text}\n\n{asked.preview or ''}".strip()
                 self.log.append(asked)
@@ -195,6 +200,8 @@ class Driver:
                 f"{error} {call.name} has already run, and this result was not stored: "
                 f"{fact.text[:500]!r}. If you are asked whether to run it again, deny it."
             ) from error
+        if not fact.unknown:
+            self._report(call, fact, self.work.error(call))
 
     async def _run_inside(self, call: Call) -> None:
         """Run a call that is a run of its own, as far as it can go."""
@@ -207,7 +214,9 @@ class Driver:
             return
         if (inner := self.state.open[call.id].inner) and (fact.failed or not inner.answer):
             fact.text += planner.writes_made(inner)
-        self._finish(call, fact, self.work.error(call))
+        self.log.append(fact)
+        await self.log.saved()
+        self._report(call, fact, self.work.error(call))
 
     async def _inner_answer(self, call: Call) -> str:
         """Drive the run inside a call. Only what it cannot go on from is that call's own error."""
@@ -236,10 +245,10 @@ class Driver:
         return f"{reply.text}\n[The answer was cut off here.]" if reply.cut else reply.text
 
     def _refuse(self, call: Call, text: str, error: BaseException) -> None:
-        self._finish(call, Finished(call.id, text, True, self.state.open[call.id].started), error)
+        self.log.append(fact := Finished(call.id, text, True, self.state.open[call.id].started))
+        self._report(call, fact, error)
 
-    def _finish(self, call: Call, fact: Finished, error: BaseException | None) -> None:
-        self.log.append(fact)
+    def _report(self, call: Call, fact: Finished, error: BaseException | None) -> None:
         event = ToolFinished(*self._described(call), fact.text, error, fact.seconds, self.parent)
         self.finished.append(event)
         if self.host.emit:
