@@ -19,6 +19,10 @@ class UsageError(ToolhandError, ValueError):
     """The program or its settings are wrong."""
 
 
+class InputError(UsageError):
+    """A prompt or a decision is wrong. A service can show this one to its visitor."""
+
+
 def require_extra(extra: str, module: str, feature: str) -> None:
     """Raise UsageError, with the remedy, if an optional dependency is not installed."""
     if not find_spec(module):
@@ -29,7 +33,7 @@ def require_extra(extra: str, module: str, feature: str) -> None:
 
 
 class SessionError(ToolhandError):
-    """A session is in use, or its file cannot be read or written."""
+    """A session is in use, or its store cannot be read or written."""
 
 
 class SessionBusy(SessionError):
@@ -42,6 +46,10 @@ class SessionBusy(SessionError):
         )
 
 
+class LockLost(SessionError):
+    """A session's lock has ended while it was held, as when its database restarts."""
+
+
 class EndpointError(ToolhandError):
     """The endpoint refused, failed or could not be reached."""
 
@@ -49,6 +57,7 @@ class EndpointError(ToolhandError):
         super().__init__(message)
         self.status = status
         self.affects_all = False  # any other request would fail too
+        self.is_outage = False  # nothing is wrong with the request or the settings
 
 
 class ContextOverflow(EndpointError):
@@ -76,3 +85,7 @@ class OutcomeUnknown(ToolError):
 
     The run pauses, and a person decides whether to try again.
     """
+
+
+class EndRun(Exception):
+    """Raise this in a hook or a tool to end the run. Its text becomes the answer."""

@@ -6,14 +6,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from toolhand.errors import UsageError
 from toolhand.function import output
 from toolhand.function.collect import collect
-from toolhand.function.finder import MAX_OFFERED, Finder
+from toolhand.function.finder import Finder, are_too_many
 from toolhand.function.tool import Tool, tool
 from toolhand.messages import Offer
+from toolhand.messages.names import CALL_FOUND, FIND_TOOLS, RUN_SCRIPT
 from toolhand.session import view
+lazy from toolhand.agent.scripts.offer import script_tool
 
-_OUR_NAMES = {output.NAME, view.READ_RESULT, view.FIND_TOOLS}
+_OUR_NAMES = {output.NAME, view.READ_RESULT, FIND_TOOLS, CALL_FOUND}
 
 
 class Changing(Protocol):
@@ -36,15 +39,34 @@ class Toolset:
 
 
 class Catalog:
-    def __init__(self, items: Iterable[Any], find_tools: bool | None = None) -> None:
-        listed = list(_flattened([items] if callable(items) or _changes(items) else items))
+    def __init__(
+        self, items: Iterable[Any], find_tools: bool | None = None, scripts: bool = False
+    ) -> None:
+        listed = _listed(items)
         self.changing: list[Changing] = list(dict.fromkeys(filter(_changes, listed)))
         self.fixed = collect([item for item in listed if not _changes(item)])
         self._find_tools, self._lock = find_tools, threading.Lock()
         self._names: dict[tuple[Changing, str], str] = {}
-        self._taken = {*self.fixed, *_OUR_NAMES}
+        self._scripts = scripts
+        if scripts and RUN_SCRIPT in self.fixed:
+            raise UsageError(f"scripts=True needs the name {RUN_SCRIPT}. Rename that tool.")
+        self._taken = {*self.fixed, *_OUR_NAMES, *([RUN_SCRIPT] if scripts else [])}
         self._seen = self._look()
         self.latest = self._toolset()
+
+    def chosen(self, items: Iterable[Any]) -> Catalog:
+        """Another catalog, for one run. A name in it stands for one of this one's tools."""
+        if isinstance(items, str):
+            raise UsageError(f"tools must be a list, such as [{items!r}].")
+        given = self.latest.given
+        described = {id(one.function): one for one in self.fixed.values() if not one.stated}
+
+        def known(item: Any) -> Any:
+            if isinstance(item, str) and item not in given:
+                raise UsageError(f"The agent has no tool named {item!r}. It has {list(given)}.")
+            return given[item] if isinstance(item, str) else described.get(id(item), item)
+
+        return Catalog(map(known, _listed(items)), self._find_tools, self._scripts)
 
     async def refresh(self) -> None:
         await asyncio.gather(*(source.refresh() for source in self.changing))
@@ -59,11 +81,23 @@ class Catalog:
     def _toolset(self) -> Toolset:
         given = self.fixed | collect([self._named(source, one) for source, one in self._seen])
         usable, offered, finder = given, given, None
-        if len(given) > MAX_OFFERED if self._find_tools is None else self._find_tools:
+        if self._is_searched(given):
             finder = Finder(given)
             offered, usable = collect([finder.tool]), collect([finder.tool, *given.values()])
+        if self._scripts:
+            script = {RUN_SCRIPT: script_tool({} if finder else given)}
+            offered, usable = offered | script, usable | script
         reads = frozenset(name for name, one in usable.items() if one.effect == "read")
         return Toolset(given, usable, Offer([one.spec for one in offered.values()]), finder, reads)
+
+    def _is_searched(self, given: dict[str, Tool[..., Any]]) -> bool:
+        is_searched = are_too_many(given) if self._find_tools is None else self._find_tools
+        if is_searched and (taken := given.keys() & {FIND_TOOLS, CALL_FOUND}):
+            raise UsageError(
+                f"The search for tools needs the name {min(taken)}. Rename your tool with "
+                "tool(one, name=…), or pass find_tools=False."
+            )
+        return is_searched
 
     def _named(self, source: Changing, one: Tool[..., Any]) -> Tool[..., Any]:
         """The tool under a name that is its own for good, so no approval passes to another."""
@@ -79,6 +113,11 @@ class Catalog:
 
 def _changes(item: Any) -> bool:
     return hasattr(item, "namespace") and hasattr(item, "refresh")
+
+
+def _listed(items: Any) -> list[Any]:
+    is_one = callable(items) or _changes(items) or not isinstance(items, Iterable)
+    return list(_flattened([items] if is_one else items))
 
 
 def _flattened(items: Iterable[Any]) -> Iterator[Any]:

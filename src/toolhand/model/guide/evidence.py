@@ -77,7 +77,9 @@ class Evidence:
         )
         taken = set(map(addresses.kind_taken, parameters)) - {"email"}
         named = addresses.written_in(self.prompt.text[self.prompt.attached :])
-        left = (address for address in self._untouched(named) if not self._found.quotes(address))
+        # A search has covered the files whose names begin its lines.
+        lines = [line for result in self.results for line in result.text.splitlines()]
+        left = (a for a in self._untouched(named) if not any(line.startswith(a) for line in lines))
         return any(addresses.kind_of(address) in taken for address in left)
 
     def may_go_on(self) -> bool:

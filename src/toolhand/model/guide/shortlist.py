@@ -5,21 +5,14 @@ from collections.abc import Collection
 
 from toolhand.messages import CallResult
 from toolhand.model.guide import addresses
-from toolhand.support.ranking import Ranking, terms
+from toolhand.support.ranking import FILLER_TERMS, Ranking, terms
 from toolhand.wire.encoding import Json
 
 FEW = 5
 _MOST = 12  # when no word of the request tells them apart
 _CHANGES = 2  # such as an edit and a write
-# Among a handful of descriptions, even these are rare enough to pass for a match.
-_FILLER = frozenset(
-    terms(
-        "a about all also an and any are as ask at be by can could did do does for from get give "
-        "has have how i if in into is it its me my need no not now of on one or our please "
-        "s should so some tell that the their them then there these they this to too us use "
-        "user want was we were what when where which who will with would you your"
-    )
-)
+# Descriptions say "Use when the user asks", which tells no tool from another.
+_FILLER = FILLER_TERMS.union(terms("ask get give no not now one too use user"))
 
 
 def topics(text: str) -> list[str]:
