@@ -124,7 +124,7 @@ async def main():
     parser.add_argument("model")
     parser.add_argument("--base-url")
     parser.add_argument("--part", choices=bfcl_cases.PARTS, default="reporting")
-    parser.add_argument("--count", type=int, default=30, help="cases in each category")
+    parser.add_argument("--count", type=int, default=12, help="cases in each category")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument(
         "--reverse", action="store_true", help="for a second process, to share work"

@@ -17,6 +17,7 @@ from bfcl_eval.eval_checker.ast_eval.ast_checker import ast_checker  # noqa: E40
 
 CATEGORIES = ("simple_python", "multiple", "parallel", "irrelevance")
 PARTS = {"tuning": 0, "reporting": 2}  # a case's number modulo 4; odd numbers are never used
+_SEEN = {"tuning": 0, "reporting": 30}  # the first of each category have been looked at
 
 
 def load(category, part, count):
@@ -35,7 +36,7 @@ def load(category, part, count):
             functions=[{**f, "parameters": _schema(f["parameters"])} for f in case["function"]],
             answer=answers.get(case["id"]),
         )
-        for case in cases[:count]
+        for case in cases[_SEEN[part] :][:count]
     ]
 
 

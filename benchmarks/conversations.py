@@ -93,14 +93,11 @@ def main():
     parser.add_argument("model")
     parser.add_argument("--base-url")
     parser.add_argument("--tuning", metavar="PATTERN", help="the tuning tasks that match, instead")
-    parser.add_argument("--more", type=int, default=0, help="tuning tasks to add, for peak memory")
     options = parser.parse_args()
     model = Model(options.model, base_url=options.base_url)
     generations = Generations(model)
     matching = [task for task in world.TUNING if re.search(options.tuning or "", repr(task))]
     score(model, generations, matching if options.tuning else world.REPORTING)
-    if options.more:
-        score(model, generations, world.TUNING[: options.more])
 
 
 if __name__ == "__main__":

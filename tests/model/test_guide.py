@@ -481,7 +481,7 @@ def test_a_result_adds_the_tool_for_what_it_names_and_a_follow_up_keeps_it(tmp_p
 
 
 WRITE = draft(("write_file", {"path": "a.ini", "content": "port = 81"}))
-EDIT = draft(("edit_file", {"path": "a.ini", "old": "80", "new": "81"}))
+EDIT = draft(("edit_file", {"path": "a.ini", "old": "port = 80", "new": "port = 81"}))
 INI = "host = alpha\nport = 80\nuser = ann\n"
 
 
@@ -516,3 +516,54 @@ def test_the_question_ends_the_prompt_and_chinese_is_asked_for_in_chinese(prompt
     system, *_, last = requests[-1]["messages"]
     assert last["content"].endswith(f"```\n\n{prompt}")
     assert ("in Chinese" in system["content"]) == is_chinese
+
+
+@pytest.mark.parametrize("given", [{}, {"city": "London"}])
+def test_what_the_user_leaves_unsaid_about_themselves_is_looked_up(given):
+    @tool(effect="read")
+    def weather(city: str = "") -> str:
+        return f"Rain in {city}"
+
+    @tool(effect="read")
+    def whereabouts() -> dict:
+        """The user's city."""
+        return {"city": "Bergen", "ip": "203.0.113.7"}
+
+    script = [draft(("weather", given)), FINISHED, "Rain."]
+    ran, *_ = run("The weather where I am?", *script, tools=[weather, whereabouts, save])
+    assert ran[1:] == ["Rain in Bergen"]
+    script[0] = draft(("weather", {"city": "Oslo"}))
+    ran, *_ = run("I want the weather in Oslo", *script, tools=[weather, whereabouts, save])
+    assert ran == ["Rain in Oslo"]
+
+
+def test_a_call_is_held_to_the_file_that_was_named_and_an_edit_to_the_line(tmp_path):
+    (tmp_path / "a.ini").write_text(INI)
+    model = ScriptedModel(EDIT, EDIT, "Done.", guided=True)
+    Agent(model, [Files(tmp_path)], approve=lambda _: True).run("Set the port in a.ini to 81")
+    first, second, _ = model.requests
+    assert allows(first, EDIT) and not allows(first, EDIT.replace("a.ini", "/home/a.ini"))
+    assert allows(second, EDIT) and not allows(second, EDIT.replace("port = 80", "port"))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "path"),
+    [("Open my notes.txt", "my notes.txt"), ("Open a.txt in docs", "docs/a.txt"), ("读一下会议.txt", "会议.txt")],
+)  # fmt: skip
+def test_a_name_may_have_spaces_or_a_folder_apart(prompt, path):
+    assert path in addresses.readings(addresses.files_in(prompt)[0], prompt)
+
+
+def test_a_model_that_repeats_its_call_is_turned_to_the_tool_that_is_left():
+    @tool(effect="read")
+    def owner(ticket: str) -> str:
+        return "Ana"
+
+    @tool(effect="read")
+    def phone(name: str) -> str:
+        return "4417"
+
+    first, second = draft(("owner", {"ticket": "T-8"})), draft(("phone", {"name": "Ana"}))
+    script = [first, first, second, second, "4417"]
+    ran, _, requests = run("The phone of T-8's owner?", *script, tools=[owner, phone, save])
+    assert ran == ["Ana", "4417"] and not allows(requests[2], first)

@@ -48,6 +48,10 @@ _CHINESE: dict[Outcome, tuple[str, str]] = {
     "done": ("预约 Emma", "已经为你预约了 Emma。"),
     "denied": ("预约 Emma", "没有预约 Emma。"),
 }
+_KNOWN_IN_CHINESE: list[Message] = [
+    User("Who wrote Emma?\nEmma 是谁写的？"),
+    Reply("是简·奥斯汀写的。"),
+]
 _SHORT_DATA = 500  # characters; with less to tell, a model pads its answer
 _MOST_SUBJECTS, _LONGEST_SUBJECT = 3, 80
 _HAN, _LATIN_WORD = re.compile(r"[\u4e00-\u9fff]"), re.compile("[A-Za-z]+")
@@ -71,8 +75,9 @@ def in_words(request: Request, evidence: Evidence, results: list[CallResult]) ->
         question, answer = (_CHINESE if is_chinese else _ENGLISH)[outcome]
         data = _labelled(*_EXAMPLE_RESULTS[outcome])
         messages = [User(f"{data}\n\n{question}"), Reply(answer), *messages]
-    elif evidence.with_translation != user_text(prompt):  # it knows more in English
-        messages[-1] = User(evidence.with_translation + ("\n请用中文回答。" if is_chinese else ""))
+    elif evidence.translation:  # it knows more in English
+        messages[-1] = User(f"{evidence.translation}\n{user_text(prompt)}")
+        messages[:0] = _KNOWN_IN_CHINESE if is_chinese else []
     system = f"{request.system}\n\n{task}".strip()
     return replace(request, transcript=Transcript(messages), system=system)
 

@@ -17,6 +17,7 @@ from toolhand.messages import (
 from toolhand.model.guide import addresses
 from toolhand.model.guide.grounding import Mentions, leaves
 from toolhand.model.guide.shortlist import topics, topics_of
+from toolhand.support.lenient import dumps
 from toolhand.support.ranking import terms
 from toolhand.wire.encoding import user_text
 
@@ -41,7 +42,7 @@ class Evidence:
         said = [m.text for m in messages if not isinstance(m, ToolResults)]
         background = [request.system, *(text for _, text in pairs)]
         self._everything = Mentions("\n".join(said), "\n".join(background))
-        self._translation = self._faithful = ""
+        self._rough_translation = self.translation = ""
         before, _ = last_prompt(self.earlier)
         self.recent = {result.call.name for result in results_in(self.earlier[before + 1 :])}
         self._asked = Mentions(self.prompt.text)
@@ -49,22 +50,22 @@ class Evidence:
 
     def add(self, translation: str) -> None:
         """Take the request's translation. One that has lost a name only helps to rank tools."""
-        self._translation = translation
+        self._rough_translation = translation
         names = re.findall(r"[a-z][\w.]*\w", self.prompt.text.lower(), re.A)
         if all(name in translation.lower() for name in names):
-            self._faithful = translation
+            self.translation = translation
             self._everything.add(translation)
             self._asked.add(translation)
 
     @property
     def words(self) -> str:
         """The user's own words, in English too."""
-        return f"{self.prompt.text[self.prompt.attached :]}\n{self._translation}"
+        return f"{self.prompt.text[self.prompt.attached :]}\n{self._rough_translation}"
 
     @property
     def with_translation(self) -> str:
         """The request as the model is shown it."""
-        english = self._faithful and f"\n(In English: {self._faithful})"
+        english = self.translation and f"\n(In English: {self.translation})"
         return user_text(self.prompt) + english
 
     def names_a_tool(self) -> bool:
@@ -94,23 +95,46 @@ class Evidence:
             or names.intersection(hints)
             or len(new) == 1
             or any(left.intersection(terms(name)) for name in new)
-            or any(left & topics_of(self._functions[name]) for name in others)
+            or self.tools_left()
         )
 
+    def tools_left(self) -> set[str]:
+        """The tools for what the request is about, and no call so far was."""
+        left = self._topics_left()
+        return {name for name, function in self._functions.items() if left & topics_of(function)}
+
     def supplier(self, lacking: Call) -> Call | None:
-        """A call that gives what another lacks, when the user speaks of themselves.
+        """A call that gives what a read lacks, when the user speaks of themselves.
 
         It is a read with no parameters whose description names a parameter of the other.
         """
-        if not _ONESELF.search(self.words):
+        given, invented = _values(lacking), self.invented(lacking)
+        is_told = any(map(self._asked.quotes, given.values()))
+        if lacking.name not in self._reads or is_told or not _ONESELF.search(self.words):
             return None
-        wanted = set(topics(" ".join(self._schemas.get(lacking.name, {}).get("properties") or ())))
+        parameters = self._schemas[lacking.name].get("properties") or ()
+        wanted = set(topics(" ".join(p for p in parameters if p in invented or not given.get(p))))
         called = {result.call.name for result in self.results}
         for name, schema in self._schemas.items():
             is_free = name in self._reads and name not in called and not schema.get("properties")
             if is_free and wanted & topics_of(self._functions[name]):
                 return Call(lacking.id, name, dialect=lacking.dialect)
         return None
+
+    def supplied(self, lacking: Call) -> Call | None:
+        """The call with the values that the latest result gives under its parameters' names."""
+        try:
+            found = json.loads(self.results[-1].text)
+        except IndexError, ValueError:
+            return None
+        schema, invented = self._schemas[lacking.name], self.invented(lacking)
+        new = {
+            name: found[name]
+            for name in schema.get("properties") or ()
+            if isinstance(found, dict) and found.get(name)
+        }
+        kept = {name: value for name, value in _values(lacking).items() if name not in invented}
+        return lacking.mended(dumps(kept | new)) if new else None
 
     def files(self) -> list[str]:
         """The files that a call may name, or none if that cannot be told."""

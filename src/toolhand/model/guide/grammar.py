@@ -6,22 +6,36 @@ from typing import Any
 from toolhand.model.guide.addresses import kind_taken
 from toolhand.wire.encoding import Json
 
+_TEXT = {"type": "string"}
 _MOST_CALLS = 16  # a model that loops must come to an end
 
 
-def calls(functions: list[Json], bare: list[str], files: Sequence[str] = ()) -> Json:
+def calls(
+    functions: list[Json], bare: list[str], files: Sequence[str] = (), lines: Sequence[str] = ()
+) -> Json:
     """A list of calls, or one of `bare` alone and without its arguments, which nobody reads.
 
-    If there are `files`, a call that needs a file must name one of them.
+    If there are `files`, a call that needs a file must name one of them. If there are
+    `lines`, an edit must replace one of them, since a model would take a key for its value.
     """
     shapes = {f["name"]: _shape(f.get("parameters") or {}) for f in functions}
     for shape in shapes.values() if files else ():
-        for name in shape.get("required", ()):
-            text = shape["properties"][name].get("items", shape["properties"][name])
-            if kind_taken(name) == "file" and text == {"type": "string"}:
-                text["enum"] = list(dict.fromkeys(files))
+        _narrow(shape, files, lines)
     real = _listing(shapes, _MOST_CALLS)
     return {"anyOf": [real, _listing({name: {} for name in bare}, 1)]} if bare else real
+
+
+def _narrow(shape: Json, files: Sequence[str], lines: Sequence[str]) -> None:
+    required = {name: shape["properties"][name] for name in shape.get("required", ())}
+    paths = [
+        part.get("items", part) for name, part in required.items() if kind_taken(name) == "file"
+    ]
+    texts = [part for name, part in required.items() if not kind_taken(name) and part == _TEXT]
+    for path in paths:
+        if path == _TEXT:
+            path["enum"] = list(dict.fromkeys(files))
+    if paths and lines and len(texts) == 2:  # the old text, and the new
+        texts[0]["enum"] = list(lines)
 
 
 def _listing(shapes: dict[str, Json], most: int) -> Json:

@@ -5,10 +5,12 @@ import re
 
 from toolhand.messages import Call, Request
 from toolhand.model.guide.addresses import kind_taken
+from toolhand.model.guide.shortlist import topics
 from toolhand.support.lenient import dumps
 
 _WORD = re.compile(r"\w+")
 _MOST_LOST = 3  # words; a changed value takes a few with it
+_LONGEST_CHOICE = 600  # characters
 _OVERWRITE = re.compile(
     r"overwrit|replace (?:all|every|the (?:whole|entire|content))|覆盖|清空", re.I
 )
@@ -38,6 +40,17 @@ def loses_text(write: Call, present: str, request: Request) -> bool:
         return False
     words = set(_WORD.findall(present))
     return len(words - set(_WORD.findall(texts[0]))) > min(_MOST_LOST, len(words) // 2)
+
+
+def lines_meant(present: str, request: str) -> list[str]:
+    """The lines of a file that have most in common with a request to change it."""
+    asked = set(topics(request))
+    # A model forgets the comma that ends a line, so that stays out of the edit.
+    bare = (line.strip().rstrip(",;") for line in present.splitlines())
+    shared = {line: len(asked.intersection(topics(line))) for line in bare}
+    most = max(shared.values(), default=0)
+    lines = [line for line, count in shared.items() if count == most > 0]
+    return lines if len("".join(lines)) <= _LONGEST_CHOICE else []
 
 
 def file_of(write: Call) -> str:

@@ -24,7 +24,7 @@ from toolhand.messages import (
 )
 from toolhand.model.guide import answering, grammar, prompts, rewriting
 from toolhand.model.guide.evidence import Evidence
-from toolhand.model.guide.shortlist import FEW, shortlist
+from toolhand.model.guide.shortlist import FEW, shortlist, topics, topics_of
 from toolhand.model.protocol import Attempts, Replier
 from toolhand.support.lenient import dumps
 from toolhand.wire.encoding import Json
@@ -41,7 +41,7 @@ class Notes:
     """What one conversation's replies pass on to each other. Without it, they only take longer."""
 
     translations: dict[str, str] = field(default_factory=dict)  # of prompts, into English
-    put_off: Call | None = None  # a write that waits for its file to be read
+    put_off: Call | None = None  # a call that waits for a read
 
 
 class GuidedReply:
@@ -74,6 +74,10 @@ class GuidedReply:
         is_going_on = bool(self._results) and not self._evidence.has_failed
         ruled_out = set(filter(self._evidence.is_idle, self._functions) if is_going_on else ())
         write, must_call = self._put_off, False
+        if write and write.name in self._request.reads:
+            if call := self._evidence.supplied(write):
+                return Reply(calls=[call])
+            write = None
         if write and (present := self._present(write)):
             if present.outcome == "failed":  # there is no such file, and so nothing to lose
                 return Reply(calls=[write])
@@ -89,9 +93,12 @@ class GuidedReply:
             decoys = {}
         ruled_out |= decoys.keys() if must_call else set()
         files = [rewriting.file_of(write)] if write and must_call else self._evidence.files()
-        if self._evidence.has_failed and (call := self._evidence.supplier(self._results[-1].call)):
-            return Reply(calls=[call])
         listed = await self._shortlist()
+        lines = (
+            rewriting.lines_meant(present.text, self._evidence.words)
+            if write and must_call and present
+            else []
+        )
         for tried in range(_DRAFTS):
             if all(function["name"] in ruled_out for function in listed):
                 break
@@ -99,7 +106,9 @@ class GuidedReply:
             asked = User(
                 prompts.going_on(self._evidence.with_translation, self._results) + "\n" * tried
             )
-            draft = await self._draft([*self._earlier, asked], listed, decoys, ruled_out, files)
+            draft = await self._draft(
+                [*self._earlier, asked], listed, decoys, ruled_out, files, lines
+            )
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
@@ -116,7 +125,9 @@ class GuidedReply:
             draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
             if draft.calls and not self._loses_text(draft.calls[0]):
                 return self._reading_first(draft)
-            if is_going_on and not draft.calls and not must_call:
+            # A model repeats its last call rather than turn to the tool that is still needed.
+            may_turn = not tried and not new and self._evidence.tools_left() - ruled_out
+            if is_going_on and not (draft.calls or must_call or may_turn):
                 break
             ruled_out.add(first)
         return None
@@ -160,6 +171,7 @@ class GuidedReply:
         decoys: dict[str, str] | None = None,
         ruled_out: set[str] | None = None,
         files: Sequence[str] = (),
+        lines: Sequence[str] = (),
     ) -> Reply:
         """Ask for calls. Tools that are ruled out stay in the prompt, to reuse its prefix."""
         given, decoys, ruled_out = self._request, decoys or {}, ruled_out or set()
@@ -167,7 +179,9 @@ class GuidedReply:
         offer = Offer([*given.offer.functions, *({"name": name} for name in decoys)])
         system = prompts.calling(listed, decoys, given.system)
         request = Request(Transcript(messages), offer, system, "none", _GREEDY | given.settings)
-        request.schema = grammar.calls(allowed, [n for n in decoys if n not in ruled_out], files)
+        request.schema = grammar.calls(
+            allowed, [n for n in decoys if n not in ruled_out], files, lines
+        )
         return await self._step(request)
 
     async def _passing(self, calls: list[Call], is_second_best: bool) -> list[Call]:
@@ -176,8 +190,11 @@ class GuidedReply:
         for call in calls:
             if evidence.invented(call):
                 await self._translate()
-                if not kept and evidence.invented(call) and (first := evidence.supplier(call)):
-                    return [first]
+            if not kept and (supplier := evidence.supplier(call)):
+                if not await self._is_wanted(call.name):
+                    break
+                self._notes.put_off = call
+                return [supplier]
             is_guess = call.name != calls[0].name and bool(evidence.invented(call))
             is_early = calls[0].name in reads and call.name not in reads
             if is_guess or is_early or (values := evidence.grounded(call)) is None:
@@ -196,6 +213,10 @@ class GuidedReply:
                 break
             kept.append(call)
         return kept
+
+    async def _is_wanted(self, tool: str) -> bool:
+        is_spoken_of = topics_of(self._functions[tool]).intersection(topics(self._evidence.words))
+        return bool(is_spoken_of) or await self._is_about(tool)
 
     async def _is_about(self, tool: str) -> bool:
         """Ask whether the tool fits the request. With no verdict at all, only a read passes."""
