@@ -300,7 +300,7 @@ def test_the_grammar_takes_every_valid_call_of_a_nested_or_recursive_schema():
     def plant(root: Node, tags: dict[str, int], pair: tuple[int, str], note: str | None = None): ...
 
     given = {"root": {"name": "a", "children": [{"name": "b"}]}, "tags": {"x": 1}, "pair": [1, "a"]}
-    validator = validator_for(grammar.calls([tool(plant).spec], []))
+    validator = validator_for(grammar.calls([tool(plant).spec], grammar.Choices()))
     assert validator.is_valid([{"name": "plant", "arguments": given}])
     assert not validator.is_valid([])
 
@@ -567,3 +567,10 @@ def test_a_model_that_repeats_its_call_is_turned_to_the_tool_that_is_left():
     script = [first, first, second, second, "4417"]
     ran, _, requests = run("The phone of T-8's owner?", *script, tools=[owner, phone, save])
     assert ran == ["Ana", "4417"] and not allows(requests[2], first)
+
+
+def test_after_a_denial_the_model_may_stop_though_another_file_was_named(tmp_path):
+    model = ScriptedModel(WRITE, FINISHED, "Not done.", guided=True)
+    agent = Agent(model, [Files(tmp_path)], approve=lambda _: False)
+    assert agent.run("Put port = 81 in a.ini and b.ini").text == "Not done."
+    assert allows(model.requests[1], FINISHED)

@@ -48,7 +48,7 @@ def files_in(text: str) -> list[str]:
 
 
 def readings(name: str, request: str) -> list[str]:
-    """What a file's name may stand for, since it may hold spaces, or lie in a folder named apart."""
+    """What a file's name may stand for, since it may hold spaces or have its folder apart."""
     before = request.partition(name)[0].split()[-_MOST_WORDS:]
     longer = [" ".join([*before[at:], name]).lstrip("\"'“‘`") for at in range(len(before))]
     shorter = [name[at:] for at in range(1, name.rindex(".")) if not name[at - 1].isascii()]

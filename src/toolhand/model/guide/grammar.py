@@ -1,6 +1,7 @@
 """The JSON Schema that a small model's calls are decoded under."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from toolhand.model.guide.addresses import kind_taken
@@ -10,17 +11,23 @@ _TEXT = {"type": "string"}
 _MOST_CALLS = 16  # a model that loops must come to an end
 
 
-def calls(
-    functions: list[Json], bare: list[str], files: Sequence[str] = (), lines: Sequence[str] = ()
-) -> Json:
-    """A list of calls, or one of `bare` alone and without its arguments, which nobody reads.
+@dataclass
+class Choices:
+    """What the next draft may hold. Empty lists leave the model free."""
 
-    If there are `files`, a call that needs a file must name one of them. If there are
-    `lines`, an edit must replace one of them, since a model would take a key for its value.
-    """
-    shapes = {f["name"]: _shape(f.get("parameters") or {}) for f in functions}
-    for shape in shapes.values() if files else ():
-        _narrow(shape, files, lines)
+    decoys: dict[str, str] = field(default_factory=dict)
+    ruled_out: set[str] = field(default_factory=set)  # tools and decoys
+    files: Sequence[str] = ()  # a call that needs a file must name one of these
+    lines: Sequence[str] = ()  # an edit must replace one, or it takes a key for its value
+
+
+def calls(functions: list[Json], choices: Choices) -> Json:
+    """A list of calls, or a decoy alone and without its arguments, which nobody reads."""
+    allowed = [f for f in functions if f["name"] not in choices.ruled_out]
+    bare = [name for name in choices.decoys if name not in choices.ruled_out]
+    shapes = {f["name"]: _shape(f.get("parameters") or {}) for f in allowed}
+    for shape in shapes.values() if choices.files else ():
+        _narrow(shape, choices.files, choices.lines)
     real = _listing(shapes, _MOST_CALLS)
     return {"anyOf": [real, _listing({name: {} for name in bare}, 1)]} if bare else real
 

@@ -86,9 +86,9 @@ class Mentions:
         if value in (None, 0, 1) or abs(value) in self._numbers:
             return True
         # Another unit gives a whole or a round number, or moves the point. It gives no 49.99.
-        figures = _figures(value)
-        is_plain = value % 1 == 0 or len(figures) < 3 or figures in map(_figures, self._numbers)
-        return can_work_out and is_plain
+        if not can_work_out or value % 1 == 0:
+            return can_work_out
+        return len(_figures(value)) < 3 or _figures(value) in map(_figures, self._numbers)
 
     def _may_give(self, value: str) -> bool:
         words = _WORD.findall(text := value.lower())

@@ -6,7 +6,6 @@ and repeats its call when shown the result. So it never sees tools while it answ
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
@@ -24,6 +23,7 @@ from toolhand.messages import (
 )
 from toolhand.model.guide import answering, grammar, prompts, rewriting
 from toolhand.model.guide.evidence import Evidence
+from toolhand.model.guide.leads import Leads
 from toolhand.model.guide.shortlist import FEW, shortlist, topics, topics_of
 from toolhand.model.protocol import Attempts, Replier
 from toolhand.support.lenient import dumps
@@ -53,11 +53,13 @@ class GuidedReply:
         self._functions = {f["name"]: f for f in request.offer.functions}
         self._final = self._functions.pop(request.answer_tool, None)
         self._notes, self._translations = notes, notes.translations
-        self._put_off, notes.put_off = notes.put_off, None
+        self._put_off, notes.put_off = notes.put_off if self._results else None, None
+        self._leads = Leads(request, evidence)
         evidence.add(self._translations.get(self._prompt.text, ""))
 
     async def make(self, emit: Emit | None) -> Reply:
-        reply = await (self._choose() if self._request.choice == "auto" else self._draft_forced())
+        is_free = self._request.choice == "auto"
+        reply = await (self._next_calls() if is_free else self._draft_forced())
         if reply and emit and reply.text:
             emit(Text(reply.text))
         return reply or await self._answer(emit)
@@ -67,79 +69,73 @@ class GuidedReply:
         listed = [f for f in listed if f["name"] == self._request.choice] or listed
         return await self._draft([*self._earlier, User(self._evidence.with_translation)], listed)
 
-    async def _choose(self) -> Reply | None:
-        """Draft calls until some pass the checks. None means that it is time to answer."""
+    async def _next_calls(self) -> Reply | None:
+        """The calls to make now. None means that it is time to answer."""
+        evidence, put_off, reads = self._evidence, self._put_off, self._request.reads
+        if put_off and put_off.name in reads and (call := self._leads.supplied(put_off)):
+            return Reply(calls=[call])
         offered = prompts.FINISH if self._results else prompts.DECOYS
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
-        is_going_on = bool(self._results) and not self._evidence.has_failed
-        ruled_out = set(filter(self._evidence.is_idle, self._functions) if is_going_on else ())
-        write, must_call = self._put_off, False
-        if write and write.name in self._request.reads:
-            if call := self._evidence.supplied(write):
-                return Reply(calls=[call])
-            write = None
-        if write and (present := self._present(write)):
+        if put_off and (present := self._present(put_off)):
             if present.outcome == "failed":  # there is no such file, and so nothing to lose
-                return Reply(calls=[write])
+                return Reply(calls=[put_off])
             if present.outcome == "done":
-                ruled_out, must_call = set(self._request.reads), True
-        if self._evidence.has_work_left():
-            must_call = True
+                edit = grammar.Choices(decoys, {*reads, *decoys}, [rewriting.file_of(put_off)])
+                edit.lines = rewriting.lines_meant(present.text, evidence.words)
+                return await self._choose(edit, is_optional=False)
+        is_going_on = bool(self._results) and not evidence.has_failed
+        idle = set(filter(evidence.is_idle, self._functions) if is_going_on else ())
+        choices = grammar.Choices(decoys, idle, self._leads.files())
+        if self._leads.has_work_left():
+            choices.ruled_out |= decoys.keys()
+            choices.decoys = decoys if self._results else {}  # a shorter prompt
+            return await self._choose(choices, is_optional=False)
         # With many tools a draft is slow, and likely to find one that nobody asked for.
-        has_many = len(self._functions) > FEW
-        if is_going_on and has_many and not (must_call or self._evidence.may_go_on()):
+        if is_going_on and len(self._functions) > FEW and not self._leads.may_go_on():
             return None
-        if must_call and not self._results:
-            decoys = {}
-        ruled_out |= decoys.keys() if must_call else set()
-        files = [rewriting.file_of(write)] if write and must_call else self._evidence.files()
-        listed = await self._shortlist()
-        lines = (
-            rewriting.lines_meant(present.text, self._evidence.words)
-            if write and must_call and present
-            else []
-        )
+        return await self._choose(choices, is_optional=is_going_on)
+
+    async def _choose(self, choices: grammar.Choices, is_optional: bool) -> Reply | None:
+        """Draft calls until some pass the checks. An optional step ends at its first bad draft."""
+        evidence, listed, decoys = self._evidence, await self._shortlist(), choices.decoys
         for tried in range(_DRAFTS):
-            if all(function["name"] in ruled_out for function in listed):
+            if all(function["name"] in choices.ruled_out for function in listed):
                 break
             # mistral.rs reads a prompt anew if it has no token that is not in its cache.
-            asked = User(
-                prompts.going_on(self._evidence.with_translation, self._results) + "\n" * tried
-            )
-            draft = await self._draft(
-                [*self._earlier, asked], listed, decoys, ruled_out, files, lines
-            )
+            asked = prompts.going_on(evidence.with_translation, self._results) + "\n" * tried
+            draft = await self._draft([*self._earlier, User(asked)], listed, choices)
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
-                if tried or self._results or not self._evidence.names_a_tool():
+                if tried or self._results or not evidence.names_a_tool():
                     break
-                ruled_out |= decoys.keys()
+                choices.ruled_out |= decoys.keys()
                 continue
             draft.calls = [call for call in draft.calls if call.name not in decoys]
             if any(call.problem or call.name not in self._functions for call in draft.calls):
                 return draft  # the driver will say what is wrong
             first = draft.calls[0].name
-            new = [call for call in draft.calls if not self._evidence.is_repeat(call)]
+            new = [call for call in draft.calls if not evidence.is_repeat(call)]
             # A model that has thought for itself would also think through each check.
             draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
             if draft.calls and not self._loses_text(draft.calls[0]):
                 return self._reading_first(draft)
             # A model repeats its last call rather than turn to the tool that is still needed.
-            may_turn = not tried and not new and self._evidence.tools_left() - ruled_out
-            if is_going_on and not (draft.calls or must_call or may_turn):
+            may_turn = not tried and not new and self._leads.tools_left() - choices.ruled_out
+            if is_optional and not (draft.calls or may_turn):
                 break
-            ruled_out.add(first)
+            choices.ruled_out.add(first)
         return None
 
     def _present(self, write: Call) -> CallResult | None:
         """The result of reading the file that a call would write, if it has been read."""
         read = rewriting.read_before(write, self._request)
-        return read and self._evidence.result_of(read)
+        return self._evidence.result_of(read) if read else None
 
     def _is_change_due(self, call: Call) -> bool:
         """Whether this writes the file that was read for a write, which passed its checks then."""
-        return bool(self._put_off) and self._present(call) is not None
+        present = self._put_off and self._present(self._put_off)
+        return bool(present) and present == self._present(call)
 
     def _loses_text(self, write: Call) -> bool:
         present = self._present(write)
@@ -165,23 +161,14 @@ class GuidedReply:
         )
 
     async def _draft(
-        self,
-        messages: list[Message],
-        listed: list[Json],
-        decoys: dict[str, str] | None = None,
-        ruled_out: set[str] | None = None,
-        files: Sequence[str] = (),
-        lines: Sequence[str] = (),
+        self, messages: list[Message], listed: list[Json], choices: grammar.Choices | None = None
     ) -> Reply:
         """Ask for calls. Tools that are ruled out stay in the prompt, to reuse its prefix."""
-        given, decoys, ruled_out = self._request, decoys or {}, ruled_out or set()
-        allowed = [f for f in listed if f["name"] not in ruled_out]
-        offer = Offer([*given.offer.functions, *({"name": name} for name in decoys)])
-        system = prompts.calling(listed, decoys, given.system)
+        given, choices = self._request, choices or grammar.Choices()
+        offer = Offer([*given.offer.functions, *({"name": name} for name in choices.decoys)])
+        system = prompts.calling(listed, choices.decoys, given.system)
         request = Request(Transcript(messages), offer, system, "none", _GREEDY | given.settings)
-        request.schema = grammar.calls(
-            allowed, [n for n in decoys if n not in ruled_out], files, lines
-        )
+        request.schema = grammar.calls(listed, choices)
         return await self._step(request)
 
     async def _passing(self, calls: list[Call], is_second_best: bool) -> list[Call]:
@@ -190,7 +177,7 @@ class GuidedReply:
         for call in calls:
             if evidence.invented(call):
                 await self._translate()
-            if not kept and (supplier := evidence.supplier(call)):
+            if not kept and (supplier := self._leads.supplier(call)):
                 if not await self._is_wanted(call.name):
                     break
                 self._notes.put_off = call
