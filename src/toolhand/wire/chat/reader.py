@@ -9,6 +9,7 @@ from msgspec import Struct
 from toolhand.messages import Emit, Request
 from toolhand.wire.failure import Failure
 from toolhand.wire.reader import Reader
+from toolhand.wire.serving import Upstream
 
 
 class _Function(Struct, gc=False):
