@@ -49,6 +49,7 @@ class EndpointError(ToolhandError):
         super().__init__(message)
         self.status = status
         self.affects_all = False  # any other request would fail too
+        self.wait: float | None = None  # the seconds after which the endpoint says to try again
 
 
 class ContextOverflow(EndpointError):

@@ -7,7 +7,7 @@ import pytest
 from endpoint import serve
 
 from toolhand import Pending, Session, UsageError, tool
-from toolhand.cli.answers import read_answer
+from toolhand.support.answers import read_answer
 from toolhand.cli.approval import describe
 from toolhand.cli.display.markdown import PARSER
 from toolhand.cli.main import _with_command

@@ -12,7 +12,7 @@ lazy from rich.panel import Panel
 lazy from rich.text import Text
 
 from toolhand import Pending, Tool
-from toolhand.cli.answers import read_answer
+from toolhand.support.answers import read_answer
 from toolhand.cli.display import terminal
 from toolhand.cli.settings import built_in
 from toolhand.cli.standing import Standing

@@ -50,6 +50,8 @@ class User(Struct, tag="user", omit_defaults=True):
     attached: int = 0  # how many characters at the start of `text` are not the user's own words
     origin: Origin = "none"  # of those, and of any image
     images: list[Image] = []
+    role: str = "user"  # or "system", for a client's instruction in mid-history
+    extra: dict[str, Any] = {}  # a client's other fields, which go to the endpoint untouched
 
     @property
     def labelled_text(self) -> str:
@@ -89,6 +91,7 @@ class ToolResults(Struct, tag="results", omit_defaults=True):
     outcomes: dict[str, CallOutcome] = {}  # by the call's id
     lengths: dict[str, int] = {}  # likewise, of the whole of each result that is cut
     images: dict[str, list[Image]] = {}  # likewise
+    extras: dict[str, dict[str, Any]] = {}  # likewise, as `User.extra`
 
     @property
     def entries(self) -> list[CallResult]:
@@ -130,6 +133,18 @@ class Transcript:
         other: Transcript = self.derived.setdefault(key, Transcript())
         other.messages += map(write, range(len(other.messages), len(self.messages)))
         return other
+
+    def beginning(self, length: int) -> Transcript:
+        """A copy of its first messages that can grow apart, with the forms made of them so far."""
+        copy = Transcript(self.messages[:length])
+        for key, form in self.derived.items():
+            if isinstance(form, Transcript):
+                copy.derived[key] = form.beginning(length)
+            elif isinstance(form, list):  # one entry for each message
+                copy.derived[key] = form[:length]
+            elif length == len(self.messages):
+                copy.derived[key] = form
+        return copy
 
 
 class Offer:

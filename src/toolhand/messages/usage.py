@@ -49,12 +49,12 @@ class RequestUsage(Struct, omit_defaults=True):
         return float(price.total_price)
 
     def count(self, usage: dict[str, Any]) -> None:
-        """Take the counts from a `usage` object of either API."""
+        """Take the counts from a `usage` object of any API."""
         given = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
         made = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
         self.input_tokens = _first(usage, "prompt_tokens", "input_tokens")
         self.output_tokens = _first(usage, "completion_tokens", "output_tokens")
-        self.reasoning_tokens = _first(made, "reasoning_tokens")
+        self.reasoning_tokens = _first(made, "reasoning_tokens", "thinking_tokens")
         hits = _first(usage, "prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")
         self.cache_hit_tokens = hits or _first(given, "cached_tokens")
         writes = _first(usage, "cache_creation_input_tokens")

@@ -39,6 +39,8 @@ class Client:
         quirks, stream, attempts.waiting_on = attempts.quirks, bool(emit), None
         api, body = apis.api_for(quirks), self.encode(request, quirks, stream)
         reader = api.reader(request, emit)
+        if attempts.relayed:
+            reader.relay(attempts.relayed, api.path)
         try:
             if not self.endpoint.url:  # an embedded model's limit can be read before any request
                 await self._losses.learn_context()
@@ -60,7 +62,7 @@ class Client:
         except Failure as failure:
             if emit and reader.has_shown:
                 emit(Discard("the reply is being asked for again"))
-            if failure.status in (404, 405) and api is apis.RESPONSES:
+            if api is not apis.CHAT and (failure.status in (404, 405, 501) or reader.is_foreign):
                 failure.suggests = [Quirk.CHAT_ONLY]
             failure.suggests = [
                 quirk

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
+from toolhand.errors import UsageError
 from toolhand.messages import Emit, Reply, Request
 from toolhand.messages.usage import RequestUsage
 from toolhand.model.client import Client
@@ -19,7 +20,7 @@ from toolhand.model.pace import Paced
 from toolhand.model.profile import Adapting, Profile
 from toolhand.model.protocol import Attempts, Capabilities, Transport
 from toolhand.model.providers import NEEDS_RESPONSES, TEXT_ONLY
-from toolhand.model.remote import Remote
+from toolhand.model.remote import Remote, api_in
 from toolhand.model.retry import Retrying, to_error
 from toolhand.model.servers import LocalServer
 from toolhand.model.window import Window
@@ -28,7 +29,10 @@ from toolhand.support import tracing
 from toolhand.wire import images
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
+from toolhand.wire.relayed import relaying
 lazy from toolhand.model.engine.embedded import Embedded
+
+_APIS = {"chat": set(), "responses": {Quirk.RESPONSES}, "anthropic": {Quirk.MESSAGES}}
 
 
 class Model:
@@ -47,7 +51,7 @@ class Model:
         *,
         base_url: str | None = None,
         api_key: str | None = None,
-        api: Literal["chat", "responses"] | None = None,
+        api: Literal["chat", "responses", "anthropic"] | None = None,
         native_tools: bool | None = None,
         guided: bool | None = None,
         vision: bool | None = None,
@@ -77,7 +81,7 @@ class Model:
         self, request: Request, spent: list[RequestUsage], emit: Emit | None = None
     ) -> Reply:
         """Ask until there is a usable reply. Every paid attempt goes into `spent`, in any case."""
-        attempts = Attempts(self.profile.quirks_for(request))
+        attempts = Attempts(self.profile.quirks_for(request), relayed=relaying.get())
         with tracing.span("chat", model=self, request=request) as traced:
             try:
                 async with asyncio.timeout(self.timeout):
@@ -143,9 +147,13 @@ def _profile(
     """What is known before the first request, and what the options forbid learning."""
     provider, forbidden = endpoint.provider, set()
     given = set(provider.quirks if provider else ())
+    if api not in (None, *_APIS):
+        raise UsageError(f"api must be one of {', '.join(map(repr, _APIS))}.")
     by_name = provider and provider.name == "openai" and NEEDS_RESPONSES.match(endpoint.model)
-    if api == "responses" or (by_name and not api):
-        given.add(Quirk.RESPONSES)
+    if chosen := api or api_in(endpoint.url) or ("responses" if by_name else None):
+        given = given - {Quirk.MESSAGES} | _APIS[chosen]
+    if Quirk.MESSAGES not in given:  # there the effort is our translation, not the user's field
+        forbidden.add(Quirk.NO_EFFORT)
     if api:
         forbidden.add(Quirk.RESPONSES)
     if api or endpoint.is_hosted:

@@ -24,6 +24,7 @@ _WARNINGS = {
     Quirk.NO_STRICT: "refuses strict tools; toolhand still checks every call",
     Quirk.NO_FORCED_CHOICE: "refuses tool_choice, so it is asked for in words",
     Quirk.NO_PARALLEL_FIELD: "refuses parallel_tool_calls, so it is left out",
+    Quirk.NO_EFFORT: "refuses this reasoning_effort, so it is left out",
 }
 _PLAINER = {Quirk.PLAIN_SCHEMAS, Quirk.FLAT_SCHEMAS}
 _TAKE_AWAY = {*_WARNINGS, Quirk.PROMPTED, Quirk.RESPONSES, Quirk.NO_STREAM, Quirk.NO_SCHEMA}
@@ -60,6 +61,11 @@ class Profile:
                 wide, narrow = _cases(request, quirk)
                 is_contradicted = quirk is Quirk.PROMPTED and self._has_taken_tools
                 cases.add(narrow if refusal.is_about_one_tool or is_contradicted else wide)
+
+    def assume(self, quirk: Quirk) -> None:
+        """Take a quirk that no refusal will reveal."""
+        self.given |= {quirk}
+        self._shared |= {quirk}
 
     def _announce(self, quirk: Quirk, refusal: Failure, request: Request) -> None:
         logging.getLogger("toolhand").info("%s has the quirk %s.", self._model, quirk)

@@ -9,6 +9,7 @@ from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk, Quirks
 from toolhand.wire.reader import Doubt
+from toolhand.wire.relayed import Relayed
 
 type Receive = Callable[[bytes], bool]  # takes more of the reply, and says whether it is complete
 
@@ -22,6 +23,7 @@ class Attempts:
     guesses: dict[Quirk, Failure] = field(default_factory=dict)  # each with what suggested it
     waiting_on: Failure | None = None  # between two tries
     has_called_natively: Callable[[], bool] = bool  # the endpoint, at any time
+    relayed: Relayed | None = None  # set when the reply is for a proxy's client
     # What the latest try left open.
     doubt: Doubt | None = None
     lacks_call: bool = False  # the server reported a call, and sent none

@@ -56,10 +56,11 @@ PROVIDERS = {provider.name: provider for provider in [
     Provider("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER", prices="openrouter"),
     Provider("gemini", _GOOGLE, "GEMINI", family="gemini-", prices="google"),
     Provider("anthropic", "https://api.anthropic.com/v1", "ANTHROPIC", family="claude-",
-             prices="anthropic"),
+             prices="anthropic", quirks=(Quirk.MESSAGES,)),
     Provider("groq", "https://api.groq.com/openai/v1", "GROQ", prices="groq",
              quirks=(Quirk.NO_REASONING,)),
-    Provider("ollama", "http://localhost:11434/v1", "OLLAMA", quirks=(Quirk.MAX_TOKENS,)),
+    Provider("ollama", "http://localhost:11434/v1", "OLLAMA",
+             quirks=(Quirk.MAX_TOKENS, Quirk.ONE_SYSTEM)),
     Provider("llamacpp", "http://localhost:9931/v1", "LLAMACPP"),
     Provider("vllm", "http://localhost:8000/v1", "VLLM"),
 ]}

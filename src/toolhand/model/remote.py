@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import re
 import ssl
 import time
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from yarl import URL
 from toolhand.errors import UsageError
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.protocol import Receive
+from toolhand.model.providers import PROVIDERS, owner
 from toolhand.support import http
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.quirks import Quirk
@@ -22,6 +24,15 @@ from toolhand.wire.quirks import Quirk
 _HUNG_UP = (aiohttp.ServerDisconnectedError, ConnectionResetError)
 _GATHER = 0.005  # seconds
 _LINGER = 0.25  # seconds to wait for the end of a complete stream, to keep its connection
+_ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
+_API_PATH = re.compile(r"/(?:chat/completions|responses|messages)\Z")
+_API_BY_ENDING = {"responses": "responses", "messages": "anthropic", "anthropic": "anthropic"}
+
+
+def api_in(url: str) -> str | None:
+    """The API that a base URL names by its ending, other than chat."""
+    path = url.strip().partition("?")[0].partition("://")[2].rstrip("/").removesuffix("/v1")
+    return _API_BY_ENDING.get(path.rpartition("/")[2]) if "/" in path else None
 
 
 def _parse_base_url(text: str) -> URL:
@@ -32,7 +43,7 @@ def _parse_base_url(text: str) -> URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise UsageError("The base URL must look like http://localhost:8000/v1.")
     # Azure's portal gives the whole address, with ?api-version after it.
-    path = url.raw_path.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
+    path = _API_PATH.sub("", url.raw_path.rstrip("/"))
     return url.with_path(path, encoded=True, keep_query=True)
 
 
@@ -43,17 +54,25 @@ class Remote:
             raise UsageError("The API key has characters that no key has. Copy it again.")
         bearer = {"Authorization": f"Bearer {key}"} if key and not self._base.user else {}
         self._headers = {"Content-Type": "application/json", **bearer, **headers}
+        anthropic = _ANTHROPIC_VERSION | ({"x-api-key": key} if key else {})
+        # Other servers of Anthropic's API may want the key either way.
+        self._anthropic_headers = anthropic | self._headers
+        if owner(endpoint.url) is PROVIDERS["anthropic"]:
+            self._headers = self._anthropic_headers
+            self._anthropic_headers = {"Content-Type": "application/json", **anthropic, **headers}
+        self._is_whole_url = bool(_API_PATH.search(URL(endpoint.url.strip()).path.rstrip("/")))
         self._urls: dict[str, URL] = {}
         provider = endpoint.provider
         self._has_short_quota = bool(provider and Quirk.SHORT_QUOTA in provider.quirks)
 
     async def open(self, method: str, path: str, body: bytes) -> aiohttp.ClientResponse:
         """Send a request, and raise Failure unless it is accepted. Use it in `async with`."""
+        headers = self._anthropic_headers if path == "messages" else self._headers
         if path not in self._urls:
-            self._urls[path] = (self._base / path).with_query(self._base.query)
+            self._urls[path] = self._url(path)
         try:
             response = await http.request(
-                method, self._urls[path], data=http.payload(body) or None, headers=self._headers
+                method, self._urls[path], data=http.payload(body) or None, headers=headers
             )
         except http.ERRORS as error:
             kind = Kind.PASSING if isinstance(error, _HUNG_UP) else Kind.UNREACHABLE
@@ -64,6 +83,12 @@ class Remote:
             return response
         async with response:
             raise await _refusal(response, self._has_short_quota)
+
+    def _url(self, path: str) -> URL:
+        base = self._base
+        if path == "messages" and not (self._is_whole_url or base.name == "v1"):
+            base /= "v1"  # Anthropic's SDKs take a base URL without it
+        return (base / path).with_query(self._base.query)
 
     async def post(self, path: str, body: bytes, receive: Receive) -> None:
         try:

@@ -76,4 +76,5 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
             message += f" Try again in {failure.wait:.0f} s."
     error = EndpointError(message, status)
     error.affects_all = failure.kind in _AFFECTS_ALL
+    error.wait = failure.wait
     return error

@@ -75,7 +75,7 @@ def entries(listing: Json, key: str) -> list[Json]:
 
 class SilentLosses:
     def __init__(self, endpoint: Endpoint, server: Capabilities, profile: Profile) -> None:
-        self._server, self._window = server, profile.window
+        self._server, self._profile, self._window = server, profile, profile.window
         self._may_drop_tools = Quirk.PROMPTED not in profile.forbidden
         self._may_be_blind = Quirk.NO_IMAGES not in profile.forbidden
         self._is_named_ollama = bool(endpoint.provider and endpoint.provider.name == "ollama")
@@ -103,6 +103,7 @@ class SilentLosses:
         window, counted = self._window, reader.usage.input_tokens
         is_ollama = reader.fingerprint == "fp_ollama" or self._is_named_ollama
         if is_ollama:
+            self._profile.assume(Quirk.ONE_SYSTEM)  # it would move later ones to the top
             await self.learn_context()
         if not window.limit:
             return

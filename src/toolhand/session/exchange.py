@@ -41,9 +41,14 @@ def _content(prompt: User) -> str | list[dict[str, Any]]:
     return [*images.labelled(prompt.images), *map(images.text_part, filter(None, texts))]
 
 
-def from_messages(messages: Iterable[Mapping[str, Any]], model: str = "") -> list[Fact]:
-    """Facts for messages that `model` wrote. No imported call is left open, so none ever runs."""
-    importer = _Importer(model)
+def from_messages(
+    messages: Iterable[Mapping[str, Any]], model: str = "", *, verbatim: bool = False
+) -> list[Fact]:
+    """Facts for messages that `model` wrote. No imported call is left open, so none ever runs.
+
+    With `verbatim`, system messages stay in their place, and fields that we do not read are kept.
+    """
+    importer = _Importer(model, verbatim)
     for number, message in enumerate(messages):
         try:
             importer.add(message)
@@ -57,9 +62,9 @@ def from_messages(messages: Iterable[Mapping[str, Any]], model: str = "") -> lis
 
 
 class _Importer:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, verbatim: bool) -> None:
         self.facts: list[Fact] = []
-        self._model = model
+        self._model, self._verbatim = model, verbatim
         self._waiting: list[tuple[str, Call]] = []  # with the id that each was written under
         self._answered: dict[str, Finished] = {}  # this round's results, by their images' heading
         self._written: object = None
@@ -82,6 +87,8 @@ class _Importer:
             self._add_reply(message, text)
         elif role == "user":
             self._add_prompt(message, text, parts)
+        elif role in ("system", "developer") and self._verbatim:
+            self.facts.append(User(text, automatic=True, role="system", extra=self._extra(message)))
         elif role in ("system", "developer"):
             self.facts.append(Instructed(text))
         else:
@@ -92,6 +99,9 @@ class _Importer:
             Finished(call.id, _NO_RESULT, True, unknown=True) for _, call in self._waiting
         ]
         self._waiting, self._answered = [], {}
+
+    def _extra(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        return chat.unread_fields(message) if self._verbatim else {}
 
     def _add_result_images(self, parts: list[dict[str, Any]]) -> bool:
         """Give the round's results their images, if this is the message that an export adds."""
@@ -111,10 +121,11 @@ class _Importer:
         texts = [p["text"] for p in content if p["type"] == "text"] if type(content) is list else []
         attached = len(text) - len(texts[-1]) if texts else 0
         origin: Origin = "private" if attached or parts else "none"
-        self.facts.append(User(text, parts=parts, attached=attached, origin=origin))
+        self.facts.append(User(text, parts=parts, attached=attached, origin=origin, extra=self._extra(message)))
 
     def _add_reply(self, message: Mapping[str, Any], text: str) -> None:
         reply = chat.read_reply(message, text, self._model)
+        reply.echo |= self._extra(message)
         # It may quote a private result that the messages no longer hold.
         self._written, reply.origin = message.get("tool_calls"), "private"
         written_ids = [call.id for call in reply.calls]
@@ -134,5 +145,6 @@ class _Importer:
         shown = [images.read_image(part) for part in parts if part["type"] != "text"]
         text = text or "\n".join(image.label for image in shown)
         result = Finished(pair[1].id, text, imported=True, images=shown)
+        result.failed, result.extra = bool(message.get("is_error")), self._extra(message)
         self._answered[chat.image_heading(pair[0])] = result
         self.facts += [Started(pair[1].id), result]

@@ -1,6 +1,6 @@
 """Everything that a session records. These structs are also its stored format."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -58,6 +58,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     imported: bool = False  # it ran elsewhere, so nobody knows whether it failed
     origin: Origin = "private"
     images: list[Image] = []
+    extra: dict[str, Any] = {}  # as `User.extra`
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):

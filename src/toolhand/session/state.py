@@ -120,9 +120,12 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         kept = {id: self.results[id] for id in results}
         return replace(self, ids=self.ids[-_MAX_IDS:], results=kept, usage=[])
 
-    def reopen(self) -> None:
-        """Make the model's reply the next step, with any forced choice in force again."""
-        self.is_answered = self.has_had_a_valid_call = False
+    def branch(self) -> State:
+        """A state for one more reply to these messages. This one does not change with it."""
+        transcript = self.transcript.beginning(len(self.messages))
+        branch = State(transcript.messages, attempted=set(self.attempted))
+        branch.transcript, branch.known_ids = transcript, set(self.known_ids)
+        return branch
 
     def apply(self, fact: facts.Fact) -> None:
         if isinstance(fact, Reply):
@@ -212,6 +215,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
                 results.lengths[id] = len(finished.text)
             if finished.images:
                 results.images[id] = finished.images
+            if finished.extra:
+                results.extras[id] = finished.extra
             # Only now, since the calls of this round were written before any of its results.
             if progress.started:
                 self.provenance.add(finished.origin, finished.text)

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 from toolhand.messages import Offer, Request
 from toolhand.messages.names import safe_name
-from toolhand.wire import encoding, images, prompted, responses
+from toolhand.wire import encoding, images, prompted
 from toolhand.wire.chat import writer as chat
 from toolhand.wire.chat.reader import ChatReader
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
-from toolhand.wire.responses import ResponsesReader
+lazy from toolhand.wire.anthropic.reader import AnthropicReader
+lazy from toolhand.wire.anthropic.writer import write as write_anthropic
 lazy from toolhand.wire.plainer.tools import as_sent
+lazy from toolhand.wire.responses.reader import ResponsesReader
+lazy from toolhand.wire.responses.writer import write as write_responses
 
 _LONGEST_DESCRIPTION = 1024  # characters, on Azure
 
@@ -24,11 +27,14 @@ class Api(NamedTuple):
 
 
 CHAT = Api("chat/completions", chat.write, ChatReader)
-RESPONSES = Api("responses", responses.write, ResponsesReader)
 
 
 def api_for(quirks: Quirks) -> Api:
-    return RESPONSES if Quirk.RESPONSES in quirks and Quirk.CHAT_ONLY not in quirks else CHAT
+    if Quirk.CHAT_ONLY in quirks:
+        return CHAT
+    if Quirk.MESSAGES in quirks:
+        return Api("messages", write_anthropic, AnthropicReader)
+    return Api("responses", write_responses, ResponsesReader) if Quirk.RESPONSES in quirks else CHAT
 
 
 def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
@@ -51,13 +57,18 @@ def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     if "parallel_tool_calls" in request.settings and (
         Quirk.NO_PARALLEL_FIELD in quirks or not request.offer.functions
     ):
-        request = replace(request, settings=dict(request.settings))
-        del request.settings["parallel_tool_calls"]
+        request = _without(request, "parallel_tool_calls")
+    if Quirk.NO_EFFORT in quirks:
+        request = _without(request, "reasoning_effort")
     body = api_for(quirks).write(model, request, quirks, stream)
     if Quirk.RESERVED_SEARCH in quirks and "search" in request.offer.schemas:
         # Inside a string the quotes are escaped, and `resolve` ignores the underscore.
         return body.replace(b'"name":"search"', b'"name":"search_"')
     return body
+
+
+def _without(request: Request, field: str) -> Request:
+    return replace(request, settings={k: v for k, v in request.settings.items() if k != field})
 
 
 def _with_short_descriptions(request: Request) -> Request:

@@ -1,4 +1,4 @@
-"""What both APIs' requests share: tools, settings, and a history that is encoded only once."""
+"""What all APIs' requests share: tools, settings, and a history that is encoded only once."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,12 +6,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from toolhand.messages import Message, Reply, Request, User
+from toolhand.messages import Call, Message, Reply, Request, User
 from toolhand.messages.names import safe_name
 from toolhand.wire.quirks import Quirk, Quirks
 
 Json = dict[str, Any]
 encode = msgspec.json.encode
+BESIDE = "beside"  # in a function: the fields that a chat client set next to it
+# Chat's fields that the other APIs refuse.
+CHAT_ONLY = {"n", "stream_options", "stop", "seed", "frequency_penalty", "presence_penalty"}
+CHAT_ONLY |= {"logit_bias", "logprobs", "prediction", "modalities", "audio", "web_search_options"}
 
 
 def history(request: Request, key: object, write: Callable[[int], list[Json]]) -> list[bytes]:
@@ -50,6 +54,7 @@ def functions(request: Request, quirks: Quirks) -> list[Json]:
     for function in request.offer.functions:
         name = function["name"]
         sent = {**function, "name": safe_name(name)}
+        sent.pop(BESIDE, None)
         if sent["name"] != name:  # the real name may be all that says what the tool does
             sent["description"] = f"{name}: {function.get('description', '')}".strip()
         if Quirk.NO_STRICT in quirks:
@@ -62,6 +67,16 @@ def cached_tools(request: Request, key: object, make: Callable[[], Any]) -> Any:
     if key not in request.offer.encoded:
         request.offer.encoded[key] = make()
     return request.offer.encoded[key]
+
+
+def as_object(call: Call) -> msgspec.Raw:
+    """A call's arguments, to be written as they are. An event's data must be one line."""
+    return msgspec.Raw(call.arguments.replace("\n", " ").replace("\r", " "))
+
+
+def as_users(instruction: User) -> User:
+    """A system message in mid-history, as a user's message that says what it is."""
+    return User(f"<system>\n{instruction.text}\n</system>", automatic=True)
 
 
 def user_text(message: User) -> str:

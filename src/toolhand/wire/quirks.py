@@ -9,7 +9,8 @@ from toolhand.wire.wording import BAD_SCHEMA
 class Quirk(StrEnum):
     PROMPTED = auto()  # tools go in the prompt
     RESPONSES = auto()  # speak the Responses API
-    CHAT_ONLY = auto()  # do not, whatever the model's name suggests
+    MESSAGES = auto()  # speak Anthropic's API
+    CHAT_ONLY = auto()  # speak neither, whatever the model's name suggests
     ALWAYS_REASONING = auto()  # every assistant message has reasoning_content
     NO_REASONING = auto()
     NO_SIGNATURES = auto()
@@ -25,6 +26,9 @@ class Quirk(StrEnum):
     NO_USER_AFTER_TOOL = auto()
     ALTERNATING = auto()  # no two user messages in a row
     NO_SYSTEM = auto()
+    ONE_SYSTEM = auto()  # a later system message goes as a user's
+    NO_EFFORT = auto()  # reasoning_effort is left out
+    NO_CACHE_MARKS = auto()  # in Anthropic's API
     NULL_CONTENT = auto()  # a message with only calls has null content, not ""
     NAMED_RESULTS = auto()
     MAX_COMPLETION_TOKENS = auto()
@@ -55,7 +59,7 @@ def _refuses(field: str) -> str:
 
 # A refusal that seems to be of a tool's schema. One that gives no reason at all often is.
 _SCHEMA = (
-    r"\A(?:(?!.*response_format)|(?=.*(?:tool|function)))"  # a parameter may have that name too
+    r"\A(?:(?!.*(?:response_format|output_config))|(?=.*(?:tool|function)))"  # a parameter may have that name too
     rf".*(?:{BAD_SCHEMA}|schema|unsupported.keyword|\$ref\b|\b(?:any|one|all)_?Of\b"
     r"|\btools?\.function|function\W+parameters|property (?:key|name)|tool names?\b"  # Ollama
     r"|(?:tool|function) (?:definition|parameters)|(?:工具|函数).{0,8}(?:参数|定义)"
@@ -85,7 +89,10 @@ _SIGNS = {
     r"|missing.{0,20}reasoning_content",  # DeepSeek, Kimi
     Quirk.ALWAYS_SIGNATURE: r"missing.{0,20}thought_signature",  # Gemini
     Quirk.NO_STREAM_OPTIONS: r"stream_options|include_usage",  # Mistral, Azure
-    Quirk.NO_SIGNATURES: _refuses("reasoning_details|extra_content"),
+    Quirk.NO_SIGNATURES: _refuses("reasoning_details|extra_content")
+    + r"|signature\W* in \W*thinking|thinking\W* blocks?.{0,80}(?:modified|different)",  # Claude
+    Quirk.NO_CACHE_MARKS: r"cache_control",
+    Quirk.NO_EFFORT: r"effort|adaptive|thinking\.type|(?:not|n't) support\w* think|think value",
     Quirk.NO_REASONING: _refuses(r"reasoning_content|\breasoning\b")  # Groq, Cerebras
     + r"|reasoning_content.{0,40}(?:remove|input)",
     Quirk.NO_STRICT: rf"\bstrict\b|{_SCHEMA}",  # Bedrock; DeepSeek, unless every tool is strict
@@ -97,6 +104,8 @@ _SIGNS = {
     Quirk.SHORT_IDS: r"length of 9|9 alphanumeric|length 9"  # Mistral's templates
     r"|(?:tool_calls?|tool_use|call_id).{0,20}id.{0,60}(?:too long|match pattern)",
     Quirk.NO_USER_AFTER_TOOL: r"role \W*user\W* after role \W*tool",  # Mistral
+    Quirk.ONE_SYSTEM: r"system\W* (?:role|message|prompt).{0,60}(?:beginning|first|start)"  # Qwen
+    r"|(?:one|single|multiple) system|role \W*system\W* after|unexpected (?:message )?role\W*\n",
     Quirk.NO_SYSTEM: r"system (?:role|messages?|prompts?) (?:is |are )?not (?:support|allow)"
     r"|developer instruction is not enabled|does not support \W*system",  # Gemma, o1-mini
     Quirk.ALTERNATING: r"roles must alternate|successive user",
@@ -108,7 +117,7 @@ _SIGNS = {
     r"|tool_choice.{0,60}(?:incompatible|not compatible|must be|only)|"  # Kimi, GLM
     + _refuses("tool[_ ]choice"),
     Quirk.NO_PARALLEL_FIELD: r"parallel[ _](?:tool|function)[ _]?call",
-    Quirk.NO_SCHEMA: r"response_format|json_schema|grammar",
+    Quirk.NO_SCHEMA: r"response_format|json_schema|grammar|output_config.format",
     Quirk.ONLY_STREAM: r"only supports? stream|false for non-streaming"
     r"|stream must be (?:set to )?true",
     Quirk.NO_STREAM: _refuses(r"\bstream(?:ing)?\b") + r"|cannot use tools with stream",

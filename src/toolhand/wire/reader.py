@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from toolhand.messages.names import resolve
 from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
+from toolhand.wire.relayed import Relayed
 from toolhand.wire.sse import DONE, EventParser
 lazy from toolhand.wire.dialects.scanner import Scanner
 lazy from toolhand.wire.dialects.setting import Setting
@@ -45,9 +47,12 @@ class Reader:
         self.usage = RequestUsage()
         self.finish = self.fingerprint = ""
         self.done = self.has_shown = self.lacks_call = False
+        self.is_foreign = False  # the reply is not in this API at all
         self.doubt: Doubt | None = None
         self.restore: Callable[[list[Call]], list[Call]] = list  # from a plainer schema's spelling
         self._request, self._emit = request, emit
+        self._relayed: Relayed | None = None
+        self._notes_unknown = False
         self._framing = EventParser()
         self._documents = self._text_fed = self._reasoning_fed = 0
         self._shown: list[str] = []
@@ -59,6 +64,14 @@ class Reader:
 
     def settle(self) -> None:
         """Complete `echo`, once every document is in."""
+
+    def note_unknown(self, document: dict[str, Any], relayed: Relayed) -> None:
+        """Keep what `take` has passed over."""
+
+    def relay(self, relayed: Relayed, path: str) -> None:
+        """Read for a proxy's client. `path` is that of the endpoint's API."""
+        self._relayed, self._notes_unknown = relayed, relayed.path == path
+        relayed.begin()
 
     def receive(self, chunk: bytes) -> bool:
         self._take_all(self._framing.feed(chunk))
@@ -80,10 +93,17 @@ class Reader:
                 except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
                     # Skipping it could drop the middle of an argument.
                     raise Failure(f"Part of the reply is unreadable: {error}") from None
+                if self._relayed and self._notes_unknown:
+                    self._note(document, self._relayed)
             elif document == DONE:
                 self.done = True
             elif document.startswith(b"["):
                 raise Failure.from_body(document)
+
+    def _note(self, document: bytes, relayed: Relayed) -> None:
+        relayed.id, relayed.model = relayed.id or self.usage.id, relayed.model or self.usage.model
+        with suppress(msgspec.DecodeError, UnicodeError):  # such as half of an emoji
+            self.note_unknown(msgspec.json.decode(document), relayed)
 
     def salvage(self, generation: str) -> bool:
         """Take as the reply a call that the server could not parse and quoted, as Groq does."""
@@ -136,9 +156,10 @@ class Reader:
         if not (text.strip() or calls):
             if self.finish in _WINDOW_FULL:
                 raise Failure(f"The context is full ({self.finish})", Kind.OVERFLOW)
-            if cut:
-                raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
-            raise Failure("The reply was empty", Kind.EMPTY)
+            if not (self._relayed and self._relayed.takes_empty(self._request, cut)):
+                if cut:
+                    raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
+                raise Failure("The reply was empty", Kind.EMPTY)
         if cut:
             problem = "the reply reached its token limit, so send less at a time"
             calls = [replace(call, problem=problem) for call in calls]
@@ -159,6 +180,7 @@ class Reader:
 
     def _check_ending(self, calls: list[Call]) -> None:
         if not self._documents:
+            self.is_foreign = bool(self._framing.beginning)
             beginning = self._framing.beginning.decode(errors="replace")
             raise Failure(f"The reply is not an API's; check the base URL. It began {beginning!r}")
         if self.finish in _FILTERED:

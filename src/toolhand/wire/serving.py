@@ -6,14 +6,15 @@ A client's request is read into chat's messages and field names, whichever API i
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from toolhand.messages import Call
 from toolhand.messages.usage import Usage
 from toolhand.support.lenient import dumps, loads
 from toolhand.wire.encoding import Json, encode
+from toolhand.wire.relayed import Relayed
 
+ADDED_TOOLS = "tools"  # the role of a message of ours, for tools that a history brings
 _FREE_FORM = "input"  # the one parameter of a free-form tool, as a function
 
 
@@ -29,6 +30,7 @@ class ClientTool(NamedTuple):
 class Choice(NamedTuple):
     mode: str = "auto"  # or "none", "required", or a function's name
     allowed: frozenset[str] | None = None  # the functions that may be called, if not all
+    is_parallel: bool = True
 
 
 class Outcome(NamedTuple):
@@ -48,18 +50,6 @@ class Problem(NamedTuple):
     is_overflow: bool = False
 
 
-@dataclass(slots=True)
-class Upstream:
-    """What the endpoint's reply said beyond what we read. Each API's reader fills it in."""
-
-    id: str = ""
-    model: str = ""
-    fields: Json = field(default_factory=dict)
-    choice: Json = field(default_factory=dict)
-    message: Json = field(default_factory=dict)
-    usage: Json = field(default_factory=dict)
-
-
 class Answer:
     """Writes one answer for a client, whole or as events. A subclass knows one API."""
 
@@ -68,11 +58,17 @@ class Answer:
     def __init__(self, model: str, request: Json) -> None:
         self.id, self.model = self.id_prefix + os.urandom(12).hex(), model
         self.request, self.created = request, int(time.time())
-        self.upstream = Upstream()
+        self.upstream = Relayed()
 
-    def adopt(self, upstream: Upstream) -> None:
-        """Pass on what an endpoint of the same API said. Call it before anything is written."""
-        self.id, self.model = upstream.id or self.id, upstream.model or self.model
+    def take_upstream_id(self) -> None:
+        """Go by the endpoint's own id and model. Call it before anything is written."""
+        self.id, self.model = self.upstream.id or self.id, self.upstream.model or self.model
+
+    def with_upstream_usage(self, counts: Json, usage: Usage) -> Json:
+        """Our counts over the endpoint's own, unless those cover only one of several requests."""
+        theirs = self.upstream.usage if len(usage.requests) == 1 else {}
+        details = [key for key in counts if type(counts[key]) is type(theirs.get(key)) is dict]
+        return theirs | counts | {key: theirs[key] | counts[key] for key in details}
 
     def whole(self, outcome: Outcome) -> Json:
         raise NotImplementedError
@@ -106,6 +102,7 @@ class Answer:
 class Front(NamedTuple):
     """The serving half of one API's codec."""
 
+    path: str
     history: str  # the field that holds the conversation
     system: str  # the field that holds the instructions, if there is one
     read_item: Callable[[Json], list[Json]]  # as chat messages

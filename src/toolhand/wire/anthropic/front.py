@@ -94,6 +94,7 @@ def _read_fields(given: Json) -> Json:
 
 
 FRONT = Front(
+    path="messages",
     history="messages",
     system="system",
     read_item=_read_item,

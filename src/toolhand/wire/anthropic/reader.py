@@ -10,7 +10,7 @@ from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
 from toolhand.wire.reader import Reader
-from toolhand.wire.serving import Upstream
+from toolhand.wire.relayed import Relayed, unknown
 
 
 class _Block(Struct, gc=False):
@@ -46,12 +46,11 @@ class _Event(_Message):
     choices: Any = None
 
 
+_KNOWN = {*_Event.__struct_fields__, "role"}
 _decode = msgspec.json.Decoder(_Event).decode
 
 
 class AnthropicReader(Reader):
-    known_fields = frozenset({*_Event.__struct_fields__, "role"})
-
     def __init__(self, request: Request, emit: Emit | None) -> None:
         super().__init__(request, emit)
         self._counts: Json = {}
@@ -116,7 +115,8 @@ class AnthropicReader(Reader):
         if thoughts:
             self.echo["output"] = {"thinking": thoughts}
 
-    def note_unknown(self, document: Json, upstream: Upstream) -> None:
+    def note_unknown(self, document: Json, relayed: Relayed) -> None:
         if document.get("type") in ("message", "message_start", "message_delta"):
             for part in document.get("message", document), document.get("delta", {}):
-                super().note_unknown(part, upstream)
+                relayed.fields |= unknown(part, _KNOWN)
+            relayed.usage = self._counts

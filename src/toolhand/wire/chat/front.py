@@ -126,6 +126,7 @@ def _finish_reason(outcome: Outcome) -> str:
 
 
 FRONT = Front(
+    path="chat/completions",
     history="messages",
     system="",
     read_item=_read_item,

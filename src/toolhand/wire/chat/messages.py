@@ -11,6 +11,9 @@ from toolhand.wire.encoding import Json
 from toolhand.wire.fragments import Fragments
 from toolhand.wire.images import image_part, text_part
 
+_READ = {"role", "content", "refusal", "tool_calls", "tool_call_id", "is_error"}
+_READ |= {"reasoning_content", "reasoning_details", "extra_content"}
+
 
 def write_reply(text: str, calls: list[Json] | None = None, reasoning: str | None = None) -> Json:
     message: Json = {"role": "assistant", "content": text}
@@ -61,6 +64,16 @@ def read_reply(message: Mapping[str, Any], text: str, model: str) -> Reply:
     if reasoning := _as_text(message.get("reasoning_content")):
         echo["reasoning_content"] = None
     return Reply(text, fragments.calls(), reasoning or None, echo, model)
+
+
+def unread_fields(message: Mapping[str, Any]) -> Json:
+    """What a message holds that we do not read, such as `name`, `prefix` or `cache_control`."""
+    fields = {key: value for key, value in message.items() if value and key not in _READ}
+    if type(content := message.get("content")) is list and not message.get("tool_calls"):
+        is_text = all(part["type"] == "text" for part in content)
+        if is_text and any("cache_control" in part for part in content):
+            fields["content"] = content
+    return fields
 
 
 def _as_text(content: Any) -> str:

@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from toolhand.messages import Emit, Request
+from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
 from toolhand.wire.reader import Reader
-from toolhand.wire.serving import Upstream
+from toolhand.wire.relayed import Relayed, extend, unknown
 
 
 class _Function(Struct, gc=False):
@@ -63,6 +64,9 @@ class _Chunk(Struct, gc=False):
     x_groq: _Groq | None = None
 
 
+_KNOWN = {"id", "object", "created", "model", "choices", "usage", "obfuscation"}
+_KNOWN_IN_CHOICE = {*_Choice.__struct_fields__, "index", "logprobs"}
+_KNOWN_IN_MESSAGE = {*_Message.__struct_fields__, "role"}
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
 _HALF_PAIR = re.compile(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
 
@@ -103,6 +107,16 @@ class ChatReader(Reader):
                 self._streamed = self._streamed or bool(self.text or choice.delta.tool_calls)
             if choice.finish_reason and self.finish in ("", "stop", "tool_calls"):
                 self.finish = choice.finish_reason.lower()
+
+    def note_unknown(self, document: Json, relayed: Relayed) -> None:
+        relayed.fields |= unknown(document, _KNOWN)
+        relayed.usage = document.get("usage") or relayed.usage
+        for choice in document.get("choices") or ():
+            relayed.choice |= unknown(choice, _KNOWN_IN_CHOICE)
+            if logprobs := unknown(choice.get("logprobs")):
+                extend(relayed.choice.setdefault("logprobs", {}), logprobs)
+            said = choice.get("delta") or choice.get("message")
+            extend(relayed.message, unknown(said, _KNOWN_IN_MESSAGE))
 
     def _join_pair(self, half: re.Match[bytes]) -> bytes:
         """Rejoin an emoji that a server written in JavaScript has split between two chunks."""

@@ -8,12 +8,13 @@ from toolhand.messages import Call, Message, Reply, Request, ToolResults, User
 from toolhand.messages.names import digest, safe_name
 from toolhand.wire import encoding
 from toolhand.wire.chat.messages import write_call, write_reply, write_result, write_result_images
-from toolhand.wire.encoding import Json, encode
+from toolhand.wire.encoding import BESIDE, Json, encode
 from toolhand.wire.images import with_images
 from toolhand.wire.quirks import Quirk, Quirks
 
 # Google's documented stand-in, for a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_ONE_SYSTEM_AT_MOST = {Quirk.ONE_SYSTEM, Quirk.NO_SYSTEM, Quirk.ALTERNATING}
 
 
 def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
@@ -58,8 +59,10 @@ def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
 
 
 def _tools(request: Request, quirks: Quirks) -> Raw:
-    listed = encoding.functions(request, quirks)
-    return Raw(encode([{"type": "function", "function": function} for function in listed]))
+    pairs = zip(encoding.functions(request, quirks), request.offer.functions, strict=True)
+    return Raw(
+        encode([{"type": "function", "function": f, **given.get(BESIDE, {})} for f, given in pairs])
+    )
 
 
 def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[Json]:
@@ -70,15 +73,22 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
             if isinstance(turn, Reply):
                 written.append(_reply(turn, quirks, own=turn.model == model))
             elif isinstance(turn, ToolResults):
-                written += [_result(call, text, quirks) for call, text in turn.pairs]
+                written += [
+                    _result(call, text, quirks) | turn.extras.get(call.id, {})
+                    for call, text in turn.pairs
+                ]
         if isinstance(message, ToolResults) and message.images:
             calls = [call for call, _ in message.pairs if call.id in message.images]
             images = {_id(call, quirks): message.images[call.id] for call in calls}
             written += [*_filler(message, quirks), write_result_images(images)]
         return written
+    if message.role != "user":
+        if quirks.isdisjoint(_ONE_SYSTEM_AT_MOST):
+            return [{"role": message.role, "content": message.text, **message.extra}]
+        message = encoding.as_users(message)
     before = request.transcript.messages[position - 1] if position else None
     content = message.parts or with_images(encoding.user_text(message), message.images)
-    return [*_filler(before, quirks), {"role": "user", "content": content}]
+    return [*_filler(before, quirks), {"role": "user", "content": content, **message.extra}]
 
 
 def _filler(before: Message | None, quirks: Quirks) -> list[Json]:

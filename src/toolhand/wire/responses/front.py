@@ -121,6 +121,7 @@ def _read_fields(given: Json) -> Json:
 
 
 FRONT = Front(
+    path="responses",
     history="input",
     system="instructions",
     read_item=_read_item,

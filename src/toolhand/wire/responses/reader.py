@@ -9,7 +9,7 @@ from toolhand.messages import Emit, Request
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure
 from toolhand.wire.reader import Reader
-from toolhand.wire.serving import Upstream
+from toolhand.wire.relayed import Relayed, unknown
 
 
 class _Response(Struct):
@@ -73,6 +73,12 @@ class ResponsesReader(Reader):
             self._take_response(event)
         elif event.response and event.type.endswith(("completed", "incomplete", "failed")):
             self._take_response(event.response)
+
+    def note_unknown(self, document: Json, relayed: Relayed) -> None:
+        if response := document.get("response") if "type" in document else document:
+            relayed.fields = unknown(response, _Response.__struct_fields__)
+            relayed.usage = unknown(response.get("usage"))
+            relayed.id, relayed.model = response.get("id", ""), response.get("model", "")
 
     def _take_response(self, response: _Response) -> None:
         self.usage.id, self.usage.model = response.id, response.model

@@ -13,16 +13,13 @@ from toolhand.wire.quirks import Quirks
 from toolhand.wire.responses.items import NESTED, write_content
 
 _RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}
-# Chat's fields that this API refuses. The first two lose nothing by being left out.
-_IMPLIED = {"n", "stream_options"}
-_CHAT_ONLY = _IMPLIED | {"stop", "seed", "frequency_penalty", "presence_penalty", "logit_bias"}
-_CHAT_ONLY |= {"logprobs", "prediction", "modalities", "audio", "web_search_options"}
+_IMPLIED = {"n", "stream_options"}  # these lose nothing by being left out
 
 
 def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     fields: Json = {"model": model, "store": False, "include": ["reasoning.encrypted_content"]}
     fields |= {_RENAMED.get(name, name): value for name, value in request.settings.items()}
-    for name in fields.keys() & _CHAT_ONLY:
+    for name in fields.keys() & encoding.CHAT_ONLY:
         if fields.pop(name) and name not in _IMPLIED:
             warnings.warn(f"The Responses API has no {name}, so it is left out.", stacklevel=2)
     for name in [name for name in NESTED if name in fields]:
