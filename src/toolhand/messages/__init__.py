@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Collection
+from copy import copy as copy_of
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -142,8 +143,8 @@ class Transcript:
                 copy.derived[key] = form.beginning(length)
             elif isinstance(form, list):  # one entry for each message
                 copy.derived[key] = form[:length]
-            elif length == len(self.messages):
-                copy.derived[key] = form
+            elif form[0] <= length:  # how many messages were searched, and what was found
+                copy.derived[key] = form[0], copy_of(form[1])
         return copy
 
 

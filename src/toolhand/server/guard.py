@@ -1,7 +1,8 @@
-"""What the server and the proxy share: who may ask, how much, and OpenAI's error shape."""
+"""What the server and the proxy share: who may ask, how much, and how an error is told."""
 
 import asyncio
 import hmac
+import math
 import signal
 import socket
 from collections.abc import Callable
@@ -15,12 +16,15 @@ from yarl import URL
 
 from toolhand.errors import ContextOverflow, EndpointError, SessionError, ToolhandError, UsageError
 from toolhand.redact import log_failure
+from toolhand.server.credentials import TOKEN_HEADER, keys_of
+from toolhand.server.fronts import front_of
 from toolhand.support.http import is_loopback
+from toolhand.wire.serving import Problem
 
 MAX_BODY = 2**25
 MAX_AT_ONCE = 1000
 GRACE_SECONDS = 30
-TOKEN_HEADER = "X-Toolhand-Token"
+_HEALTH = "/health"
 
 
 class Refusal(ToolhandError):
@@ -29,7 +33,8 @@ class Refusal(ToolhandError):
         self.status = status
 
 
-def application(token: str | None) -> web.Application:
+def application(token: str | None, may_retry: bool) -> web.Application:
+    """A guarded application. Without `may_retry`, a client's own retry could repeat a tool."""
     active = 0
 
     @web.middleware
@@ -42,20 +47,32 @@ def application(token: str | None) -> web.Application:
                 raise Refusal(429, f"There are over {MAX_AT_ONCE} requests at once. Try again.")
             return await handler(request)
         except Exception as error:
-            status, body = as_error(error)
-            # What could be retried has been, and a client's own retry could repeat a tool.
-            headers = {"x-should-retry": str(active > MAX_AT_ONCE).lower()}
-            return json_response(body, status, headers)
+            problem, wait = as_problem(error), isinstance(error, EndpointError) and error.wait
+            # What could be retried soon has been.
+            should_retry = active > MAX_AT_ONCE or bool(wait and may_retry)
+            headers = {"x-should-retry": str(should_retry).lower()}
+            if wait:
+                headers["Retry-After"] = str(math.ceil(min(wait, 2**31)))
+            return json_response(front_of(request).answer.error(problem), problem.status, headers)
         finally:
             active -= 1
 
-    return web.Application(middlewares=[guard], client_max_size=MAX_BODY)
+    app = web.Application(middlewares=[guard], client_max_size=MAX_BODY)
+    app.router.add_get(_HEALTH, _health)
+    return app
+
+
+async def _health(_: web.Request) -> web.Response:
+    return json_response({"status": "ok"})
 
 
 def _admit(request: web.Request, token: str | None) -> None:
     if token:
-        given = request.headers.get(TOKEN_HEADER) or bearer(request)
-        if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
+        given = request.headers.get(TOKEN_HEADER, ""), *keys_of(request)
+        matches = (
+            hmac.compare_digest(key.encode(errors="replace"), token.encode()) for key in given
+        )
+        if not any(matches) and request.path != _HEALTH:
             raise Refusal(401, "Give this server's token as the API key.")
     elif not is_loopback(request.url.host or ""):  # a page can point its own name at loopback
         raise Refusal(403, "The Host is not loopback. Start the server with --token.")
@@ -67,15 +84,14 @@ def _admit(request: web.Request, token: str | None) -> None:
         raise Refusal(413, f"The body is over {MAX_BODY >> 20} MB.")
 
 
-def bearer(request: web.Request) -> str:
-    return request.headers.get("Authorization", "").partition(" ")[2].strip()
-
-
-def as_error(error: Exception) -> tuple[int, dict[str, Any]]:
-    message, code = str(error), None
+def as_problem(error: Exception) -> Problem:
+    message = str(error)
     if isinstance(error, ContextOverflow):
-        status, code = 400, "context_length_exceeded"
-    elif isinstance(error, Refusal | EndpointError | web.HTTPException):
+        return Problem(400, message, is_overflow=True)
+    if isinstance(error, web.HTTPNotFound | web.HTTPMethodNotAllowed):
+        served = "/v1/chat/completions, /v1/responses and /v1/messages"
+        return Problem(error.status, f"That is not served. You can POST to {served}.")
+    if isinstance(error, Refusal | EndpointError | web.HTTPException):
         status = error.status if error.status and error.status >= 400 else 502
     elif isinstance(error, UsageError | msgspec.DecodeError | RecursionError | UnicodeError):
         status = 400
@@ -84,20 +100,12 @@ def as_error(error: Exception) -> tuple[int, dict[str, Any]]:
     else:
         log_failure("A request failed", error)
         status, message = 500, f"toolhand failed ({type(error).__name__})."
-    kind = "invalid_request_error" if status < 500 else "server_error"
-    return status, {"error": {"message": message, "type": kind, "param": None, "code": code}}
+    return Problem(status, message)
 
 
 def json_response(body: object, status: int = 200, headers: Any = None) -> web.Response:
     data = msgspec.json.encode(body)
     return web.Response(body=data, status=status, headers=headers, content_type="application/json")
-
-
-async def read_chat(request: web.Request) -> dict[str, Any]:
-    body = msgspec.json.decode(await request.read(), type=dict[str, Any])
-    if not isinstance(body.get("messages"), list) or not body["messages"]:
-        raise UsageError("messages must be a list with at least one message.")
-    return body
 
 
 def run(

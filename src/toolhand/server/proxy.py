@@ -1,114 +1,165 @@
-"""Mends tool calls between any OpenAI client and any endpoint.
+"""Mends tool calls between a client of any API and any endpoint.
 
-The client's tools become tools that need approval. The driver then sends bad calls back to the
-model as usual, and pauses on good ones, which are handed to the client to run.
+The client's tools run elsewhere, as the planner sees it. So the driver sends bad calls back to the
+model as usual, and pauses on good ones, which are handed to the client.
 """
 
 import functools
-import hashlib
-import os
 from dataclasses import replace
-from typing import Any
 
 import msgspec
-from aiohttp import web
+from aiohttp import ClientResponse, web
 
-from toolhand import Agent, Model, Result, Session, Tool, UsageError
-from toolhand.messages import Reply
+from toolhand import EndpointError, Model, Result, UsageError
+from toolhand.messages import Reply, User
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.remote import Remote
 from toolhand.model.retry import to_error
 from toolhand.redact import secrets_in
-from toolhand.server.completion import list_model, respond
-from toolhand.server.guard import TOKEN_HEADER, application, bearer, read_chat
-from toolhand.server.recall import Recall
-from toolhand.session import exchange
-from toolhand.session.facts import Asked, Fact
-from toolhand.wire.chat.messages import write_call, write_reply
-from toolhand.wire.encoding import Json
+from toolhand.server import fronts, relay, rounds
+from toolhand.server.client_tools import Agents, Equipped
+from toolhand.server.conversations import Conversation, Conversations
+from toolhand.server.credentials import AZURE_HEADER, client_of, keys_of
+from toolhand.server.fronts import ClientRequest
+from toolhand.server.guard import application
+from toolhand.server.listing import add_listing
+from toolhand.server.mends import log_mends
+from toolhand.server.recall import Place
+from toolhand.session.facts import Fact, Finished
+from toolhand.support import http
+from toolhand.wire.apis import api_for
+from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure
+from toolhand.wire.quirks import Quirk
+from toolhand.wire.relayed import Relayed, relaying
+from toolhand.wire.serving import Outcome
 
-_OURS = ("model", "messages", "tools", "tool_choice", "stream", "stream_options")
-_MAX_TURNS = 6
+type _Headers = tuple[tuple[str, str], ...]
+
+
+class _Listing(msgspec.Struct):
+    data: list[Json] | None
 
 
 class Proxy:
     """The proxy for one endpoint. If that has no model or no key, each client gives its own."""
 
     def __init__(self, endpoint: Endpoint, token: str | None = None) -> None:
-        self._endpoint, self._token, self._recall = endpoint, token, Recall()
+        self._endpoint, self._token = endpoint, token
+        self._conversations, self._agents = Conversations(), Agents()
         self._model = functools.lru_cache(256)(self._new_model)
-        self._agent = functools.lru_cache(64)(self._new_agent)
-        self.app = application(token)
-        for prefix in ("/v1", ""):
-            self.app.router.add_post(f"{prefix}/chat/completions", self._chat)
-            self.app.router.add_get(prefix + "/{path:models}", self._forward)
-            self.app.router.add_post(prefix + "/{path:embeddings|completions}", self._forward)
+        self.app = application(token, may_retry=True)
+        fronts.add_fronts(self.app, self._answer, self._count_tokens)
+        add_listing(self.app, self._models)
+        for prefix in fronts.PREFIXES:
+            self.app.router.add_post(prefix + "/{path:embeddings|completions}", self._forward_as_is)
 
-    def _key(self, request: web.Request) -> str:
-        is_token = self._token and not request.headers.get(TOKEN_HEADER)
-        return self._endpoint.key or (
-            "" if is_token or bearer(request) == self._token else bearer(request)
-        )
+    async def _answer(self, request: web.Request, asked: ClientRequest) -> web.StreamResponse:
+        name, client = self._name(asked), client_of(request)
+        if asked.front is fronts.CHAT and _only_the_endpoint_can_shape(asked.body):
+            body = asked.body | {"model": name, "messages": asked.items}
+            return await self._forward(request, asked.front.path, encode(body))
+        conversation = self._conversations.follow(asked, client, name)
+        equipped, instructions = self._prepare(request, asked, client, conversation)
+        model = equipped.agent.model
+        is_same_api = api_for(model.profile.given).path == asked.front.path
+        fields = asked.own_fields if is_same_api else asked.chat_fields
+        if not asked.choice.is_parallel:
+            fields = fields | {"parallel_tool_calls": False}
+        choice = asked.choice.mode if equipped.agent.tools or asked.choice.allowed else "auto"
+        options = {"instructions": instructions, "tool_choice": choice, "extra_body": fields}
+        answer = asked.front.answer(model.name, asked.body)
+        answer.upstream = Relayed(asked.front.path)
+        conclude = functools.partial(_conclude, equipped, conversation.history.end)
+        with conversation.branch() as session, relaying.set(answer.upstream):
+            run = relay.Run(equipped.agent, session, options, conclude)
+            return await relay.respond(request, answer, run)
 
-    def _new_model(self, name: str, key: str) -> Model:
-        return Model(replace(self._endpoint, model=name, key=key))
+    async def _count_tokens(self, request: web.Request, asked: ClientRequest) -> web.Response:
+        client = client_of(request)
+        conversation = self._conversations.read(asked, client, self._name(asked))
+        equipped, instructions = self._prepare(request, asked, client, conversation)
+        with conversation.branch() as session:
+            return relay.count_tokens(equipped.agent, session, instructions)
 
-    def _new_agent(self, name: str, key: str, specs: bytes) -> Agent:
-        tools = [
-            Tool.from_schema(spec, lambda **_: None, needs_approval=True)
-            for spec in msgspec.json.decode(specs, type=list[dict[str, Any]])
-        ]
-        model = self._model(name, key)
-        return Agent(model, tools, max_turns=_MAX_TURNS, compact=False, find_tools=False)
-
-    async def _chat(self, request: web.Request) -> web.StreamResponse:
-        body = await read_chat(request)
-        if not body.get("tools") and (
-            body.get("n") not in (None, 1) or body.get("logprobs") or body.get("functions")
-        ):
-            return await self._forward(request)  # replies that only the endpoint can shape
-        name = self._endpoint.model or body.get("model")
+    def _name(self, asked: ClientRequest) -> str:
+        name = self._endpoint.model or asked.body.get("model")
         if not name or not isinstance(name, str):
             raise UsageError("model is missing.")
-        agent = self._agent(name, self._key(request), msgspec.json.encode(body.get("tools") or []))
-        client = hashlib.sha256(f"{request.remote} {bearer(request)!a}".encode()).digest()
-        session = Session()
-        session.append(
-            *self._recall.restore(client, exchange.from_messages(body["messages"], name))
-        )
-        session.state.reopen()  # the client decides when to ask
-        fields = {k: v for k, v in body.items() if k not in _OURS and v is not None}
-        options = {"tool_choice": body.get("tool_choice"), "extra_body": fields}
-        conclude = functools.partial(self._conclude, client, len(session.facts))
-        return await respond(request, body, agent, session, options, conclude)
+        return name
 
-    def _conclude(self, client: bytes, imported: int, result: Result) -> tuple[Json, Json]:
-        facts: list[Fact] = [f for f in result.session.facts[imported:] if not isinstance(f, Asked)]
-        reply = next(fact for fact in reversed(facts) if isinstance(fact, Reply))
-        calls = {call.id: call for call in reply.calls}
-        ids = {f"call_{os.urandom(12).hex()}": pending.id for pending in result.pending}
-        if ids:
-            self._recall.keep(client, facts, ids)
-        written = [
-            write_call(calls[ours], theirs, calls[ours].name) for theirs, ours in ids.items()
-        ]
-        return write_reply(reply.text, written, reply.reasoning), {}
+    def _prepare(
+        self, request: web.Request, asked: ClientRequest, client: bytes, conversation: Conversation
+    ) -> tuple[Equipped, str]:
+        """The agent for a request, and its instructions."""
+        history, is_chat = conversation.history, asked.front is fronts.CHAT
+        model = self._model(self._name(asked), *self._credentials(request), is_chat)
+        instructions = "\n\n".join(filter(None, [asked.system, *history.instructions]))
+        return self._agents.get(model, client, asked, history.tools), instructions
 
-    async def _forward(self, request: web.Request) -> web.StreamResponse:
-        path = request.match_info.get("path", "chat/completions")
-        if path == "models" and self._endpoint.model:
-            return list_model(self._endpoint.model)
-        if not self._endpoint.url:
-            raise UsageError("The embedded model cannot do that.")
-        endpoint = replace(self._endpoint, key=self._key(request))
-        try:
-            upstream = await Remote(endpoint, {}).open(request.method, path, await request.read())
-        except Failure as failure:
-            raise to_error(failure, endpoint, [endpoint.key, *secrets_in(endpoint.url)]) from None
-        async with upstream:
+    def _credentials(self, request: web.Request) -> tuple[str, _Headers]:
+        """The key and the headers for the endpoint. Our own token never goes there."""
+        theirs = (key for key in keys_of(request) if key != self._token)
+        key, headers = self._endpoint.key or next(theirs, ""), []
+        if key and AZURE_HEADER in request.headers:
+            headers.append((AZURE_HEADER, key))
+        if features := request.headers.get("anthropic-beta"):
+            headers.append(("anthropic-beta", features))
+        return key, tuple(headers)
+
+    def _new_model(self, name: str, key: str, headers: _Headers, is_chat: bool) -> Model:
+        model = Model(replace(self._endpoint, model=name, key=key), headers=dict(headers))
+        if not is_chat:  # Codex and Claude Code ask for an effort, whatever the model
+            model.profile.forbidden -= {Quirk.NO_EFFORT}
+        return model
+
+    async def _models(self, request: web.Request) -> list[Json]:
+        if self._endpoint.model:
+            return [{"id": self._endpoint.model}]
+        async with await self._open(request, "models", b"") as upstream:
+            try:
+                return msgspec.json.decode(await http.read(upstream), type=_Listing).data or []
+            except msgspec.DecodeError:
+                raise EndpointError("The endpoint lists no models. Check the base URL.") from None
+
+    async def _forward_as_is(self, request: web.Request) -> web.StreamResponse:
+        return await self._forward(request, request.match_info["path"], await request.read())
+
+    async def _forward(self, request: web.Request, path: str, body: bytes) -> web.StreamResponse:
+        async with await self._open(request, path, body) as upstream:
             response = web.StreamResponse(headers={"Content-Type": upstream.content_type})
             await response.prepare(request)
             async for chunk in upstream.content.iter_any():
                 await response.write(chunk)
             return response
+
+    async def _open(self, request: web.Request, path: str, body: bytes) -> ClientResponse:
+        if not self._endpoint.url:
+            raise UsageError("The embedded model cannot do that.")
+        key, headers = self._credentials(request)
+        endpoint = replace(self._endpoint, key=key)
+        try:
+            return await Remote(endpoint, dict(headers)).open("POST" if body else "GET", path, body)
+        except Failure as failure:
+            raise to_error(failure, endpoint, [key, *secrets_in(endpoint.url)]) from None
+
+
+def _only_the_endpoint_can_shape(body: Json) -> bool:
+    has_many = body.get("n", 1) != 1
+    return bool(has_many or body.get("functions") or (body.get("logprobs") and "tools" not in body))
+
+
+async def _conclude(equipped: Equipped, place: Place, result: Result) -> relay.Conclusion:
+    """Hand the client the calls that wait, under ids of its own."""
+    facts: list[Fact] = [f for f in result.session.facts if isinstance(f, Reply | Finished | User)]
+    log_mends(facts)
+    reply = next(fact for fact in reversed(facts) if isinstance(fact, Reply))
+    waiting = [pending.call_id for pending in result.pending]
+    ids = dict(zip(rounds.new_ids(len(waiting)), waiting, strict=True))
+    made = {call.id: call for call in reply.calls}
+    calls = [
+        (msgspec.structs.replace(made[ours], id=theirs), equipped.tools[made[ours].name])
+        for theirs, ours in ids.items()
+    ]
+    outcome = Outcome(reply.text, reply.reasoning or "", calls, reply.cut, result.usage, {})
+    return relay.Conclusion(outcome, lambda said: place.keep(facts, said, ids))

@@ -1,63 +1,166 @@
-"""Remembers what a proxy's client never sees or drops: reasoning, signatures and refused calls."""
+"""Remembers what a client never sees or drops: reasoning, signatures and hidden rounds of calls.
 
-from collections import OrderedDict
+Invariants:
+- An entry is found only by the client that it was made for: by the random ids of its calls, or
+  else by the whole history that led to it.
+- What the client has changed in a reply is kept as the client has it.
+"""
 
 import msgspec
+from cachetools import LRUCache
 from msgspec.structs import replace
 
-from toolhand.messages import Reply
+from toolhand.messages import Call, Reply, User
+from toolhand.messages.names import with_unique_ids
+from toolhand.server import rounds
+from toolhand.server.fronts import ClientRequest, instructions_in, reading
+from toolhand.session import exchange
 from toolhand.session.facts import Fact, Finished, Started
+from toolhand.wire.encoding import Json, encode
+from toolhand.wire.serving import ADDED_TOOLS
 
 MAX_BYTES = 2**26
-_Key = tuple[bytes, frozenset[str]]
+_OVERHEAD = 500  # bytes for an entry's key and its place in the store
 
 
 class _Entry(msgspec.Struct):
     facts: list[Fact]
+    said: str  # the text that the client was given
     ids: dict[str, str]  # the client's call ids, and the endpoint's
+    start: int | None  # where the facts go, if they replace some that the client has
+
+
+_decode = msgspec.json.Decoder(_Entry).decode
+type _Stored = tuple[int, bytes]  # a hash of the work done, and the entry; empty if it is in doubt
 
 
 class Recall:
-    """A bounded store, keyed by a client's credentials and by ids that only it was given."""
-
     def __init__(self) -> None:
-        self._entries: OrderedDict[_Key, bytes] = OrderedDict()
-        self._size = 0
+        self._entries = LRUCache[object, _Stored](MAX_BYTES, lambda one: len(one[1]) + _OVERHEAD)
 
-    def keep(self, client: bytes, facts: list[Fact], ids: dict[str, str]) -> None:
-        data = self._entries[client, frozenset(ids)] = msgspec.json.encode(_Entry(facts, ids))
-        self._size += len(data) + 500
-        while self._size > MAX_BYTES:
-            self._size -= len(self._entries.popitem(last=False)[1]) + 500
+    def keep(self, key: object, entry: _Entry) -> None:
+        work, data = hash(tuple(map(_work_in, entry.facts))), encode(entry)
+        if earlier := self._entries.get(key):
+            # Two conversations look alike. If different things were done, neither gets them back.
+            data = earlier[1] if earlier[0] == work else b""
+        if len(data) + _OVERHEAD > MAX_BYTES:
+            data = b""
+        self._entries[key] = work, data
 
-    def restore(self, client: bytes, facts: list[Fact]) -> list[Fact]:
-        restored: list[Fact] = []
-        taken = {call.id for fact in facts if isinstance(fact, Reply) for call in fact.calls}
-        ids: dict[str, str] = {}
+    def find(self, key: object) -> bytes:
+        return self._entries.get(key, (0, b""))[1]
+
+
+def _work_in(fact: Fact) -> object:
+    if isinstance(fact, Reply):
+        return tuple((call.name, call.arguments) for call in fact.calls)
+    return fact.text if isinstance(fact, Finished) else None
+
+
+class Place(msgspec.Struct, frozen=True):
+    """The end of one client's history, where the next reply goes."""
+
+    recall: Recall
+    client: bytes
+    trail: int  # a hash of all that came before
+
+    def key(self, text: str) -> object:
+        """The same for the same reply in the same place."""
+        return self.client, self.trail, hash(text.strip())
+
+    def keep(
+        self, facts: list[Fact], said: str, ids: dict[str, str], start: int | None = None
+    ) -> None:
+        """Remember the facts behind a reply that the client is given as `said`, with `ids`."""
+        key = (self.client, rounds.mark_in(next(iter(ids)))) if ids else self.key(said)
+        self.recall.keep(key, _Entry(facts, said, ids, start))
+
+
+class History:
+    """A client's history as facts, with each reply of ours as the endpoint made it."""
+
+    def __init__(self, recall: Recall, client: bytes, model: str = "") -> None:
+        self.facts: list[Fact] = []
+        self.instructions: list[str] = []  # the system messages that it begins with
+        self.tools: list[Json] = []  # those that it adds to the request's
+        self.last_reply: object = None  # its key, as `Place.key` gave it
+        self._recall, self._client, self._model = recall, client, model
+        self._trail = 0
+        self._taken: set[str] = set()
+        self._ids: dict[str, str] = {}  # of the latest reply's calls: as imported, and as kept
+
+    @property
+    def end(self) -> Place:
+        return Place(self._recall, self._client, self._trail)
+
+    def add(self, asked: ClientRequest, messages: list[Json]) -> None:
+        """Go on with more messages. They must not begin in the middle of a round."""
+        with reading(asked.front.history):
+            for message in messages:
+                if message["role"] == ADDED_TOOLS:
+                    self.tools += message["tools"]
+            said = [message for message in messages if message["role"] != ADDED_TOOLS]
+            ordered = rounds.in_order(said, asked.front.joins_replies)
+        facts = exchange.from_messages(ordered, self._model, verbatim=True)
         for fact in facts:
-            if isinstance(fact, Reply) and (entry := self._find(client, fact, taken)):
-                restored += entry.facts
-                ids = entry.ids
-            elif isinstance(fact, Started | Finished) and fact.id in ids:
-                restored.append(replace(fact, id=ids[fact.id]))
-            else:
-                restored.append(fact)
-        return restored
+            if isinstance(fact, Reply):
+                self._add_reply(fact)
+            elif isinstance(fact, Started | Finished):
+                self._add_progress(fact)
+            elif isinstance(fact, User):
+                self._add_prompt(fact, is_last=fact is facts[-1])
 
-    def _find(self, client: bytes, reply: Reply, taken: set[str]) -> _Entry | None:
-        key = client, frozenset(call.id for call in reply.calls)
-        if key not in self._entries:
-            return None
-        self._entries.move_to_end(key)
-        entry = msgspec.json.decode(self._entries[key], type=_Entry)
+    def _add_prompt(self, prompt: User, is_last: bool) -> None:
+        if prompt.role != "user" and not (self.facts or prompt.extra or is_last):
+            self.instructions.append(instructions_in({"content": prompt.text}))
+            return
+        self.facts.append(prompt)
+        self._trail = hash((self._trail, prompt.text, prompt.parts and encode(prompt.parts)))
+
+    def _add_progress(self, fact: Started | Finished) -> None:
+        fact.id = self._ids[fact.id]
+        self.facts.append(fact)
+        if isinstance(fact, Finished):
+            self._trail = hash((self._trail, fact.text, *fact.images))
+
+    def _add_reply(self, reply: Reply) -> None:
+        self.last_reply = key = self.end.key(reply.text)
+        if reply.calls:
+            key = self._client, rounds.mark_in(reply.calls[0].id)
+        data = self._recall.find(key)
+        if not (data and self._restore(_decode(data), reply)):
+            data, ids = b"", [call.id for call in reply.calls]
+            reply.calls = with_unique_ids(reply.calls, self._taken)
+            self._ids = {id: call.id for id, call in zip(ids, reply.calls, strict=True)}
+            self._taken.update(self._ids.values())
+            self.facts.append(reply)
+        self._trail = hash((self._trail, reply.text.strip(), _work_in(reply), data))
+
+    def _restore(self, entry: _Entry, theirs: Reply) -> bool:
+        """Put an entry in place of the client's reply, unless that has become another reply."""
         replies = [fact for fact in entry.facts if isinstance(fact, Reply)]
-        own = {call.id for one in replies for call in one.calls}
-        if not taken.isdisjoint(own):
-            return None
-        taken.update(own)
-        # The client may have edited the arguments before it ran them.
-        ran = {entry.ids[call.id]: call.arguments for call in reply.calls}
-        replies[-1].calls = [
-            replace(c, arguments=ran.get(c.id, c.arguments)) for c in replies[-1].calls
-        ]
-        return entry
+        own = {call.id for reply in replies for call in reply.calls}
+        if not replies or not self._taken.isdisjoint(own):
+            return False
+        if entry.ids.keys() != {call.id for call in theirs.calls}:
+            return False
+        ours, ran = replies[-1], {entry.ids[call.id]: call for call in theirs.calls}
+        ours.calls = [_as_run(call, ran.get(call.id, call)) for call in ours.calls]
+        if theirs.text.strip() not in ("", entry.said.strip()):
+            ours.text = theirs.text
+        elif theirs.text != ours.text:
+            theirs.echo.pop("content", None)
+        ours.echo |= {k: v for k, v in theirs.echo.items() if v and k not in ours.echo}
+        self._taken |= own
+        self._ids = entry.ids
+        self.facts[len(self.facts) if entry.start is None else entry.start :] = entry.facts
+        return True
+
+
+def _as_run(ours: Call, theirs: Call) -> Call:
+    """Our call in its own spelling, unless the client changed it before running it."""
+    is_same = theirs.arguments == ours.arguments or (
+        msgspec.json.decode(theirs.arguments) == msgspec.json.decode(ours.arguments)
+    )
+    arguments = ours.arguments if is_same else theirs.arguments
+    return replace(ours, name=theirs.name, arguments=arguments)

@@ -121,7 +121,9 @@ class _Importer:
         texts = [p["text"] for p in content if p["type"] == "text"] if type(content) is list else []
         attached = len(text) - len(texts[-1]) if texts else 0
         origin: Origin = "private" if attached or parts else "none"
-        self.facts.append(User(text, parts=parts, attached=attached, origin=origin, extra=self._extra(message)))
+        self.facts.append(
+            User(text, parts=parts, attached=attached, origin=origin, extra=self._extra(message))
+        )
 
     def _add_reply(self, message: Mapping[str, Any], text: str) -> None:
         reply = chat.read_reply(message, text, self._model)

@@ -59,7 +59,9 @@ class AnthropicAnswer(Answer):
     def error(problem: Problem) -> Json:
         usual = "invalid_request_error" if problem.status < 500 else "api_error"
         # Claude Code shortens its history when it reads Anthropic's words for an overflow.
-        message = f"prompt is too long: {problem.message}" if problem.is_overflow else problem.message
+        message = (
+            f"prompt is too long: {problem.message}" if problem.is_overflow else problem.message
+        )
         error = {"type": _ERRORS.get(problem.status, usual), "message": message}
         return {"type": "error", "error": error}
 

@@ -74,7 +74,10 @@ class ResponsesAnswer(Answer):
     def _final(self, outcome: Outcome) -> Json:
         ending: Json = {"status": "completed", "usage": self._usage(outcome.usage)}
         if outcome.is_cut and not outcome.calls:
-            ending |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+            ending |= {
+                "status": "incomplete",
+                "incomplete_details": {"reason": "max_output_tokens"},
+            }
         return self.upstream.fields | self._response() | ending | outcome.fields
 
     def _usage(self, usage: Usage) -> Json:
@@ -131,7 +134,9 @@ class ResponsesAnswer(Answer):
     def _text_event(self, stage: str, **data: str) -> bytes:
         item = self._open
         if item["type"] == "reasoning":
-            return self._item_event(f"reasoning_summary_text.{stage}", item, summary_index=0, **data)
+            return self._item_event(
+                f"reasoning_summary_text.{stage}", item, summary_index=0, **data
+            )
         return self._item_event(f"output_text.{stage}", item, content_index=0, logprobs=[], **data)
 
     def _part_event(self, stage: str, text: str) -> bytes:
@@ -180,7 +185,9 @@ def _call_item(call: Call, tool: ClientTool) -> Json:
     if tool.kind == "search":
         item |= {"execution": "client", "arguments": as_object(call)}
         return {"type": "tool_search_call", "id": _item_id("tsc"), **item}
-    item |= {"name": tool.name, "namespace": tool.namespace} if tool.namespace else {"name": tool.name}
+    item |= (
+        {"name": tool.name, "namespace": tool.namespace} if tool.namespace else {"name": tool.name}
+    )
     if tool.kind == "custom":
         item["input"] = free_form_text(call)
         return {"type": "custom_tool_call", "id": _item_id("ctc"), **item}

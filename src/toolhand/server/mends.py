@@ -1,0 +1,20 @@
+"""Logs a line for each call that was mended. No line holds an argument's value."""
+
+from toolhand.agent.host import notices
+from toolhand.messages import Call, Reply
+from toolhand.session.facts import Fact, Finished, Started
+
+
+def log_mends(facts: list[Fact]) -> None:
+    started = {fact.id for fact in facts if isinstance(fact, Started)}
+    refused = {fact.id for fact in facts if isinstance(fact, Finished)} - started
+    for reply in facts:
+        for call in reply.calls if isinstance(reply, Reply) else ():
+            if mend := "was not run, and went back" if call.id in refused else _mend(call):
+                notices.info("A call to %r %s.", call.name, mend)
+
+
+def _mend(call: Call) -> str:
+    if call.dialect:
+        return f"was written as text ({call.dialect}), and was recovered"
+    return "had its arguments mended" if call.written else ""

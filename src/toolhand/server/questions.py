@@ -1,0 +1,60 @@
+"""Puts a paused call to a chat user, and knows their answer when it comes.
+
+Invariants:
+- An answer decides only the question that directly precedes it, and that we put to this client.
+- It decides one call, once. Any other message ends the question in the chat.
+"""
+
+from typing import NamedTuple
+
+from cachetools import TTLCache
+
+from toolhand.messages import Reply, User
+from toolhand.server.recall import History
+from toolhand.session.state import Pending
+from toolhand.support.answers import Answer, read_answer
+from toolhand.support.lenient import dumps
+from toolhand.support.text import reveal
+from toolhand.wire.prompted import fenced
+
+LIFETIME = 3600  # seconds
+_MAX_OPEN = 10_000
+
+
+class Question(NamedTuple):
+    session: str
+    id: str
+    start: int  # how many of the session's facts the client's history gave
+
+
+class Questions:
+    def __init__(self) -> None:
+        self._open = TTLCache[object, Question](_MAX_OPEN, LIFETIME)
+
+    def put(self, key: object, question: Question) -> None:
+        """Note a question under the key of the reply that holds it."""
+        self._open[key] = question
+
+    def answered(self, history: History) -> tuple[Question, Answer] | None:
+        """The question that a history's last message decides, if any."""
+        if not (question := self._open.get(history.last_reply)):
+            return None
+        match history.facts[-2:]:
+            case [Reply(), User(role="user", attached=0, parts=None, text=text)]:
+                if (answer := read_answer(text)) and answer.verdict != "always":
+                    return question, answer  # kept, so that a retry gets the same outcome
+        del self._open[history.last_reply]
+        return None
+
+
+def worded(session: str, waiting: list[Pending]) -> str:
+    first, others = waiting[0], len(waiting) - 1
+    call = f"{first.id} {first.name} ({first.reason}): {dumps(first.arguments)} {first.why}".strip()
+    parts = [
+        "Paused. This call waits for your decision:",
+        *(fenced(reveal(text)) for text in (call, first.preview) if text),
+        f"After it, you will be asked about {others} more." if others else "",
+        "Reply y to run it, or n to refuse it. A reason may follow the n.",
+        f'A program can POST {{"id": "…", "approve": true}} to /v1/sessions/{session}/decisions.',
+    ]
+    return "\n\n".join(filter(None, parts))
