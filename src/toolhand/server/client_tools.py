@@ -60,12 +60,12 @@ def _equip(
 
 def _tool(function: Json) -> Tool[..., Any]:
     try:
-        tool = Tool.from_schema(function, lambda **_: None, needs_approval=True)
+        tool: Tool[..., Any] = Tool.from_schema(function)
     except UsageError as error:  # the endpoint may well take a schema that we cannot check
-        if not isinstance(schema := function.get("parameters"), dict):
+        if not isinstance(function.get("parameters"), dict):
             raise
-        tool = Tool.from_schema({"name": function["name"]}, lambda **_: None, needs_approval=True)
-        tool.spec = function | {"parameters": schema}
+        tool = Tool.from_schema({"name": function["name"]})
+        tool.spec = function
         notices.info("Calls to %r are passed on unchecked. %s", tool.name, error)
     if BESIDE in function:
         tool.spec = tool.spec | {BESIDE: function[BESIDE]}

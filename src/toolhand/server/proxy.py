@@ -24,7 +24,7 @@ from toolhand.server.fronts import ClientRequest
 from toolhand.server.guard import application
 from toolhand.server.listing import add_listing
 from toolhand.server.mends import log_mends
-from toolhand.server.recall import Place
+from toolhand.server.recall import Bookmark
 from toolhand.session.facts import Fact, Finished
 from toolhand.support import http
 from toolhand.wire.apis import api_for
@@ -80,7 +80,7 @@ class Proxy:
         conversation = self._conversations.read(asked, client, self._name(asked))
         equipped, instructions = self._prepare(request, asked, client, conversation)
         with conversation.branch() as session:
-            return relay.count_tokens(equipped.agent, session, instructions)
+            return await relay.count_tokens(equipped.agent, session, instructions)
 
     def _name(self, asked: ClientRequest) -> str:
         name = self._endpoint.model or asked.body.get("model")
@@ -149,7 +149,7 @@ def _only_the_endpoint_can_shape(body: Json) -> bool:
     return bool(has_many or body.get("functions") or (body.get("logprobs") and "tools" not in body))
 
 
-async def _conclude(equipped: Equipped, place: Place, result: Result) -> relay.Conclusion:
+async def _conclude(equipped: Equipped, end: Bookmark, result: Result) -> relay.Conclusion:
     """Hand the client the calls that wait, under ids of its own."""
     facts: list[Fact] = [f for f in result.session.facts if isinstance(f, Reply | Finished | User)]
     log_mends(facts)
@@ -162,4 +162,4 @@ async def _conclude(equipped: Equipped, place: Place, result: Result) -> relay.C
         for theirs, ours in ids.items()
     ]
     outcome = Outcome(reply.text, reply.reasoning or "", calls, reply.cut, result.usage, {})
-    return relay.Conclusion(outcome, lambda said: place.keep(facts, said, ids))
+    return relay.Conclusion(outcome, lambda said: end.keep(facts, said, ids))

@@ -19,6 +19,7 @@ from toolhand.wire.prompted import fenced
 
 LIFETIME = 3600  # seconds
 _MAX_OPEN = 10_000
+_HOW_TO_ANSWER = "Reply y to run it, or n to refuse it. A reason may follow the n."
 
 
 class Question(NamedTuple):
@@ -54,7 +55,7 @@ def worded(session: str, waiting: list[Pending]) -> str:
         "Paused. This call waits for your decision:",
         *(fenced(reveal(text)) for text in (call, first.preview) if text),
         f"After it, you will be asked about {others} more." if others else "",
-        "Reply y to run it, or n to refuse it. A reason may follow the n.",
+        "" if first.reason == "elsewhere" else _HOW_TO_ANSWER,
         f'A program can POST {{"id": "…", "approve": true}} to /v1/sessions/{session}/decisions.',
     ]
     return "\n\n".join(filter(None, parts))

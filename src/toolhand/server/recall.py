@@ -57,7 +57,7 @@ def _work_in(fact: Fact) -> object:
     return fact.text if isinstance(fact, Finished) else None
 
 
-class Place(msgspec.Struct, frozen=True):
+class Bookmark(msgspec.Struct, frozen=True):
     """The end of one client's history, where the next reply goes."""
 
     recall: Recall
@@ -83,15 +83,15 @@ class History:
         self.facts: list[Fact] = []
         self.instructions: list[str] = []  # the system messages that it begins with
         self.tools: list[Json] = []  # those that it adds to the request's
-        self.last_reply: object = None  # its key, as `Place.key` gave it
+        self.last_reply: object = None  # its key, as `Bookmark.key` gave it
         self._recall, self._client, self._model = recall, client, model
         self._trail = 0
         self._taken: set[str] = set()
         self._ids: dict[str, str] = {}  # of the latest reply's calls: as imported, and as kept
 
     @property
-    def end(self) -> Place:
-        return Place(self._recall, self._client, self._trail)
+    def end(self) -> Bookmark:
+        return Bookmark(self._recall, self._client, self._trail)
 
     def add(self, asked: ClientRequest, messages: list[Json]) -> None:
         """Go on with more messages. They must not begin in the middle of a round."""

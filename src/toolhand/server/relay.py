@@ -10,6 +10,8 @@ from aiohttp import web
 
 from toolhand import Agent, Discard, EndpointError, Reasoning, Result, Session, Text, ToolFinished
 from toolhand.agent.host import Host
+from toolhand.agent.instructions import Instructions
+from toolhand.agent.place import Place
 from toolhand.agent.turn import TurnTaker
 from toolhand.server.guard import as_problem, json_response
 from toolhand.wire.encoding import Json
@@ -62,11 +64,11 @@ async def respond(request: web.Request, answer: Answer, run: Run) -> web.StreamR
     return stream.response
 
 
-def count_tokens(agent: Agent, session: Session, instructions: str) -> web.Response:
+async def count_tokens(agent: Agent, session: Session, instructions: Instructions) -> web.Response:
     """Answer with an estimate of the tokens in the session's next request."""
-    setup = agent.setup.override({"instructions": instructions})
-    estimate = agent.model.estimate(TurnTaker(setup, session, Host()).request())
-    return json_response({"input_tokens": round(estimate)})
+    turns = TurnTaker(Place(agent.setup.override({"instructions": instructions}), session, Host()))
+    await turns.settle_instructions()
+    return json_response({"input_tokens": round(agent.model.estimate(turns.request()))})
 
 
 class _Stream:

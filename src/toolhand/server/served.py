@@ -4,13 +4,14 @@ import functools
 import os
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from aiohttp import web
 
-from toolhand import Agent, Result, Session, UsageError
+from toolhand import Agent, Context, Result, Session, UsageError
+from toolhand.agent.instructions import Instructions, written
 from toolhand.agent.work import spelt_date
-from toolhand.messages import Reply
 from toolhand.server import fronts, questions, relay
 from toolhand.server.credentials import client_of
 from toolhand.server.fronts import ClientRequest
@@ -18,11 +19,10 @@ from toolhand.server.guard import Refusal, application
 from toolhand.server.listing import add_listing
 from toolhand.server.mends import log_mends
 from toolhand.server.questions import Question, Questions
-from toolhand.server.recall import History, Place, Recall
-from toolhand.session.facts import Instructed
-from toolhand.support.threads import in_thread
+from toolhand.server.recall import History, Bookmark, Recall
+from toolhand.session.facts import Fact, Instructed
 from toolhand.wire.encoding import Json
-from toolhand.wire.serving import Outcome
+from toolhand.wire.serving import Answer, Outcome
 
 # A client tunes the sampling, and nothing else.
 _SETTINGS = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed"}
@@ -35,6 +35,13 @@ class _Decision(msgspec.Struct):
     approve: bool
     reason: str = ""
     stream: bool = False
+
+
+class _Chat(NamedTuple):
+    """Where a run stands in a client's conversation."""
+
+    end: Bookmark
+    start: int  # how many of its session's facts the client's history gave
 
 
 def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Application:
@@ -66,25 +73,19 @@ class _Served:
             session, start = _session_of(asked, history), len(history.facts)
             if session.state.answer:
                 raise UsageError("The last message must be the user's.")
-        fields = asked.chat_fields
-        options = {name: fields[name] for name in _SETTINGS & fields.keys()}
-        options["instructions"] = self._instructions(session)
-        conclude = functools.partial(self._conclude, history.end, start)
+        fields = {name: value for name, value in asked.chat_fields.items() if name in _SETTINGS}
         answer = asked.front.answer(self._agent.model.name, asked.body)
-        run = relay.Run(self._agent, session, options, conclude)
-        return await relay.respond(request, answer, run)
+        return await self._respond(request, answer, session, fields, _Chat(history.end, start))
 
     async def count_tokens(self, request: web.Request, asked: ClientRequest) -> web.Response:
         session = _session_of(asked, self._history(request, asked))
-        return relay.count_tokens(self._agent, session, self._instructions(session))
+        return await relay.count_tokens(self._agent, session, self._instructions(session))
 
     async def decide(self, request: web.Request) -> web.StreamResponse:
         decision = msgspec.json.decode(await request.read(), type=_Decision)
         session = await self._decided(request.match_info["name"], decision)
-        options = {"instructions": self._instructions(session)}
         answer = fronts.CHAT.answer(self._agent.model.name, {"stream": decision.stream})
-        run = relay.Run(self._agent, session, options, functools.partial(self._conclude, None, 0))
-        return await relay.respond(request, answer, run)
+        return await self._respond(request, answer, session, {}, None)
 
     def _history(self, request: web.Request, asked: ClientRequest) -> History:
         metadata = asked.body.get("metadata")
@@ -93,10 +94,15 @@ class _Served:
         history.add(asked, asked.messages())
         return history
 
-    def _instructions(self, session: Session) -> str:
+    def _instructions(self, session: Session) -> Instructions:
         agent = self._agent
         today = f"Today is {spelt_date(date.today())}." if agent.setup.settings.today else ""
-        return "\n\n".join(filter(None, [agent.instructions, session.state.instructions, today]))
+
+        async def joined(context: Context) -> str:
+            parts = await written(agent.instructions, context), session.state.instructions, today
+            return "\n\n".join(filter(None, parts))
+
+        return joined
 
     async def _decided(self, name: str, decision: _Decision) -> Session:
         """A paused session, with a decision recorded."""
@@ -109,30 +115,47 @@ class _Served:
             session.deny(decision.id, decision.reason)
         return session
 
-    async def _conclude(self, place: Place | None, start: int, result: Result) -> relay.Conclusion:
-        """The answer or the question. `start` is how many facts the client's history gave."""
-        facts = result.session.facts
-        new = [fact for fact in facts if not isinstance(fact, Instructed)][start:]
-        replies = [at for at, fact in enumerate(new) if isinstance(fact, Reply)]
-        log_mends(new)
-        if result.status == "done":
-            outcome = Outcome(result.text, result.reasoning, [], result.cut, result.usage, {})
-            return relay.Conclusion(
-                outcome, lambda said: place and place.keep(new, said, {}, start)
-            )
-        name = result.session.name
-        if not name.startswith(_PREFIX):
-            stored = Session(self._path, name := _PREFIX + os.urandom(16).hex())
-            with stored.held():
-                stored.append(*facts)
-        pause = {"toolhand": {"status": "paused", "session": name, "pending": result.pending}}
-        outcome = Outcome(
-            questions.worded(name, result.pending), "", [], False, result.usage, pause
+    async def _respond(
+        self,
+        request: web.Request,
+        answer: Answer,
+        session: Session,
+        fields: Json,
+        chat: _Chat | None,
+    ) -> web.StreamResponse:
+        options = fields | {"instructions": self._instructions(session)}
+        conclude = functools.partial(self._conclude, chat, len(session.facts))
+        return await relay.respond(
+            request, answer, relay.Run(self._agent, session, options, conclude)
         )
-        question = Question(name, result.pending[0].id, start)
-        return relay.Conclusion(
-            outcome, lambda said: place and self._questions.put(place.key(said), question)
-        )
+
+    async def _conclude(self, chat: _Chat | None, earlier: int, result: Result) -> relay.Conclusion:
+        """The answer or the question, from a run on a session that had `earlier` facts."""
+        facts, name = result.session.facts, result.session.name
+        log_mends(facts[earlier:])
+        if result.status == "paused" and not name.startswith(_PREFIX):
+            name = await self._store(facts)
+
+        def remember(said: str) -> None:
+            if chat and result.status == "done":
+                own = [fact for fact in facts if not isinstance(fact, Instructed)][chat.start :]
+                chat.end.keep(own, said, {}, chat.start)
+            elif chat and (first := result.pending[0]).reason != "elsewhere":
+                self._questions.put(chat.end.key(said), Question(name, first.id, chat.start))
+
+        outcome = Outcome(result.text, result.reasoning, [], result.cut, result.usage, {})
+        if result.status == "paused":
+            pause = {"status": "paused", "session": name, "pending": result.pending}
+            text = questions.worded(name, result.pending)
+            outcome = outcome._replace(text=text, fields={"toolhand": pause})
+        return relay.Conclusion(outcome, remember)
+
+    async def _store(self, facts: list[Fact]) -> str:
+        stored = Session(self._path, _PREFIX + os.urandom(16).hex())
+        async with stored.aheld():
+            stored.append(*facts)
+            await stored.saved()
+        return stored.name
 
 
 def _session_of(asked: ClientRequest, history: History) -> Session:
