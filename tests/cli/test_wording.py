@@ -7,12 +7,12 @@ import pytest
 from endpoint import serve
 
 from toolhand import Pending, Session, UsageError, tool
-from toolhand.support.answers import read_answer
 from toolhand.cli.approval import describe
 from toolhand.cli.display.markdown import PARSER
 from toolhand.cli.main import _with_command
 from toolhand.cli.settings import surroundings
 from toolhand.cli.settings.builder import AgentBuilder
+from toolhand.support.answers import read_answer
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 

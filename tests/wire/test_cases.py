@@ -271,8 +271,11 @@ def test_case_through_the_proxy(api, case):
             return LOOPS[api](url, case["prompt"], functions, case["model"], case["stream"])
 
         if case["kind"] == "context-overflow":  # the history is the client's, so it must shorten it
-            with pytest.raises(BAD_REQUEST, match=r"context_length_exceeded|prompt is too long: "):
+            with pytest.raises(BAD_REQUEST) as refused:
                 ask()
+            assert re.search(
+                "context_length_exceeded|prompt is too long: ", str(refused.value.body)
+            )
         elif expect.get("error"):
             with pytest.raises(ERRORS, match=re.escape(expect.get("says", "")) or None):
                 ask()

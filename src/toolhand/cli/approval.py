@@ -12,12 +12,12 @@ lazy from rich.panel import Panel
 lazy from rich.text import Text
 
 from toolhand import Pending, Tool
-from toolhand.support.answers import read_answer
 from toolhand.cli.display import terminal
 from toolhand.cli.settings import built_in
 from toolhand.cli.standing import Standing
 from toolhand.session.decisions import resolution
 from toolhand.session.facts import Decided
+from toolhand.support.answers import read_answer
 from toolhand.support.text import reveal
 
 _WARNINGS = {

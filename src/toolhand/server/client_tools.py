@@ -23,7 +23,7 @@ class Equipped(NamedTuple):
 
 
 class Agents:
-    """Agents for recent sets of tools. A set keeps its first order, however a client shuffles it."""
+    """Agents for recent sets of tools. A set that a client shuffles keeps its first order."""
 
     def __init__(self) -> None:
         self._by_bytes = LRUCache[object, Equipped](_MAX_BYTES, lambda one: one.size)

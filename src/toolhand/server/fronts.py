@@ -11,11 +11,11 @@ from aiohttp import web
 from msgspec import Raw
 
 from toolhand.errors import UsageError
-from toolhand.wire.anthropic.front import FRONT as MESSAGES
-from toolhand.wire.chat.front import FRONT as CHAT
+from toolhand.wire.anthropic.front import MESSAGES
+from toolhand.wire.chat.front import CHAT
 from toolhand.wire.chat.messages import read_content
 from toolhand.wire.encoding import Json, encode
-from toolhand.wire.responses.front import FRONT as RESPONSES
+from toolhand.wire.responses.front import RESPONSES
 from toolhand.wire.serving import Choice, ClientTool, Front
 
 PREFIXES = ("/v1", "")
@@ -117,10 +117,11 @@ def _unreadable(what: str, error: Exception) -> UsageError:
 
 
 def _items(front: Front, history: Raw) -> list[Raw]:
+    opening = bytes(memoryview(history)[:1])
     with reading(front.history):
-        if front is RESPONSES and memoryview(history)[:1] == b'"':
+        if front is RESPONSES and opening == b'"':
             return [Raw(encode({"role": "user", "content": history}))]
-        if items := memoryview(history)[:1] == b"[" and _list(history):
+        if items := opening == b"[" and _list(history):
             return items
     raise UsageError(f"{front.history} must be a list with at least one message.")
 

@@ -28,6 +28,7 @@ from toolhand.server.recall import Bookmark
 from toolhand.session.facts import Fact, Finished
 from toolhand.support import http
 from toolhand.wire.apis import api_for
+from toolhand.wire.chat.front import CHAT
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
@@ -56,7 +57,7 @@ class Proxy:
 
     async def _answer(self, request: web.Request, asked: ClientRequest) -> web.StreamResponse:
         name, client = self._name(asked), client_of(request)
-        if asked.front is fronts.CHAT and _only_the_endpoint_can_shape(asked.body):
+        if asked.front is CHAT and _only_the_endpoint_can_shape(asked.body):
             body = asked.body | {"model": name, "messages": asked.items}
             return await self._forward(request, asked.front.path, encode(body))
         conversation = self._conversations.follow(asked, client, name)
@@ -92,7 +93,7 @@ class Proxy:
         self, request: web.Request, asked: ClientRequest, client: bytes, conversation: Conversation
     ) -> tuple[Equipped, str]:
         """The agent for a request, and its instructions."""
-        history, is_chat = conversation.history, asked.front is fronts.CHAT
+        history, is_chat = conversation.history, asked.front is CHAT
         model = self._model(self._name(asked), *self._credentials(request), is_chat)
         instructions = "\n\n".join(filter(None, [asked.system, *history.instructions]))
         return self._agents.get(model, client, asked, history.tools), instructions

@@ -5,6 +5,7 @@ Invariants:
 - It decides one call, once. Any other message ends the question in the chat.
 """
 
+from collections.abc import MutableMapping
 from typing import NamedTuple
 
 from cachetools import TTLCache
@@ -30,7 +31,7 @@ class Question(NamedTuple):
 
 class Questions:
     def __init__(self) -> None:
-        self._open = TTLCache[object, Question](_MAX_OPEN, LIFETIME)
+        self._open: MutableMapping[object, Question] = TTLCache(_MAX_OPEN, LIFETIME)
 
     def put(self, key: object, question: Question) -> None:
         """Note a question under the key of the reply that holds it."""

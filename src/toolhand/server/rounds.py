@@ -1,4 +1,4 @@
-"""Puts a client's messages in the order that endpoints take: a reply, its results, then the rest."""
+"""Puts a client's messages in the order endpoints take: a reply, its results, then the rest."""
 
 import os
 import re

@@ -19,8 +19,9 @@ from toolhand.server.guard import Refusal, application
 from toolhand.server.listing import add_listing
 from toolhand.server.mends import log_mends
 from toolhand.server.questions import Question, Questions
-from toolhand.server.recall import History, Bookmark, Recall
+from toolhand.server.recall import Bookmark, History, Recall
 from toolhand.session.facts import Fact, Instructed
+from toolhand.wire.chat.front import CHAT
 from toolhand.wire.encoding import Json
 from toolhand.wire.serving import Answer, Outcome
 
@@ -84,7 +85,7 @@ class _Served:
     async def decide(self, request: web.Request) -> web.StreamResponse:
         decision = msgspec.json.decode(await request.read(), type=_Decision)
         session = await self._decided(request.match_info["name"], decision)
-        answer = fronts.CHAT.answer(self._agent.model.name, {"stream": decision.stream})
+        answer = CHAT.answer(self._agent.model.name, {"stream": decision.stream})
         return await self._respond(request, answer, session, {}, None)
 
     def _history(self, request: web.Request, asked: ClientRequest) -> History:
@@ -138,8 +139,8 @@ class _Served:
 
         def remember(said: str) -> None:
             if chat and result.status == "done":
-                own = [fact for fact in facts if not isinstance(fact, Instructed)][chat.start :]
-                chat.end.keep(own, said, {}, chat.start)
+                own: list[Fact] = [fact for fact in facts if not isinstance(fact, Instructed)]
+                chat.end.keep(own[chat.start :], said, {}, chat.start)
             elif chat and (first := result.pending[0]).reason != "elsewhere":
                 self._questions.put(chat.end.key(said), Question(name, first.id, chat.start))
 

@@ -59,7 +59,8 @@ def _refuses(field: str) -> str:
 
 # A refusal that seems to be of a tool's schema. One that gives no reason at all often is.
 _SCHEMA = (
-    r"\A(?:(?!.*(?:response_format|output_config))|(?=.*(?:tool|function)))"  # a parameter may have that name too
+    # A parameter may have one of these two names.
+    r"\A(?:(?!.*(?:response_format|output_config))|(?=.*(?:tool|function)))"
     rf".*(?:{BAD_SCHEMA}|schema|unsupported.keyword|\$ref\b|\b(?:any|one|all)_?Of\b"
     r"|\btools?\.function|function\W+parameters|property (?:key|name)|tool names?\b"  # Ollama
     r"|(?:tool|function) (?:definition|parameters)|(?:工具|函数).{0,8}(?:参数|定义)"

@@ -24,7 +24,7 @@ class Relayed:
         self.usage: Json = {}
 
     def takes_empty(self, request: Request, is_cut: bool) -> bool:
-        """Whether an empty reply goes to the client. Where a call may be lost, the first does not."""
+        """Whether an empty reply goes to the client. One that may be a lost call is retried."""
         self._empty_replies += 1
         is_final = is_cut or not request.offer.functions or self._empty_replies > 1
         return is_final and not request.schema

@@ -71,7 +71,7 @@ def _read_tool(spec: Json) -> ClientTool:
 def _read_choice(choice: str | Json) -> Choice:
     if isinstance(choice, str):
         raise TypeError("it must be an object")
-    mode = {"any": "required", "tool": choice.get("name")}.get(choice["type"], choice["type"])
+    mode = choice["name"] if choice["type"] == "tool" else choice["type"].replace("any", "required")
     return Choice(mode, is_parallel=not choice.get("disable_parallel_tool_use"))
 
 
@@ -93,7 +93,7 @@ def _read_fields(given: Json) -> Json:
     return fields
 
 
-FRONT = Front(
+MESSAGES = Front(
     path="messages",
     history="messages",
     system="system",

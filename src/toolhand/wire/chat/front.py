@@ -125,7 +125,7 @@ def _finish_reason(outcome: Outcome) -> str:
     return "tool_calls" if outcome.calls else "length" if outcome.is_cut else "stop"
 
 
-FRONT = Front(
+CHAT = Front(
     path="chat/completions",
     history="messages",
     system="",

@@ -120,7 +120,7 @@ def _read_fields(given: Json) -> Json:
     return fields
 
 
-FRONT = Front(
+RESPONSES = Front(
     path="responses",
     history="input",
     system="instructions",
