@@ -23,8 +23,8 @@ PREFIXES = ("/v1", "")
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 _NOT_SETTINGS = ("model", "tools", "tool_choice", "stream", "stream_options")
 
-_split = msgspec.json.Decoder(dict[str, Raw]).decode
-_list = msgspec.json.Decoder(list[Raw]).decode
+# One pass over a body, which leaves the items of its lists as bytes.
+_split = msgspec.json.Decoder(dict[str, list[Raw] | Json | str | int | float | bool | None]).decode
 _object = msgspec.json.Decoder(Json).decode
 
 
@@ -39,11 +39,14 @@ class ClientRequest:
             if "surrogate" not in str(error) and "unexpected end of hex" not in str(error):
                 raise
             parts = _split(_without_half_emoji(data))
-        self.items = _items(front, parts.pop(front.history, Raw(b"null")))
-        self.tools = bytes(parts.pop("tools", b"null"))
-        decoded = ((name, msgspec.json.decode(raw)) for name, raw in parts.items())
-        self.body: Json = {name: value for name, value in decoded if value is not None}
-        if self.tools != b"null":
+        self.items = _items(front, parts.pop(front.history, None))
+        self.tools = encode(parts.pop("tools", None) or [])
+        self.body: Json = {
+            name: msgspec.json.decode(encode(value)) if isinstance(value, list) else value
+            for name, value in parts.items()
+            if value is not None
+        }
+        if self.tools != b"[]":  # for an answer that repeats them, in which no line may end
             self.body["tools"] = Raw(self.tools.replace(b"\n", b" ").replace(b"\r", b" "))
         with reading(front.system):
             self.system = instructions_in({"content": self.body.get(front.system)})
@@ -69,7 +72,7 @@ class ClientRequest:
     def client_tools(self, added: list[Json]) -> list[ClientTool]:
         """Its tools, then those that its history has added."""
         with reading("tools"):
-            listed = msgspec.json.decode(self.tools, type=list[Json] | None) or []
+            listed = msgspec.json.decode(self.tools, type=list[Json])
             return self.front.read_tools([*listed, *added])
 
 
@@ -78,13 +81,24 @@ type Handle = Callable[[web.Request, ClientRequest], Awaitable[web.StreamRespons
 
 def add_fronts(app: web.Application, answer: Handle, count_tokens: Handle) -> None:
     async def handle(handler: Handle, front: Front, request: web.Request) -> web.StreamResponse:
-        return await handler(request, ClientRequest(front, await request.read()))
+        return await handler(request, ClientRequest(front, await _read(request)))
 
     for prefix in PREFIXES:
         for front in CHAT, RESPONSES, MESSAGES:
             app.router.add_post(f"{prefix}/{front.path}", partial(handle, answer, front))
         counting = partial(handle, count_tokens, MESSAGES)
         app.router.add_post(f"{prefix}/{MESSAGES.path}/count_tokens", counting)
+
+
+async def _read(request: web.Request) -> bytes:
+    """The body. `request.read` copies it twice, which a long history makes costly."""
+    chunks, size = [], 0
+    request.content.set_read_chunk_size(request.client_max_size)
+    async for chunk in request.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(request.client_max_size, size)
+    return b"".join(chunks)
 
 
 def front_of(request: web.Request) -> Front:
@@ -116,13 +130,11 @@ def _unreadable(what: str, error: Exception) -> UsageError:
     return UsageError(f"{what} cannot be read: {cause}.")
 
 
-def _items(front: Front, history: Raw) -> list[Raw]:
-    opening = bytes(memoryview(history)[:1])
-    with reading(front.history):
-        if front is RESPONSES and opening == b'"':
-            return [Raw(encode({"role": "user", "content": history}))]
-        if items := opening == b"[" and _list(history):
-            return items
+def _items(front: Front, history: object) -> list[Raw]:
+    if front is RESPONSES and isinstance(history, str):
+        return [Raw(encode({"role": "user", "content": history}))]
+    if history and isinstance(history, list):
+        return history
     raise UsageError(f"{front.history} must be a list with at least one message.")
 
 

@@ -1,6 +1,7 @@
 """What the server and the proxy share: who may ask, how much, and how an error is told."""
 
 import asyncio
+import gc
 import hmac
 import math
 import signal
@@ -121,6 +122,7 @@ def run(
     except OSError as error:
         raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Use --port.") from None
     url = URL.build(scheme="http", host=host, port=listener.getsockname()[1], path="/v1")
+    _tune_memory()
     app.on_startup.append(_heed_signals)
     web.run_app(
         app,
@@ -132,6 +134,14 @@ def run(
         access_log=None,
         print=lambda *_: announce(f"Listening on {url}"),
     )
+
+
+def _tune_memory() -> None:
+    """Suit this process to long histories, which are large and hold many objects."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # Once glibc has freed a block, it reuses memory for smaller ones and does not map it anew.
+    bytes(MAX_BODY // 2)
 
 
 async def _heed_signals(_: web.Application) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import atexit
 import functools
-import io
 import ipaddress
 import os
 import ssl
@@ -14,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 lazy import truststore
 lazy from aiohttp_socks import ProxyConnectionError, ProxyConnector, ProxyError, ProxyTimeoutError
@@ -23,6 +23,7 @@ _pools: dict[_Key, tuple[aiohttp.ClientSession, AsyncGenerator[None]]] = {}
 _inherited: list[object] = []
 
 ERRORS = (aiohttp.ClientError, OSError)
+_PIECE = 2**20  # bytes
 
 
 async def request(
@@ -57,9 +58,26 @@ async def request(
         raise ConnectionError(f"the SOCKS proxy failed: {error}") from None
 
 
-def payload(body: bytes) -> bytes | io.BytesIO:
-    """A body as aiohttp wants it: a large one must be readable in pieces."""
-    return body if len(body) < 2**20 else io.BytesIO(body)
+def payload(body: bytes) -> bytes | aiohttp.Payload:
+    """A body as aiohttp wants it: a large one must be written in pieces."""
+    return body if len(body) < _PIECE else _InPieces(body)
+
+
+class _InPieces(aiohttp.Payload):
+    """A large body. aiohttp's own way, a BytesIO, would copy it twice."""
+
+    _autoclose = True
+
+    @property
+    def size(self) -> int:
+        return len(self._value)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return str(self._value, encoding, errors)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        for start in range(0, self.size, _PIECE):
+            await writer.write(memoryview(self._value)[start : start + _PIECE])
 
 
 async def read(response: aiohttp.ClientResponse, limit: int = 2**22) -> bytes:
