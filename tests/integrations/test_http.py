@@ -73,7 +73,7 @@ def test_the_server_runs_its_own_tools(tmp_path):
         assert streamed_text(client, stream_options={"include_usage": True}) == "One moment.\n\n3"
         assert [model.id for model in client.models.list()] == ["test"]
         with pytest.raises(openai.BadRequestError, match="proxy"):
-            ask(client, tools=TOOLS)
+            ask(client, tools=TOOLS, tool_choice="required")
     first = endpoint.requests[0]
     assert first["seed"] == 1 and first["messages"][0]["content"].startswith(
         "Ours.\n\nTheirs.\n\nToday"
@@ -198,7 +198,7 @@ def test_keys_and_fields_pass_through_and_the_token_does_not(key, token, headers
 @pytest.mark.parametrize("slip", ["no ids", "repeated", "other client", "forgotten"])
 def test_slips_are_mended_and_reasoning_is_restored_to_its_client(slip, monkeypatch):
     if slip == "forgotten":
-        monkeypatch.setattr(recall, "MAX_BYTES", 10)
+        monkeypatch.setattr(recall, "MAX_BYTES", 600)
     calls = {
         "reasoning_content": "private",
         "tool_calls": [call("add", a=1, b=2), call("nope"), call("add", a=3, b=4)],

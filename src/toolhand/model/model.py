@@ -30,6 +30,7 @@ from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
 from toolhand.wire.relayed import relaying
 lazy from toolhand.model.engine.embedded import Embedded
+lazy from toolhand.wire import found
 
 _APIS = {"chat": set(), "responses": {Quirk.RESPONSES}, "anthropic": {Quirk.MESSAGES}}
 
@@ -85,6 +86,8 @@ class Model:
             async with asyncio.timeout(self.timeout):
                 reply = await self._replier.reply(request, attempts, emit)
             reply.usage = attempts.spent
+            if request.offer.in_full:
+                reply.calls = [found.as_meant(call, request.offer) for call in reply.calls]
             self._warn_of_unseen(request, attempts)
             return reply
         except TimeoutError:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cachetools import TTLCache
 
 from toolhand.messages import Reply, User
-from toolhand.server.recall import History
+from toolhand.server.recall import Bookmark, History
 from toolhand.session.state import Pending
 from toolhand.support.answers import Answer, read_answer
 from toolhand.support.lenient import dumps
@@ -27,26 +27,33 @@ class Question(NamedTuple):
     session: str
     id: str
     start: int  # how many of the session's facts the client's history gave
+    text: str
 
 
 class Questions:
     def __init__(self) -> None:
         self._open: MutableMapping[object, Question] = TTLCache(_MAX_OPEN, LIFETIME)
 
-    def put(self, key: object, question: Question) -> None:
-        """Note a question under the key of the reply that holds it."""
-        self._open[key] = question
+    def put(self, where: Bookmark, question: Question) -> None:
+        self._open[_key(where, question.text)] = question
 
     def answered(self, history: History) -> tuple[Question, Answer] | None:
         """The question that a history's last message decides, if any."""
-        if not (question := self._open.get(history.last_reply)):
+        key = _key(*history.last_reply) if history.last_reply else None
+        if not (question := self._open.get(key)):
             return None
         match history.facts[-2:]:
-            case [Reply(), User(role="user", attached=0, parts=None, text=text)]:
-                if (answer := read_answer(text)) and answer.verdict != "always":
+            case [Reply(text=shown), User(role="user", attached=0, parts=None, text=text)]:
+                answer = read_answer(text)
+                if answer and answer.verdict != "always" and shown.strip().endswith(question.text):
                     return question, answer  # kept, so that a retry gets the same outcome
-        del self._open[history.last_reply]
+        del self._open[key]
         return None
+
+
+def _key(where: Bookmark, text: str) -> object:
+    """By the last line, which names the session. A client may put reasoning before the rest."""
+    return where.key(text.strip().rpartition("\n")[2])
 
 
 def worded(session: str, waiting: list[Pending]) -> str:

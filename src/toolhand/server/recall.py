@@ -64,16 +64,17 @@ class Bookmark(msgspec.Struct, frozen=True):
     client: bytes
     trail: int  # a hash of all that came before
 
-    def key(self, text: str) -> object:
-        """The same for the same reply in the same place."""
+    def key(self, text: str, call_id: str | None = None) -> object:
+        """What a reply is known by: the mark in its calls' ids, or else its text in this place."""
+        if call_id is not None:
+            return self.client, rounds.mark_in(call_id)
         return self.client, self.trail, hash(text.strip())
 
     def keep(
         self, facts: list[Fact], said: str, ids: dict[str, str], start: int | None = None
     ) -> None:
         """Remember the facts behind a reply that the client is given as `said`, with `ids`."""
-        key = (self.client, rounds.mark_in(next(iter(ids)))) if ids else self.key(said)
-        self.recall.keep(key, _Entry(facts, said, ids, start))
+        self.recall.keep(self.key(said, next(iter(ids), None)), _Entry(facts, said, ids, start))
 
 
 class History:
@@ -83,7 +84,7 @@ class History:
         self.facts: list[Fact] = []
         self.instructions: list[str] = []  # the system messages that it begins with
         self.tools: list[Json] = []  # those that it adds to the request's
-        self.last_reply: object = None  # its key, as `Bookmark.key` gave it
+        self.last_reply: tuple[Bookmark, str] | None = None  # where it stands, and its text
         self._recall, self._client, self._model = recall, client, model
         self._trail = 0
         self._taken: set[str] = set()
@@ -124,10 +125,8 @@ class History:
             self._trail = hash((self._trail, fact.text, *fact.images))
 
     def _add_reply(self, reply: Reply) -> None:
-        self.last_reply = key = self.end.key(reply.text)
-        if reply.calls:
-            key = self._client, rounds.mark_in(reply.calls[0].id)
-        data = self._recall.find(key)
+        self.last_reply = (end := self.end), reply.text
+        data = self._recall.find(end.key(reply.text, reply.calls[0].id if reply.calls else None))
         if not (data and self._restore(_decode(data), reply)):
             data, ids = b"", [call.id for call in reply.calls]
             reply.calls = with_unique_ids(reply.calls, self._taken)

@@ -68,8 +68,9 @@ class _Served:
             raise UsageError("This server runs its own tools. For yours, use `toolhand proxy`.")
         history = self._history(request, asked)
         if answered := self._questions.answered(history):
-            (name, id, start), (verdict, reason) = answered
-            session = await self._decided(name, _Decision(id, verdict == "yes", reason))
+            question, (verdict, reason) = answered
+            decision = _Decision(question.id, verdict == "yes", reason)
+            session, start = await self._decided(question.session, decision), question.start
         else:
             session, start = _session_of(asked, history), len(history.facts)
             if session.state.answer:
@@ -107,13 +108,12 @@ class _Served:
 
     async def _decided(self, name: str, decision: _Decision) -> Session:
         """A paused session, with a decision recorded."""
-        session = Session(self._path, name)
-        if not name.startswith(_PREFIX) or not session.facts:
+        if not name.startswith(_PREFIX) or not await (session := Session(self._path, name)).afacts():
             raise Refusal(404, "There is no such session.")
         if decision.approve:
-            session.approve(decision.id)
+            await session.aapprove(decision.id)
         else:
-            session.deny(decision.id, decision.reason)
+            await session.adeny(decision.id, decision.reason)
         return session
 
     async def _respond(
@@ -125,14 +125,14 @@ class _Served:
         chat: _Chat | None,
     ) -> web.StreamResponse:
         options = fields | {"instructions": self._instructions(session)}
-        conclude = functools.partial(self._conclude, chat, len(session.facts))
+        conclude = functools.partial(self._conclude, chat, len(await session.afacts()))
         return await relay.respond(
             request, answer, relay.Run(self._agent, session, options, conclude)
         )
 
     async def _conclude(self, chat: _Chat | None, earlier: int, result: Result) -> relay.Conclusion:
         """The answer or the question, from a run on a session that had `earlier` facts."""
-        facts, name = result.session.facts, result.session.name
+        facts, name = await result.session.afacts(), result.session.name
         log_mends(facts[earlier:])
         if result.status == "paused" and not name.startswith(_PREFIX):
             name = await self._store(facts)
@@ -142,7 +142,7 @@ class _Served:
                 own: list[Fact] = [fact for fact in facts if not isinstance(fact, Instructed)]
                 chat.end.keep(own[chat.start :], said, {}, chat.start)
             elif chat and (first := result.pending[0]).reason != "elsewhere":
-                self._questions.put(chat.end.key(said), Question(name, first.id, chat.start))
+                self._questions.put(chat.end, Question(name, first.id, chat.start, outcome.text))
 
         outcome = Outcome(result.text, result.reasoning, [], result.cut, result.usage, {})
         if result.status == "paused":
@@ -155,7 +155,6 @@ class _Served:
         stored = Session(self._path, _PREFIX + os.urandom(16).hex())
         async with stored.aheld():
             stored.append(*facts)
-            await stored.saved()
         return stored.name
 
 

@@ -42,6 +42,7 @@ class Decided(Struct, tag="decided", omit_defaults=True):
     reason: str = ""
     arguments: str | None = None  # a JSON object, if the approval changes them; not yet checked
     result: str | None = None  # of a call that ran elsewhere. It is stored as `Finished`.
+    is_json: bool = False  # of `result`
 
 
 class Edited(Struct, tag="edited", omit_defaults=True):
@@ -70,6 +71,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     imported: bool = False  # it ran elsewhere, so nobody knows whether it failed
     origin: Origin = "private"
     images: list[Image] = []
+    is_json: bool = False  # `text` is the JSON form of a value that was not a string
     extra: dict[str, Any] = {}  # as `User.extra`
 
 
@@ -97,6 +99,12 @@ class Ending(Struct, tag="ending"):
     text: str
 
 
+class Forked(Struct, tag="forked"):
+    """The session is a copy of another up to here."""
+
+    mark: str  # in the id of each later question, so that no decision fits both copies
+
+
 class Inside(Struct, tag="inside"):
     """Facts of the run inside a call, which is an agent's or a script's."""
 
@@ -105,7 +113,7 @@ class Inside(Struct, tag="inside"):
 
 
 _AboutACall = Asked | Decided | Edited | Started | Finished | Inside
-Fact = User | Reply | Instructed | Configured | Compacted | Spent | Ending | _AboutACall
+Fact = User | Reply | Instructed | Configured | Compacted | Spent | Ending | Forked | _AboutACall
 decode = msgspec.json.Decoder(Fact).decode
 # What a damaged fact raises as it is decoded, or folded when it names what no earlier fact holds.
 UNREADABLE = (msgspec.DecodeError, ValueError, LookupError, AssertionError, RecursionError)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from toolhand.messages import Call, CallOutcome, Message, Reply, ToolResults, Transcript, User
+from toolhand.messages.names import FIND_TOOLS
 from toolhand.messages.usage import RequestUsage
 from toolhand.session import facts, view
 from toolhand.session.provenance import Provenance
@@ -104,7 +105,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     messages: list[Message] = []  # the view, which is what the model is sent
     open: dict[str, Progress] = {}  # emptied when every call has its result
     ids: list[str] = []  # of calls and of questions
-    results: dict[str, str] = {}  # whole, though the view may cut them
+    results: dict[str, str] = {}  # whole, in the form that the model reads; the view may cut them
     usage: list[RequestUsage] = []
     is_answered: bool = False
     instructions: str = ""
@@ -118,6 +119,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     ending: str | None = None  # the answer that a hook has ended the run with
     is_inner: bool = False  # of the run inside a call
     writes: list[str] = []  # that such a run has made, in words
+    fork_mark: str = ""  # begins the number of each question in a fork
     # Since the user's last prompt:
     attempted: set[tuple[str, bytes]] = set()  # even a failed call may have had an effect
     has_had_a_valid_call: bool = False
@@ -169,6 +171,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         inner = progress.inner = progress.inner or State(is_inner=True)
         inner.provenance, inner.is_untrusted = self.provenance, self.is_untrusted
         inner.attempted, inner.in_doubt = self.attempted, self.in_doubt
+        inner.fork_mark = self.fork_mark
         return inner
 
     def snapshot(self, results: Collection[str] = ()) -> State:
@@ -214,6 +217,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
             self._compact(fact)
         elif isinstance(fact, facts.Spent):
             self.usage += fact.usage
+        elif isinstance(fact, facts.Forked):
+            self.fork_mark = f"{fact.mark}."
 
     def _apply_inside(self, fact: facts.Inside) -> None:
         inner = self.inside(fact.id)
@@ -263,8 +268,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     def _ask(self, asked: facts.Asked) -> None:
         """Open a question under an id that no earlier decision can have named."""
         progress, question_id = self.open[asked.id], asked.id
-        if progress.asked or progress.started:
-            numbered = (f"{asked.id}.{number}" for number in itertools.count(2))
+        if progress.asked or progress.started or self.fork_mark:
+            numbered = (f"{asked.id}.{self.fork_mark}{number}" for number in itertools.count(2))
             question_id = next(id for id in numbered if id not in self.known_ids)
         self._add_question(question_id)
         progress.asked, progress.decided, progress.question_id = asked, None, question_id
@@ -294,11 +299,11 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
 
     def _finish(self, fact: facts.Finished) -> None:
         progress = self.open[fact.id]
-        progress.finished, self.results[fact.id] = fact, fact.text
+        progress.finished, self.results[fact.id] = fact, view.whole(fact.text, fact.is_json)
         self.has_cut_results = self.has_cut_results or fact.shown is not None
         if progress.started:
             self.attempted.add(progress.call.identity)
-        if progress.call.name == view.FIND_TOOLS and not fact.failed:
+        if progress.call.name == FIND_TOOLS and not fact.failed:
             query = str(msgspec.json.decode(progress.call.arguments).get("query"))
             self.searches = [*self.searches, query][-_MAX_SEARCHES:]
         if progress.inner:
@@ -317,10 +322,13 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         for id, progress in self.open.items():
             call, finished = progress.call, progress.finished
             assert finished
-            results.pairs.append((call, view.shown(finished, call if progress.is_edited else None)))
+            # A snapshot may have left out the result, since `open` has it too.
+            whole = self.results.get(id) or view.whole(finished.text, finished.is_json)
+            edited = call if progress.is_edited else None
+            results.pairs.append((call, view.shown(finished, whole, edited)))
             results.outcomes[id] = progress.outcome
             if finished.shown is not None:
-                results.lengths[id] = len(finished.text)
+                results.lengths[id] = len(whole)
             if finished.images:
                 results.images[id] = finished.images
             if finished.extra:

@@ -11,6 +11,7 @@ from toolhand.wire.chat import writer as chat
 from toolhand.wire.chat.reader import ChatReader
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
+lazy from toolhand.wire import found
 lazy from toolhand.wire.anthropic.reader import AnthropicReader
 lazy from toolhand.wire.anthropic.writer import write as write_anthropic
 lazy from toolhand.wire.plainer.tools import as_sent
@@ -40,6 +41,8 @@ def api_for(quirks: Quirks) -> Api:
 def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
     """A request's body, with whatever the endpoint cannot take left out or put in words."""
     request, is_prompted = images.as_seen(request, quirks), Quirk.PROMPTED in quirks
+    if request.offer.in_full:
+        request = found.as_sent(request, is_prompted)
     if request.choice != "auto" and (is_prompted or Quirk.NO_FORCED_CHOICE in quirks):
         request = replace(request, postscript=_choice_in_words(request.choice, quirks))
     if is_prompted:
