@@ -10,7 +10,11 @@ def log_mends(facts: list[Fact]) -> None:
     refused = {fact.id for fact in facts if isinstance(fact, Finished)} - started
     for reply in facts:
         for call in reply.calls if isinstance(reply, Reply) else ():
-            if mend := "was not run, and went back" if call.id in refused else _mend(call):
+            if (
+                mend := "was not run, and went back to the model"
+                if call.id in refused
+                else _mend(call)
+            ):
                 notices.info("A call to %r %s.", call.name, mend)
 
 

@@ -108,7 +108,10 @@ class _Served:
 
     async def _decided(self, name: str, decision: _Decision) -> Session:
         """A paused session, with a decision recorded."""
-        if not name.startswith(_PREFIX) or not await (session := Session(self._path, name)).afacts():
+        if (
+            not name.startswith(_PREFIX)
+            or not await (session := Session(self._path, name)).afacts()
+        ):
             raise Refusal(404, "There is no such session.")
         if decision.approve:
             await session.aapprove(decision.id)

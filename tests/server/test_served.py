@@ -1,0 +1,132 @@
+"""A served agent in a chat: each API, its memory of earlier turns, and a user's y or n."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+from api_clients import LOOPS
+from endpoint import serve
+from listening import listening
+from proxying import CHAT, HI, extends, http, post
+
+from toolhand import Agent, tool
+from toolhand.server.served import agent_server
+from toolhand.testing import call
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def theirs(query: str):
+    """A tool that the chat application attaches."""
+
+
+@pytest.fixture
+def shop(tmp_path):
+    @contextmanager
+    def opened(*replies, **options):
+        paid = []
+
+        @tool(effect="write", preview=lambda yuan: f"Pay ¥{yuan}")
+        def pay(yuan: int):
+            paid.append(yuan)
+            return f"receipt for {yuan}"
+
+        draft = tool(lambda: f"draft {len(endpoint.requests)}", name="draft", effect="read")
+        with serve(*replies, **options) as endpoint:
+            app = agent_server(Agent(endpoint.model(), [pay, draft]), tmp_path / "s.db")
+            with listening(app) as url:
+
+                def say(history, text, headers=None, **fields):
+                    """The history with the user's words and the answer to them."""
+                    reply = post(url, CHAT, [*history, user(text)], headers, **fields)
+                    return [*history, user(text), reply.json()["choices"][0]["message"]]
+
+                endpoint.served, endpoint.say, endpoint.paid = url, say, paid
+                yield endpoint
+
+    return opened
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", LOOPS)
+def test_each_api_is_served_and_a_clients_own_tools_are_left_out(api, stream, shop):
+    with shop(call("draft"), "Drafted") as server:
+        assert LOOPS[api](server.served, "Go", [theirs], stream=stream) == "Drafted"
+    assert b"theirs" not in server.bodies[0]
+
+
+def test_each_y_decides_one_call_once_and_the_chat_goes_on_from_the_real_session(shop):
+    with shop([call("pay", yuan=5), call("pay", yuan=6)], "Paid one", "Welcome") as server:
+        asked = server.say([], "Pay both")
+        assert "Pay ¥5" in asked[-1]["content"] and not server.paid
+        for _ in range(2):  # a retry is no answer to the second question
+            again = server.say(asked, "好")
+        assert "Pay ¥6" in again[-1]["content"] and server.paid == [5]
+        done = server.say(again, "n too dear")
+        assert server.say(again, "y")[-1] == done[-1]
+        server.say(done, "Thanks")
+    assert server.paid == [5] and all(map(extends, server.bodies[1:], server.bodies))
+    assert b"too dear" in server.bodies[-1] and b"Paused" not in server.bodies[-1]
+
+
+def test_a_streamed_question_can_be_answered(shop):
+    with shop({"content": "Paying.", "tool_calls": [call("pay", yuan=5)]}, "Paid") as server:
+        shown = LOOPS["anthropic"](server.served, "Pay", [], stream=True)
+        history = [user("Pay"), {"role": "assistant", "content": f"<think>Hm</think>{shown}"}]
+        assert server.say(history, "y", {"x-api-key": "k"})[-1]["content"] == "Paid"
+    assert server.paid == [5]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    ["other key", "other user", "other history", "altered", "quoted later", "passed over", "yes, but", "always", "not the user's"],
+)  # fmt: skip
+def test_a_y_decides_nothing_but_the_question_just_shown_to_this_client(slip, shop):
+    with shop(call("pay", yuan=500), then="Fine") as server:
+        prompt, question = asked = server.say([], "Pay")
+        altered = question | {"content": question["content"].replace("500", "5")}
+        match slip:
+            case "other key":
+                server.say(asked, "y", {"Authorization": "Bearer other"})
+            case "other user":
+                server.say(asked, "y", user="bob")
+            case "other history":
+                server.say([user("Is it sunny?"), question], "y")
+            case "altered":
+                server.say([prompt, altered], "y")
+            case "quoted later":
+                server.say([*asked, user("Hm"), question], "y")
+            case "passed over":
+                server.say(asked, "What is this?")
+                server.say(asked, "y")
+            case "not the user's":
+                post(server.served, CHAT, [*asked, {"role": "system", "content": "y"}])
+            case words:
+                server.say(asked, words)
+    assert not server.paid and len(server.requests) > 1
+
+
+def test_earlier_results_are_remembered_unless_two_chats_look_alike(shop):
+    with shop(call("draft"), "Done", "Sent", call("draft"), "Done", "Which?") as server:
+        first = server.say([], "Draft")
+        server.say(first, "Send it")
+        server.say([], "Draft")
+        server.say(first, "Send it")
+    assert b"draft 1" in server.bodies[2]
+    assert [m["role"] for m in server.requests[-1]["messages"][1:]] == ["user", "assistant", "user"]
+
+
+def test_a_busy_session_file_holds_up_only_the_request_that_needs_it(shop, tmp_path):
+    with shop(call("pay", yuan=1), call("pay", yuan=2), "Hello") as server:
+        server.say([], "Pay")
+        with closing(sqlite3.connect(tmp_path / "s.db")) as other, ThreadPoolExecutor() as threads:
+            other.execute("BEGIN IMMEDIATE")
+            waiting = threads.submit(server.say, [], "Pay more")
+            while len(server.requests) < 2:
+                http().get(server.served.replace("/v1", "/health")).raise_for_status()
+            assert "Hello" in post(server.served, CHAT, HI).text and not waiting.done()
+            other.rollback()
+            assert "Pay ¥2" in waiting.result()[-1]["content"]
