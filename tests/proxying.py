@@ -3,6 +3,7 @@
 import functools
 import json
 from contextlib import contextmanager
+from itertools import pairwise
 
 import httpx2
 from endpoint import serve
@@ -48,6 +49,5 @@ def tools_for(api, *functions):
     return [{"type": "function", **({"function": f} if api == CHAT else f)} for f in functions]
 
 
-def extends(later, earlier):
-    """Whether a request's bytes begin with all of an earlier one's."""
-    return later.startswith(earlier.removesuffix(b"]}"))
+def each_extends_the_last(bodies):
+    return all(later.startswith(one.removesuffix(b"]}")) for one, later in pairwise(bodies))

@@ -17,6 +17,7 @@ import pytest
 
 from toolhand import Agent, ContextOverflow, LimitReached, Model, Session
 from toolhand.model.engine.weights import fetch
+from toolhand.testing import call
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(300)]
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -155,3 +156,16 @@ def test_the_context_limit_is_learned(model):
     with pytest.raises(ContextOverflow):
         Agent(model, max_tokens=1).run("word " * 600)
     assert model.window.limit == CONTEXT
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_their_versions_of_anthropics_api_are_understood(model, stream):
+    history = [
+        {"role": "user", "content": "What is 1200 plus 34?"},
+        {"role": "assistant", "tool_calls": [call("add", a=1200, b=34)]},
+        {"role": "tool", "content": "1234"},
+    ]
+    agent = Agent(Model("small", base_url=model.endpoint.url, api="anthropic", max_tokens=8))
+    session = Session.from_messages(history)
+    *_, result = agent.stream(session=session) if stream else [agent.run(session=session)]
+    assert result.text and result.usage.input_tokens > 10 and result.usage.output_tokens > 0

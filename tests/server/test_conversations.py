@@ -9,7 +9,18 @@ import pytest
 from aiohttp import web
 from endpoint import completion, event, refusal
 from listening import listening
-from proxying import ADD, APIS, CHAT, HI, MESSAGES, RESPONSES, extends, post, proxied, tools_for
+from proxying import (
+    ADD,
+    APIS,
+    CHAT,
+    HI,
+    MESSAGES,
+    RESPONSES,
+    each_extends_the_last,
+    post,
+    proxied,
+    tools_for,
+)
 
 from toolhand.model.endpoint import Endpoint
 from toolhand.server import conversations
@@ -82,7 +93,7 @@ def test_each_request_extends_the_last_whatever_the_client_drops_or_shuffles(
             tools = [dict(reversed(tool.items())) for tool in reversed(tools)]
             reply = post(endpoint.proxy, api, history, tools=tools).json()
             history += going_on(api, reply)
-    assert all(map(extends, endpoint.bodies[1:], endpoint.bodies))
+    assert each_extends_the_last(endpoint.bodies)
     assert b"nope" in endpoint.bodies[-1] and b"Answer" in endpoint.bodies[-1]
     assert (len(reads) == len(set(reads))) == is_kept
 
@@ -101,7 +112,7 @@ def test_claude_codes_header_marks_and_later_system_messages_keep_the_prefix(rea
             history += [{"role": "system", "content": [{"type": "text", "text": "Note"}]}] * (
                 turn % 2
             )
-    assert all(map(extends, endpoint.bodies[1:], endpoint.bodies)) and len(reads) < 6
+    assert each_extends_the_last(endpoint.bodies) and len(reads) < 6
     assert endpoint.requests[-1]["messages"][0]["content"] == "You are Claude Code."
 
 

@@ -18,8 +18,8 @@ from proxying import (
     HI,
     MESSAGES,
     RESPONSES,
+    each_extends_the_last,
     events_in,
-    extends,
     http,
     post,
     proxied,
@@ -70,9 +70,8 @@ def test_any_front_works_with_any_upstream(front, upstream, stream):
     rule = claude.rules if upstream == MESSAGES else lambda _: None
     with proxied(*SCRIPTS[upstream], upstream=upstream, rule=rule) as endpoint:
         assert LOOPS[front](endpoint.proxy, "1+2?", [add], stream=stream) == "3"
-    first, second = endpoint.bodies
     assert endpoint.paths == [f"/v1/{upstream}"] * 2
-    assert extends(second, first) and b"sealed" in second
+    assert each_extends_the_last(endpoint.bodies) and b"sealed" in endpoint.bodies[1]
 
 
 def test_a_response_has_reasoning_text_calls_and_usage_in_its_own_shape():
@@ -335,12 +334,12 @@ def test_a_call_in_text_is_repeated_only_if_the_model_insists(insists):
 
 def test_each_mend_is_logged_without_its_values(caplog):
     written = '<tool_call>{"name": "add", "arguments": {"a": 7777, "b": 2}}</tool_call>'
-    script = call("nope"), written, call("add", a="7777", b=3), call("add", a=1, b=1), "Done"
+    script = written, call("nope"), call("add", a="7777", b=3), call("add", a=1, b=1), "Done"
     with proxied(*script) as endpoint, caplog.at_level(logging.INFO, "toolhand.notices"):
         LOOPS["chat"](endpoint.proxy, "Add", [add])
     assert [record.getMessage() for record in caplog.records if "notices" in record.name] == [
-        "A call to 'nope' was not run, and went back to the model.",
         "A call to 'add' was written as text (hermes), and was recovered.",
+        "A call to 'nope' was not run, and went back to the model.",
         "A call to 'add' had its arguments mended.",
     ]
 

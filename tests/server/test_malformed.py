@@ -23,7 +23,7 @@ FULL = {
             {"role": "system", "content": [TEXT]},
             {"role": "user", "content": [TEXT, {"type": "image_url", "image_url": {"url": "data:,"}}]},
             {"role": "assistant", "content": [{"type": "refusal", "refusal": "No"}], "output": {"thinking": []}, "tool_calls": [call("add") | {"id": "a"}, {"id": "b", "custom": {"name": "s", "input": ""}}]},
-            {"role": "tool", "tool_call_id": "a", "content": [TEXT]},
+            {"role": "tool", "tool_call_id": "a", "content": [claude.text("0")]},
         ],
         "tools": [*tools_for(CHAT, ADD), {"type": "custom", "custom": {"name": "s", "description": "d"}}],
         "tool_choice": {"allowed_tools": {"mode": "auto", "tools": tools_for(CHAT, {"name": "add"})}},

@@ -8,7 +8,7 @@ import pytest
 from api_clients import LOOPS
 from endpoint import serve
 from listening import listening
-from proxying import CHAT, HI, extends, http, post
+from proxying import CHAT, HI, each_extends_the_last, http, post
 
 from toolhand import Agent, tool
 from toolhand.server.served import agent_server
@@ -68,7 +68,7 @@ def test_each_y_decides_one_call_once_and_the_chat_goes_on_from_the_real_session
         done = server.say(again, "n too dear")
         assert server.say(again, "y")[-1] == done[-1]
         server.say(done, "Thanks")
-    assert server.paid == [5] and all(map(extends, server.bodies[1:], server.bodies))
+    assert server.paid == [5] and each_extends_the_last(server.bodies)
     assert b"too dear" in server.bodies[-1] and b"Paused" not in server.bodies[-1]
 
 

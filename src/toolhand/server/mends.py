@@ -10,15 +10,13 @@ def log_mends(facts: list[Fact]) -> None:
     refused = {fact.id for fact in facts if isinstance(fact, Finished)} - started
     for reply in facts:
         for call in reply.calls if isinstance(reply, Reply) else ():
-            if (
-                mend := "was not run, and went back to the model"
-                if call.id in refused
-                else _mend(call)
-            ):
+            if mend := _mend(call, is_refused=call.id in refused):
                 notices.info("A call to %r %s.", call.name, mend)
 
 
-def _mend(call: Call) -> str:
+def _mend(call: Call, is_refused: bool) -> str:
+    if is_refused:
+        return "was not run, and went back to the model"
     if call.dialect:
         return f"was written as text ({call.dialect}), and was recovered"
     return "had its arguments mended" if call.written else ""

@@ -28,6 +28,7 @@ from toolhand.wire.serving import Answer, Outcome
 # A client tunes the sampling, and nothing else.
 _SETTINGS = {"temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed"}
 _SETTINGS |= {"presence_penalty", "frequency_penalty", "reasoning_effort", "response_format"}
+_SAID = {"role", "content", "tool_calls", "tool_call_id", "name", "tools"}
 _PREFIX = "served-"
 
 
@@ -93,7 +94,8 @@ class _Served:
         metadata = asked.body.get("metadata")
         user = asked.body.get("user") or (isinstance(metadata, dict) and metadata.get("user_id"))
         history = History(self._recall, client_of(request, user or None))
-        history.add(asked, asked.messages())
+        messages = asked.messages()  # less the fields that a chat application has for itself
+        history.add(asked, [{key: m[key] for key in _SAID & m.keys()} for m in messages])
         return history
 
     def _instructions(self, session: Session) -> Instructions:
@@ -108,10 +110,8 @@ class _Served:
 
     async def _decided(self, name: str, decision: _Decision) -> Session:
         """A paused session, with a decision recorded."""
-        if (
-            not name.startswith(_PREFIX)
-            or not await (session := Session(self._path, name)).afacts()
-        ):
+        session = Session(self._path, name) if name.startswith(_PREFIX) else None
+        if not (session and await session.afacts()):
             raise Refusal(404, "There is no such session.")
         if decision.approve:
             await session.aapprove(decision.id)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from toolhand.errors import UsageError
 from toolhand.messages import Offer, Request
 from toolhand.messages.names import safe_name
 from toolhand.wire import encoding, images, prompted
@@ -63,7 +64,13 @@ def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
         request = _without(request, "parallel_tool_calls")
     if Quirk.NO_EFFORT in quirks:
         request = _without(request, "reasoning_effort")
-    body = api_for(quirks).write(model, request, quirks, stream)
+    try:
+        body = (api := api_for(quirks)).write(model, request, quirks, stream)
+    except (KeyError, TypeError, AttributeError) as error:  # fields and parts come unchecked
+        raise UsageError(
+            f"A request field or a part of a message cannot be written for /{api.path} "
+            f"({error!r}). Check its type."
+        ) from error
     if Quirk.RESERVED_SEARCH in quirks and "search" in request.offer.schemas:
         # Inside a string the quotes are escaped, and `resolve` ignores the underscore.
         return body.replace(b'"name":"search"', b'"name":"search_"')
