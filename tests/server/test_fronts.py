@@ -319,15 +319,20 @@ def test_a_stream_is_kept_alive_and_can_still_fail(front, monkeypatch):
             LOOPS[front](endpoint.proxy, "Hello", [], stream=True)
 
 
+@pytest.mark.parametrize("has_tools", [True, False])
 @pytest.mark.parametrize("insists", [True, False])
-def test_a_call_in_text_is_repeated_only_if_the_model_insists(insists):
+def test_a_call_in_text_is_repeated_only_if_the_model_insists(insists, has_tools):
     states = ["running", "done"]
 
     def status():
         return states.pop(0)
 
     poll = '<tool_call>{"name": "status", "arguments": {}}</tool_call>'
-    with proxied(*[poll] * (3 if insists else 2), "Ended") as endpoint:
+
+    def rule(request):
+        return "tools" in request and not has_tools and refusal("m does not support tools")
+
+    with proxied(*[poll] * (3 if insists else 2), "Ended", rule=rule) as endpoint:
         assert LOOPS["chat"](endpoint.proxy, "Wait for it", [status]) == "Ended"
     assert states == ([] if insists else ["done"])
 

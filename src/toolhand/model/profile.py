@@ -46,7 +46,7 @@ class Profile:
         if time.monotonic() > self._expires:
             self._forget()
         found = (q for q, cases in self._cases.items() if not cases.isdisjoint(_cases(request, q)))
-        return self._shared.union(found) if self._cases else self._shared
+        return self.shared.union(found) if self._cases else self.shared
 
     def learn(self, request: Request, attempts: Attempts) -> None:
         """Keep the guesses that led to a reply."""
@@ -56,7 +56,7 @@ class Profile:
             if quirk not in self.quirks_for(request):
                 self._announce(quirk, refusal, request)
             if quirk not in _TAKE_AWAY or refusal.is_certain:
-                self._shared |= {quirk}
+                self.shared |= {quirk}
             elif len(cases := self._cases.setdefault(quirk, set())) < _MAX_CASES:
                 wide, narrow = _cases(request, quirk)
                 is_contradicted = quirk is Quirk.PROMPTED and self._has_taken_tools
@@ -65,7 +65,7 @@ class Profile:
     def assume(self, quirk: Quirk) -> None:
         """Take a quirk that no refusal will reveal."""
         self.given |= {quirk}
-        self._shared |= {quirk}
+        self.shared |= {quirk}
 
     def _announce(self, quirk: Quirk, refusal: Failure, request: Request) -> None:
         logging.getLogger("toolhand").info("%s has the quirk %s.", self._model, quirk)
@@ -78,7 +78,7 @@ class Profile:
             warnings.warn(f"{self._model} {warning}.", stacklevel=2)
 
     def _forget(self) -> None:
-        self._shared, self._has_taken_tools = self.given, False
+        self.shared, self._has_taken_tools = self.given, False
         self._cases: dict[Quirk, set[int]] = {}
         self._expires = time.monotonic() + LIFETIME
 

@@ -48,7 +48,8 @@ class Conversation:
         for fact in facts[folded:]:
             self._state.apply(fact)
         self._items = asked.items
-        self.size = asked.size * _COPIES + len(facts) * _ITEM_BYTES + _OWN_BYTES
+        self.size = (asked.size + self.history.restored_bytes) * _COPIES
+        self.size += len(facts) * _ITEM_BYTES + _OWN_BYTES
         return True
 
     @contextmanager

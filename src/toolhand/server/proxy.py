@@ -63,7 +63,7 @@ class Proxy:
         conversation = self._conversations.follow(asked, client, name)
         equipped, instructions = self._prepare(request, asked, client, conversation)
         model = equipped.agent.model
-        is_same_api = api_for(model.profile.given).path == asked.front.path
+        is_same_api = api_for(model.profile.shared).path == asked.front.path
         fields = asked.own_fields if is_same_api else asked.chat_fields
         if not asked.choice.is_parallel:
             fields = fields | {"parallel_tool_calls": False}

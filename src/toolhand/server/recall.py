@@ -84,6 +84,7 @@ class History:
         self.facts: list[Fact] = []
         self.instructions: list[str] = []  # the system messages that it begins with
         self.tools: list[Json] = []  # those that it adds to the request's
+        self.restored_bytes = 0
         self.last_reply: tuple[Bookmark, str] | None = None  # where it stands, and its text
         self._recall, self._client, self._model = recall, client, model
         self._trail = 0
@@ -133,6 +134,7 @@ class History:
             self._ids = {id: call.id for id, call in zip(ids, reply.calls, strict=True)}
             self._taken.update(self._ids.values())
             self.facts.append(reply)
+        self.restored_bytes += len(data)
         self._trail = hash((self._trail, reply.text.strip(), _work_in(reply), data))
 
     def _restore(self, entry: _Entry, theirs: Reply) -> bool:

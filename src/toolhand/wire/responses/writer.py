@@ -12,13 +12,15 @@ from toolhand.wire.images import with_images
 from toolhand.wire.quirks import Quirks
 from toolhand.wire.responses.items import NESTED, write_content
 
+_SEALED_REASONING = "reasoning.encrypted_content"
 _RENAMED = {"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens"}
 _IMPLIED = {"n", "stream_options"}  # these lose nothing by being left out
 
 
 def write(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
-    fields: Json = {"model": model, "store": False, "include": ["reasoning.encrypted_content"]}
+    fields: Json = {"model": model, "store": False}
     fields |= {_RENAMED.get(name, name): value for name, value in request.settings.items()}
+    fields["include"] = list(dict.fromkeys([*(fields.get("include") or ()), _SEALED_REASONING]))
     for name in fields.keys() & encoding.CHAT_ONLY:
         if fields.pop(name) and name not in _IMPLIED:
             warnings.warn(f"The Responses API has no {name}, so it is left out.", stacklevel=2)
