@@ -343,7 +343,7 @@ def test_each_mend_is_logged_without_its_values(caplog):
     with proxied(*script) as endpoint, caplog.at_level(logging.INFO, "toolhand.notices"):
         LOOPS["chat"](endpoint.proxy, "Add", [add])
     assert [record.getMessage() for record in caplog.records if "notices" in record.name] == [
-        "A call to 'add' was written as text (hermes), and was recovered.",
+        "A call to 'add' was written as text, and was recovered.",
         "A call to 'nope' was not run, and went back to the model.",
         "A call to 'add' had its arguments mended.",
     ]

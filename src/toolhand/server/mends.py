@@ -18,5 +18,5 @@ def _mend(call: Call, is_refused: bool) -> str:
     if is_refused:
         return "was not run, and went back to the model"
     if call.dialect:
-        return f"was written as text ({call.dialect}), and was recovered"
+        return "was written as text, and was recovered"
     return "had its arguments mended" if call.written else ""
