@@ -1,15 +1,14 @@
-"""Replies in Anthropic's Messages API, and its rules for a request, from the SDK's own types."""
+"""Replies in Anthropic's Messages API, and its rules for a request. A test holds it to the SDK."""
 
 import json
 import re
 
-from anthropic import types
 from endpoint import Raw, refusal
-from pydantic import TypeAdapter
 
 USAGE = {"input_tokens": 10, "cache_read_input_tokens": 80, "cache_creation_input_tokens": 5}
-_EVENT = TypeAdapter(types.RawMessageStreamEvent)
-_FIELDS = {*types.message_create_params.MessageCreateParamsStreaming.__annotations__, "temperature"}
+FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "stream", "thinking"}
+FIELDS |= {"cache_control", "output_config", "stop_sequences", "metadata"}
+TOOL_FIELDS = {"name", "description", "input_schema", "strict"}
 
 
 def text(words):
@@ -39,15 +38,13 @@ def events_of(whole):
 
 
 def stream_of(whole):
-    events = [event for event in events_of(whole) if _EVENT.validate_python(event)]
-    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events]
+    return [f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events_of(whole)]
 
 
 def whole_message(*blocks, **fields):
     reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
     head = {"id": "msg_up", "type": "message", "role": "assistant", "model": "claude-opus-5"}
     whole = head | {"content": blocks, "stop_reason": reason, "usage": USAGE | {"output_tokens": 9}}
-    types.Message.model_validate(whole)
     return whole | fields
 
 
@@ -58,11 +55,11 @@ def message(*blocks, **fields):
 
 def rules(request):
     """What the API refuses, as a rule for `serve`."""
-    if extra := request.keys() - _FIELDS:
+    if extra := request.keys() - FIELDS - {"temperature"}:
         return refusal(f"{min(extra)}: Extra inputs are not permitted")
     assert request["max_tokens"] > 0
     for tool in request.get("tools", ()):
-        assert tool.keys() <= types.ToolParam.__annotations__.keys() and tool["input_schema"]
+        assert tool.keys() <= TOOL_FIELDS and tool["input_schema"]
     waiting = []
     for turn in request["messages"]:
         blocks = turn["content"]

@@ -6,13 +6,18 @@ Each keeps only the fields that tutorials keep, and returns the final answer.
 import functools
 import json
 
-import anthropic
 import openai
+import pytest
+lazy import anthropic
 
 from toolhand import Tool
 
-ERRORS = (openai.APIError, anthropic.APIError)
-BAD_REQUEST = (openai.BadRequestError, anthropic.BadRequestError)
+# Anthropic's SDK takes seconds to import, so the quick suite does without it.
+EACH_LOOP = ["chat", "responses", pytest.param("anthropic", marks=pytest.mark.live)]
+
+
+def sdk_of(api):
+    return anthropic if api == "anthropic" else openai
 
 
 @functools.cache

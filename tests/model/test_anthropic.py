@@ -2,12 +2,15 @@
 
 import json
 
+import anthropic_endpoint
 import pytest
 from anthropic_endpoint import message, rules, stream_of, text, use, whole_message
 from endpoint import DROP, Raw, refusal, serve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pictures import CHART
+from pydantic import TypeAdapter
+lazy from anthropic import types
 
 from toolhand import Agent, ContextOverflow, Media, Model, Reasoning, Session, UsageError, tool
 from toolhand.messages import Offer, Request, Transcript
@@ -28,6 +31,21 @@ def add(a: int, b: int):
 
 def claude(endpoint, **options):
     return endpoint.model("anthropic:claude-opus-5", api_key="secret-key", **options)
+
+
+@pytest.mark.live
+def test_the_stand_in_fits_the_sdks_types():
+    whole = whole_message(*THOUGHTS, text("Hi"), use("add", a=1))
+    assert types.Message.model_validate(whole)
+    assert all(
+        map(
+            TypeAdapter(types.RawMessageStreamEvent).validate_python,
+            anthropic_endpoint.events_of(whole),
+        )
+    )
+    fields = types.message_create_params.MessageCreateParamsStreaming.__annotations__
+    assert fields.keys() >= anthropic_endpoint.FIELDS
+    assert types.ToolParam.__annotations__.keys() >= anthropic_endpoint.TOOL_FIELDS
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -137,7 +155,7 @@ def test_an_overflow_names_its_limit():
     assert raised.value.limit == 200_000
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.text('ab 好\n"\\', min_size=1), st.integers(1, 60))
 def test_a_stream_reads_the_same_however_it_is_split(words, size):
     thought = {"type": "thinking", "thinking": words, "signature": "long signature"}

@@ -131,7 +131,9 @@ def test_a_later_system_message_stays_in_place_where_only_the_first_may_be_one(s
     assert endpoint.requests[1]["messages"] == [*HI, user("<system>\nBe brief.\n</system>")]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.live) for n in range(1, 6))]
+)
 @pytest.mark.parametrize("api", APIS)
 def test_edits_retries_and_branches_give_what_a_fresh_reading_would(api, seed):
     chance, history = random.Random(seed), list(HI)

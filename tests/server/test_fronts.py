@@ -6,8 +6,7 @@ import logging
 
 import anthropic_endpoint as claude
 import pytest
-from anthropic import types as anthropic_types
-from api_clients import ERRORS, LOOPS, anthropic_at, openai_at
+from api_clients import EACH_LOOP, LOOPS, anthropic_at, openai_at, sdk_of
 from endpoint import Raw, completion, event, refusal
 from openai.types import responses as responses_types
 from pictures import CHART, RECEIPT, images_in
@@ -26,6 +25,7 @@ from proxying import (
     tools_for,
 )  # fmt: skip
 from pydantic import TypeAdapter
+lazy from anthropic import types as anthropic_types
 
 from toolhand.server import relay
 from toolhand.testing import call
@@ -65,7 +65,7 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("upstream", APIS)
-@pytest.mark.parametrize("front", LOOPS)
+@pytest.mark.parametrize("front", EACH_LOOP)
 def test_any_front_works_with_any_upstream(front, upstream, stream):
     rule = claude.rules if upstream == MESSAGES else lambda _: None
     with proxied(*SCRIPTS[upstream], upstream=upstream, rule=rule) as endpoint:
@@ -89,6 +89,7 @@ def test_a_response_has_reasoning_text_calls_and_usage_in_its_own_shape():
     assert endpoint.requests[0]["messages"] == [{"role": "system", "content": "Be brief."}, *HI]
 
 
+@pytest.mark.live
 def test_a_message_has_thinking_text_calls_and_usage_in_its_own_shape():
     fields = {"model": "m", "max_tokens": 99, "messages": HI, "tools": tools_for(MESSAGES, ADD)}
     with proxied(then=lambda r: completion(r, THINKS_AND_CALLS, usage=CACHED)) as endpoint:
@@ -305,7 +306,7 @@ def test_a_long_wait_is_passed_on(api):
     assert "rate_limit" in reply.text
 
 
-@pytest.mark.parametrize("front", LOOPS)
+@pytest.mark.parametrize("front", EACH_LOOP)
 def test_a_stream_is_kept_alive_and_can_still_fail(front, monkeypatch):
     monkeypatch.setattr(relay, "KEEP_ALIVE", 0.02)
     api = dict(zip(LOOPS, APIS, strict=True))[front]
@@ -315,7 +316,7 @@ def test_a_stream_is_kept_alive_and_can_still_fail(front, monkeypatch):
         before = post(endpoint.proxy, api, stream=True).text.partition("Hi")[0]
         assert {CHAT: ": keep-alive", RESPONSES: "in_progress", MESSAGES: "ping"}[api] in before
         assert LOOPS[front](endpoint.proxy, "Hello", [], stream=True) == "Hi"
-        with pytest.raises(ERRORS, match="content filter"):
+        with pytest.raises(sdk_of(front).APIError, match="content filter"):
             LOOPS[front](endpoint.proxy, "Hello", [], stream=True)
 
 
@@ -349,6 +350,7 @@ def test_each_mend_is_logged_without_its_values(caplog):
     ]
 
 
+@pytest.mark.live
 def test_health_models_and_token_counts():
     with proxied(pages={"/v1/models": {"data": [{"id": "org/m", "max_model_len": 9}]}}) as endpoint:
         url, client = endpoint.proxy, anthropic_at(endpoint.proxy)

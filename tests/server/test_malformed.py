@@ -1,7 +1,6 @@
 """Any one value of a full request, changed to another kind, gets an answer or a clear 400."""
 
 import copy
-import random
 
 import anthropic_endpoint as claude
 import pytest
@@ -13,7 +12,7 @@ from toolhand import Agent
 from toolhand.server.served import agent_server
 from toolhand.testing import call
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.live, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 TEXT = {"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}}
 FORM = {"type": "json_schema", "name": "n", "schema": {"type": "object"}}
@@ -64,10 +63,10 @@ def paths_in(value, path=()):
         yield from paths_in(member, (*path, key))
 
 
-def changed_bodies(api, count):
+def changed_bodies(api):
     whole = FULL[api] | {"model": "m"}
     changes = [(p, value) for p in paths_in(whole) for value in (None, 7, "x", [7], {"x": 7})]
-    for (*within, key), value in random.Random(0).sample(changes, min(count, len(changes))):
+    for (*within, key), value in changes:
         body = place = copy.deepcopy(whole)
         for step in within:
             place = place[step]
@@ -75,29 +74,27 @@ def changed_bodies(api, count):
         yield (*within, key, value), body
 
 
-def failures(url, api, count):
-    replies = ((what, http().post(f"{url}/{api}", json=body)) for what, body in changed_bodies(api, count))  # fmt: skip
+def failures(url, api):
+    replies = ((what, http().post(f"{url}/{api}", json=body)) for what, body in changed_bodies(api))  # fmt: skip
     return [what for what, reply in replies if reply.status_code not in (200, 400)]
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(1000, marks=pytest.mark.live)])
 @pytest.mark.parametrize("upstream", APIS)
 @pytest.mark.parametrize("api", APIS)
-def test_the_proxy_never_fails_on_a_malformed_request(api, upstream, count):
+def test_the_proxy_never_fails_on_a_malformed_request(api, upstream):
     replies = {
         CHAT: lambda request: completion(request, "Hi"),
         RESPONSES: Raw({"output": [{"type": "message", "content": [{"text": "Hi"}]}]}),
         MESSAGES: claude.message(claude.text("Hi")),
     }
     with proxied(then=replies[upstream], upstream=upstream) as endpoint:
-        assert failures(endpoint.proxy, api, count) == []
+        assert failures(endpoint.proxy, api) == []
 
 
-@pytest.mark.parametrize("count", [8, pytest.param(1000, marks=pytest.mark.live)])
 @pytest.mark.parametrize("api", APIS)
-def test_nor_does_the_server(api, count, tmp_path):
+def test_nor_does_the_server(api, tmp_path):
     with (
         serve(then="Hi") as endpoint,
         listening(agent_server(Agent(endpoint.model()), tmp_path / "s.db")) as url,
     ):
-        assert failures(url, api, count) == []
+        assert failures(url, api) == []

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
-from api_clients import LOOPS
+from api_clients import EACH_LOOP, LOOPS
 from endpoint import serve
 from listening import listening
 from proxying import CHAT, HI, each_extends_the_last, http, post
@@ -51,7 +51,7 @@ def shop(tmp_path):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("api", LOOPS)
+@pytest.mark.parametrize("api", EACH_LOOP)
 def test_each_api_is_served_and_a_clients_own_tools_are_left_out(api, stream, shop):
     with shop(call("draft"), "Drafted") as server:
         assert LOOPS[api](server.served, "Go", [theirs], stream=stream) == "Drafted"
@@ -74,7 +74,7 @@ def test_each_y_decides_one_call_once_and_the_chat_goes_on_from_the_real_session
 
 def test_a_streamed_question_can_be_answered(shop):
     with shop({"content": "Paying.", "tool_calls": [call("pay", yuan=5)]}, "Paid") as server:
-        shown = LOOPS["anthropic"](server.served, "Pay", [], stream=True)
+        shown = LOOPS["responses"](server.served, "Pay", [], stream=True)
         history = [user("Pay"), {"role": "assistant", "content": f"<think>Hm</think>{shown}"}]
         assert server.say(history, "y", {"x-api-key": "k"})[-1]["content"] == "Paid"
     assert server.paid == [5]

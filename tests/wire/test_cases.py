@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Annotated, Literal
 
 import pytest
-from api_clients import BAD_REQUEST, ERRORS, LOOPS
+from api_clients import LOOPS, sdk_of
 from endpoint import DROP, Raw, completion, refusal, serve, streamed
 from listening import listening
 from pydantic import Field
@@ -245,16 +245,16 @@ def test_no_markup_is_shown_however_the_stream_is_split(case):
         assert prose.startswith("".join(d.text for d in deltas if isinstance(d, Text)).strip())
 
 
-# The newer APIs share all but their codecs with chat, so the quick suite gives each a few cases.
+# The newer APIs share all but their codecs with chat, so the quick suite leaves them out.
 THROUGH_THE_PROXY = [
     pytest.param(
         api,
         case,
         id=f"{api}-{case['id']}",
-        marks=[] if api == "chat" or number % 25 == 0 else pytest.mark.live,
+        marks=[] if api == "chat" else pytest.mark.live,
     )
     for api in LOOPS
-    for number, case in enumerate(CASES)
+    for case in CASES
 ]
 
 
@@ -271,13 +271,15 @@ def test_case_through_the_proxy(api, case):
             return LOOPS[api](url, case["prompt"], functions, case["model"], case["stream"])
 
         if case["kind"] == "context-overflow":  # the history is the client's, so it must shorten it
-            with pytest.raises(BAD_REQUEST) as refused:
+            with pytest.raises(sdk_of(api).BadRequestError) as refused:
                 ask()
             assert re.search(
                 "context_length_exceeded|prompt is too long: ", str(refused.value.body)
             )
         elif expect.get("error"):
-            with pytest.raises(ERRORS, match=re.escape(expect.get("says", "")) or None):
+            with pytest.raises(
+                sdk_of(api).APIError, match=re.escape(expect.get("says", "")) or None
+            ):
                 ask()
         else:
             assert ask().strip() == expect["answer"]
