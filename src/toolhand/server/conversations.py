@@ -19,7 +19,7 @@ from toolhand.session.facts import Finished
 from toolhand.session.session import Session
 from toolhand.session.state import State
 
-MAX_BYTES = 2**28
+MAX_BYTES = 192 * 2**20
 _REACH = 64  # the most new items that a request can have and still find its conversation
 # What a conversation is taken to weigh: its body, its facts and their encoded form.
 _COPIES, _ITEM_BYTES, _OWN_BYTES = 4, 1500, 4000

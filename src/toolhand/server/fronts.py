@@ -1,6 +1,5 @@
 """The APIs that we serve, and a client's request as it is read from any of them."""
 
-import json
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,8 @@ from aiohttp import web
 from msgspec import Raw
 
 from toolhand.errors import UsageError
+from toolhand.server import bodies
+from toolhand.server.credentials import client_of
 from toolhand.wire.anthropic.front import MESSAGES
 from toolhand.wire.chat.front import CHAT
 from toolhand.wire.chat.messages import read_content
@@ -23,22 +24,14 @@ PREFIXES = ("/v1", "")
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 _NOT_SETTINGS = ("model", "tools", "tool_choice", "stream", "stream_options")
 
-# One pass over a body, which leaves the items of its lists as bytes.
-_split = msgspec.json.Decoder(dict[str, list[Raw] | Json | str | int | float | bool | None]).decode
 _object = msgspec.json.Decoder(Json).decode
 
 
 class ClientRequest:
     """A request in chat's terms. Its history and tools stay as bytes until they are asked for."""
 
-    def __init__(self, front: Front, data: bytes) -> None:
-        self.front, self.size = front, len(data)
-        try:
-            parts = _split(data)
-        except msgspec.DecodeError as error:
-            if "surrogate" not in str(error) and "unexpected end of hex" not in str(error):
-                raise
-            parts = _split(_without_half_emoji(data))
+    def __init__(self, front: Front, parts: Json, size: int) -> None:
+        self.front, self.size = front, size
         self.items = _items(front, parts.pop(front.history, None))
         self.tools = encode(parts.pop("tools", None) or [])
         self.body: Json = {
@@ -80,25 +73,18 @@ type Handle = Callable[[web.Request, ClientRequest], Awaitable[web.StreamRespons
 
 
 def add_fronts(app: web.Application, answer: Handle, count_tokens: Handle) -> None:
+    recent = bodies.Bodies()
+
     async def handle(handler: Handle, front: Front, request: web.Request) -> web.StreamResponse:
-        return await handler(request, ClientRequest(front, await _read(request)))
+        data = await bodies.read(request)
+        parts = recent.split(data, front.history, client_of(request))
+        return await handler(request, ClientRequest(front, parts, len(data)))
 
     for prefix in PREFIXES:
         for front in CHAT, RESPONSES, MESSAGES:
             app.router.add_post(f"{prefix}/{front.path}", partial(handle, answer, front))
         counting = partial(handle, count_tokens, MESSAGES)
         app.router.add_post(f"{prefix}/{MESSAGES.path}/count_tokens", counting)
-
-
-async def _read(request: web.Request) -> bytes:
-    """The body. `request.read` copies it twice, which a long history makes costly."""
-    chunks, size = [], 0
-    request.content.set_read_chunk_size(request.client_max_size)
-    async for chunk in request.content.iter_any():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > request.client_max_size:
-            raise web.HTTPRequestEntityTooLarge(request.client_max_size, size)
-    return b"".join(chunks)
 
 
 def front_of(request: web.Request) -> Front:
@@ -136,9 +122,3 @@ def _items(front: Front, history: object) -> list[Raw]:
     if history and isinstance(history, list):
         return history
     raise UsageError(f"{front.history} must be a list with at least one message.")
-
-
-def _without_half_emoji(data: bytes) -> bytes:
-    """JSON with "?" for each lone surrogate, which JavaScript leaves when it cuts a text."""
-    with reading("The body"):
-        return json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace")
