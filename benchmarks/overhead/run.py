@@ -199,6 +199,7 @@ def wide(url):
         }
         unfit = {
             "at_once": ("sync", "stored", "proxy", "serve", "ask"),
+            "rounds": ("proxy",),  # see ../proxy.py
             "tools": ("proxy", "serve", "ask"),
         }
 

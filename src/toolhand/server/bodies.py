@@ -39,7 +39,8 @@ class Bodies:
         seen = self._seen.pop(key, None)
         goes_on = seen and data.startswith(memoryview(seen.data)[: seen.end])
         if seen and goes_on and (fields := _split_around(data, history, seen.start, seen.end)):
-            fields[history][:1] = seen.items
+            # Copies, since each would otherwise keep the whole of this body's other fields alive.
+            fields[history] = [*seen.items, *(item.copy() for item in fields[history][1:])]
         fields = fields or _split_all(data)
         if (items := fields.get(history)) and type(items) is list and len(data) * 2 <= MAX_BYTES:
             first, last = memoryview(items[0])[:_EDGE], memoryview(items[-1])[-_EDGE:]
