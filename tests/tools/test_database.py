@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy
+from scripting import printed
 
 from toolhand import ToolError, UsageError
 from toolhand.tools import Database
@@ -89,6 +90,36 @@ def test_values_are_exact(url):
     assert lines[0] == '["day","region","yuan","note"]'
     assert lines[1].replace('"', "") == "[2027-01-04,华东,12345678901234567890.10,null]"
     assert (len(lines), lines[-1]) == (32, "[30 rows, complete]")
+
+
+def test_a_script_gets_every_row_and_whole_values(url):
+    long = "x" * 3000
+    assert printed(
+        [Database(url)],
+        "len(query_database('SELECT a.note FROM sales a, sales b'))",
+        "query_database('SELECT day, note, region AS a, 2.50 AS a, 7 AS n FROM sales')[0]",
+        f"""len(query_database("SELECT '{long}' AS a")[0]['a'])""",
+        "query_database('SELECT * FROM sales WHERE 1 = 0')",
+    ) == [
+        "[Another column named 'a' has the key 'a_2'.]",
+        "900",
+        "{'day': '2027-01-04', 'note': None, 'a': '华东', 'a_2': 2.5, 'n': 7}",
+        "3000",
+        "[]",
+    ]
+
+
+def test_a_script_loses_no_digit_or_row_in_silence(url):
+    if url.startswith("sqlite"):
+        pytest.skip("It has no decimals, and test_in_scripts.py has its limits.")
+    note, third, money, size = printed(
+        [Database(url)],
+        "query_database('SELECT 0.33333333333333333333 AS a')[0]['a'] == 1 / 3",
+        "query_database('SELECT yuan FROM sales')",
+        """query_database("SELECT repeat('x', 1000000) AS a FROM sales a, sales b")""",
+    )
+    assert "'a' is rounded" in note and third == "True"
+    assert "more digits than a float" in money and "16 MB from one call" in size
 
 
 def test_ordinary_queries_work(url):

@@ -11,6 +11,7 @@ import pytest
 import trustme
 import web_world
 from documents import pdf
+from scripting import printed
 from yarl import URL
 
 from toolhand import Agent
@@ -230,3 +231,10 @@ def test_hidden_text_is_left_out_and_the_rest_is_kept():
         <p style="font-size: 0"><span style="font-size: 12px">three</span>
         <p style="color: white; background: black"><a href="/b" title=SECRET>four</a></form>"""
     assert html_text(html, "https://a.example/a").split() == ["one", "two", "three", "[four](https://a.example/b)"]  # fmt: skip
+
+
+def test_a_script_gets_the_whole_text(site):
+    url = site({"/": (200, TEXT, "a\u200b line\n".encode() * 5000)}).url
+    calls = f"fetch_page('{url}') == 'a line\\n' * 5000", f"fetch_page('{url}', page=2)"
+    is_whole, paged = printed([fetch_page], *calls, prompt=f"Read {url}")
+    assert is_whole == "True" and "leave page out" in paged

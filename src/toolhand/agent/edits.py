@@ -2,16 +2,14 @@
 
 from typing import Any
 
-import msgspec
-
 from toolhand.errors import InvalidArguments
 from toolhand.function.tool import Tool
-from toolhand.support.lenient import dumps
+from toolhand.support.lenient import dumps, loads
 
 
 def completed(tool: Tool[..., Any], original: str, edit: str) -> str:
     """The edit, with each required argument that it leaves out as the model gave it."""
-    before, after = msgspec.json.decode(original), msgspec.json.decode(edit)
+    before, after = loads(original), loads(edit)
     required = tool.parameters.get("required", ())
     # To keep an optional one or to drop it could each be the opposite of what was meant.
     for name, value in before.items():

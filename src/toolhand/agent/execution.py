@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
+from typing import Any
 
 import msgspec
 
@@ -31,6 +31,7 @@ class Execution:
         self._occasion = place.occasion(call, self._report if place.host.emit else None)
         self._loop, self._is_over = asyncio.get_running_loop(), False
         self._hooked: Hooked | None = None
+        self._is_in_script = place.log.state.script is not None
 
     async def run(self, inside: Inside | None = None) -> Finished:
         """The result. Any error is left in the verdict."""
@@ -45,7 +46,7 @@ class Execution:
         finally:
             self._is_over = True
         self._vetted.error = error
-        whole = "" if self._occasion.is_for_script else view.whole(text, is_json)  # never cut
+        whole = "" if self._is_in_script else view.whole(text, is_json)  # never cut
         size = compaction.result_size(place.setup.model, whole, len(place.log.state.open))
         return Finished(
             self._call.id,
@@ -57,15 +58,15 @@ class Execution:
             origin="private" if images else self._origin(error),
             images=list(images),
             is_json=is_json,
+            notice="" if error else self._notice(),
         )
 
     async def _content(self, inside: Inside | None) -> Content:
         place, vetted = self._place, self._vetted
         settings = place.setup.settings
-        invoke = partial(calls.invoke, vetted, place.host, settings.parallel)
-        read = result_for_script if self._occasion.is_for_script else result_of
+        read = result_for_script if self._is_in_script else result_of
         if not (hooks := watcher.around_tool + settings.around_tool):
-            return read(await inside()) if inside else await invoke(read)
+            return read(await inside()) if inside else await self._invoke(read)
         assert vetted.tool and vetted.checked
         shown = ToolCall(
             id=self._occasion.call_id,
@@ -76,8 +77,25 @@ class Execution:
             deps=settings.deps,
             parent=place.parent,
         )
-        self._hooked = Hooked(shown, inside or partial(invoke, calls.materialised))
+        self._hooked = Hooked(shown, inside or (lambda: self._invoke(calls.materialised)))
         return read(await self._hooked.run(hooks))
+
+    async def _invoke[T](self, read: Callable[[Any], T]) -> T:
+        """Run the tool. A hook or a program's own tool that calls a built-in one gets its text."""
+        place, tool = self._place, self._vetted.tool
+        self._occasion.is_for_script = self._is_in_script and bool(tool and tool.is_built_in)
+        try:
+            return await calls.invoke(self._vetted, place.host, place.setup.settings.parallel, read)
+        finally:
+            self._occasion.is_for_script = False
+
+    def _notice(self) -> str:
+        notes = self._occasion.notes
+        if notes and self._hooked and self._hooked.is_replaced:  # they may quote what it took out
+            return (
+                f"[{self._call.name} has notes on its result. Call it outside a script for them.]"
+            )
+        return clean("\n".join(notes))
 
     def _check_none_waits(self) -> None:
         """Fail a tool whose own agent has paused, since nobody could ever answer its question."""

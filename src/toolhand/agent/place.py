@@ -29,5 +29,4 @@ class Place:
         id = full_id(self.within, call.id) if call else ""
         made = Occasion(self.setup.settings.deps, id, progress)
         made.words = self.log.state.provenance.words
-        made.is_for_script = self.log.state.script is not None
         return made

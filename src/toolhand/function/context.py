@@ -28,9 +28,15 @@ class Occasion(Context[Any]):
     """A context, with what our own tools may know of the conversation and say of their result."""
 
     words: Sequence[str] = ()  # the user's own
-    is_for_script = False  # then a result should be a whole value, and not a page of text
+    is_for_script = False  # a script called this built-in tool, and needs a whole value
+    notes: frozendict[str, None] = frozendict()  # on that value, each once and in order
     is_private = False  # set by a public tool, when this one result is not public
     left_waiting: Sequence[Any] = ()  # sessions that runs inside the tool began, and paused
+
+    def note(self, *notes: str) -> None:
+        """Tell the model what a script's value cannot say, above what the script prints."""
+        if self.is_for_script:
+            self.notes |= dict.fromkeys(notes)
 
 
 occasion: ContextVar[Occasion] = ContextVar("occasion")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain, repeat
 from typing import Any
 
 from toolhand.errors import InvalidArguments
@@ -71,6 +72,8 @@ class _Walk:
         kinds = [kinds] if isinstance(kinds, str) else kinds
         if value == "null" and "null" in kinds and value not in (allowed or ()):
             return None
+        if "string" in kinds and not allowed and _is_past_a_float(value):
+            value = str(value)
         kind, is_wrapped = _TYPES[type(value)], False
         if kinds and kind not in kinds and not (kind == "integer" and "number" in kinds):
             converted = (c for k in kinds if (c := _convert(value, k)) is not _FAILED)
@@ -86,11 +89,12 @@ class _Walk:
             return _member(value, allowed, path, problems)
         if isinstance(value, dict):
             return self._fit_object(value, schema, path, problems)
-        if isinstance(value, list) and "items" in schema and "prefixItems" not in schema:
+        if isinstance(value, list) and ("items" in schema or "prefixItems" in schema):
+            schemas = chain(schema.get("prefixItems", ()), repeat(schema.get("items")))
             if is_wrapped:
-                return [self.fit(value[0], schema["items"], path, problems, may_wrap=False)]
+                return [self.fit(value[0], next(schemas), path, problems, may_wrap=False)]
             items = [
-                self.fit(item, schema["items"], f"{path}[{at}]", problems)
+                self.fit(item, next(schemas), f"{path}[{at}]", problems)
                 for at, item in enumerate(value)
             ]
             return value if all(map(operator.is_, items, value, strict=True)) else items
@@ -121,6 +125,8 @@ class _Walk:
     ) -> Any:
         if value == "null" and {"type": "null"} in options:
             return None
+        if _is_past_a_float(value) and any(map(_is_free_text, options)):
+            value = str(value)
         mended, complaints = [], []
         for option in options:
             found: list[str] = []
@@ -155,6 +161,19 @@ class _Walk:
 
 def not_a_parameter(name: str, known: Iterable[str]) -> str:
     return f"{name} is not a parameter (there are: {', '.join(known) or 'none'})"
+
+
+def _is_past_a_float(value: Any) -> bool:
+    """Whether a number would lose digits in a float.
+
+    Where text is allowed too, as for a Decimal, it becomes text, which every later reader keeps.
+    """
+    return type(value) is Decimal and Decimal(repr(float(value))) != value
+
+
+def _is_free_text(schema: Any) -> bool:
+    is_text = isinstance(schema, dict) and schema.get("type") == "string"
+    return is_text and not schema.keys() & {"enum", "const", "format"}
 
 
 def _convert(value: Any, kind: str) -> Any:

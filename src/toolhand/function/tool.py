@@ -134,6 +134,10 @@ class Tool[**P, R](Declared):
         return str(self.spec.get("description", ""))
 
     @property
+    def is_built_in(self) -> bool:
+        return str(getattr(self.shape.body, "__module__", "")).startswith("toolhand.tools.")
+
+    @property
     def parameters(self) -> Schema:
         _ = self.spec
         return self._parameters

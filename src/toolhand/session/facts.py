@@ -73,6 +73,7 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     origin: Origin = "private"
     images: list[Image] = []
     is_json: bool = False  # `text` is the JSON form of a value that was not a string
+    notice: str = ""  # for the model, about a value that went to a script
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):

@@ -76,14 +76,15 @@ class Answered(msgspec.Struct, array_like=True):
     text: str
     is_json: bool
     outcome: CallOutcome
-    notice: str = ""  # for the model, if a person changed the arguments
+    notice: str = ""  # for the model, about the value or changed arguments
 
     @classmethod
     def of(cls, progress: Progress) -> Answered:
         call, result = progress.call, progress.finished
         assert result
         asked = call.written or call.arguments
-        notice = view.edit_notice(call) if progress.is_edited else ""
+        edited = view.edit_notice(call) if progress.is_edited else ""
+        notice = f"{edited}\n{result.notice}".strip()
         return cls(call.name, asked, result.text, result.is_json, progress.outcome, notice)
 
 

@@ -57,7 +57,7 @@ class ScriptTurns(TurnTaker):
         return [Call(str(id), tool.name, arguments) for id, arguments in enumerate(chosen, first)]
 
     def _notices(self) -> list[str]:
-        notices = [answer.notice for answer in self._state.answers if answer.notice]
+        notices = list(dict.fromkeys(one.notice for one in self._state.answers if one.notice))
         more = len(notices) - _MAX_NOTICES
         return notices if more <= 0 else [*notices[:_MAX_NOTICES], f"[And {more} more.]"]
 

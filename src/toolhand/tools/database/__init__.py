@@ -7,9 +7,12 @@ from contextlib import closing
 from typing import Any
 
 from toolhand.errors import ToolError
-from toolhand.function.tool import Tool
+from toolhand.function.context import current
+from toolhand.function.tool import Tool, tool
+from toolhand.tools import values
 from toolhand.tools.database.sqlite import SQLite
-from toolhand.tools.database.table import MAX_CHARACTERS, Backend, render
+from toolhand.tools.database.table import MAX_CHARACTERS, Backend, Limits, render
+lazy from toolhand.tools.database import records
 lazy from toolhand.tools.database.server import DatabaseServer
 
 MAX_SQL = 100_000
@@ -40,7 +43,8 @@ class Database:
         yield Tool(self.query_database, description=described, effect="read", timeout=limit)
         yield Tool(self.describe_database, effect="read", timeout=limit)
 
-    def query_database(self, sql: str) -> str:
+    @tool(returns="[{column: value}]")
+    def query_database(self, sql: str) -> str | Any:
         return run_query(self._backend, sql, self.max_rows)
 
     def describe_database(self, table: str | None = None) -> str:
@@ -51,6 +55,10 @@ class Database:
                 name: text for name, text in tables.items() if name.lower() == table.lower()
             } or tables
         whole = "\n".join(tables.values())
+        if current().is_for_script:
+            if len(whole.encode(errors="replace")) > values.MAX_SIZE:
+                raise values.too_much("Give one table.")
+            return whole
         if len(whole) > MAX_CHARACTERS and len(tables) > 1:
             whole = f"Call again with one of these tables: {', '.join(tables)}"
         if len(whole) > MAX_CHARACTERS:
@@ -59,11 +67,14 @@ class Database:
         return whole or "The database has no tables."
 
 
-def run_query(backend: Backend, sql: str, max_rows: int) -> str:
-    """Check one SELECT, run it, and give its rows as text."""
+def run_query(backend: Backend, sql: str, max_rows: int) -> str | list[dict[str, Any]]:
+    """Check one SELECT, run it, and give its rows as text or, to a script, as records."""
     if not 0 < len(sql := sql.strip().rstrip("; \t\r\n")) <= MAX_SQL or "\0" in sql:
         raise ToolError(f"Give one SELECT of at most {MAX_SQL} characters.")
     if _SURROGATE.search(sql):
         raise ToolError("The query holds half of a surrogate pair. Write the character whole.")
-    with closing(backend.query(sql, max_rows + 1)) as rows:
+    if current().is_for_script:
+        with closing(backend.query(sql, records.LIMITS)) as rows:
+            return records.records(rows)
+    with closing(backend.query(sql, Limits(max_rows + 1))) as rows:
         return render(rows, max_rows)

@@ -5,7 +5,7 @@ from typing import Any
 
 lazy from pymysql.cursors import SSCursor
 
-from toolhand.tools.database.table import too_large
+from toolhand.tools.database.table import Limits, too_large
 
 NAME, DRIVER = "MySQL", "mysql+pymysql"
 TIMED_OUT = {1969, 3024}
@@ -23,14 +23,14 @@ def descriptor(connection: Any) -> int:
     return int(connection._sock.fileno())
 
 
-def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequence[Any]]:
+def query(connection: Any, sql: str, limits: Limits, timeout: float) -> Iterator[Sequence[Any]]:
     _refuse_long_rows(connection)
     cursor = connection.cursor(SSCursor)
     if "MariaDB" in connection.get_server_info():
         cursor.execute("SET max_statement_time = %s", [timeout])
     else:
         cursor.execute("SET max_execution_time = %s", [max(1, int(timeout * 1000))])
-    cursor.execute("SET sql_select_limit = %s", [rows])
+    cursor.execute("SET sql_select_limit = %s", [limits.rows])
     cursor.execute("SET SESSION TRANSACTION READ ONLY")
     # Parsing alone proves that its brackets balance, so it cannot break out of the second form.
     # A subquery cannot write, or have INTO OUTFILE, which a read-only transaction allows.

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from toolhand.errors import ToolError
-from toolhand.tools.database.table import MAX_CELL, MAX_CELLS, Excerpt
+from toolhand.tools.database.table import Excerpt, Limits, too_much
 
 NAME, DRIVER = "PostgreSQL", "postgresql+psycopg"
 TIMED_OUT = {"57014"}
@@ -51,7 +51,7 @@ def descriptor(connection: Any) -> int:
     return int(connection.fileno())
 
 
-def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequence[Any]]:
+def query(connection: Any, sql: str, limits: Limits, timeout: float) -> Iterator[Sequence[Any]]:
     connection.execute(
         f"SET LOCAL statement_timeout = {max(1, int(timeout * 1000))}; "
         "SET LOCAL DateStyle = ISO; SET LOCAL bytea_output = hex"
@@ -71,14 +71,17 @@ def query(connection: Any, sql: str, rows: int, timeout: float) -> Iterator[Sequ
     names, types = _columns(connection, sql, is_superuser)
     # Such a database checks nothing that it stores, and would fail to convert it.
     is_unchecked = connection.info.parameter_status("server_encoding") == "SQL_ASCII"
-    excerpts = _excerpts(sql, len(names), rows, "SQL_ASCII" if is_unchecked else "UTF8")
+    excerpts = _excerpts(sql, len(names), limits, "SQL_ASCII" if is_unchecked else "UTF8")
     if is_superuser:
         found = connection.execute("SELECT * FROM pg_temp.read_only(%s)", [excerpts])
     else:
         found = connection.execute(excerpts, prepare=True)
     yield names
+    room = limits.length
     for starts, lengths in found:
-        yield [_value(*cell) for cell in zip(types, starts, lengths, strict=True)]
+        if limits.is_whole and (room := room - sum(lengths)) < 0:
+            raise too_much()
+        yield [_value(limits, *cell) for cell in zip(types, starts, lengths, strict=True)]
 
 
 def _columns(connection: Any, sql: str, is_superuser: bool) -> tuple[list[str], list[int]]:
@@ -96,7 +99,7 @@ def _columns(connection: Any, sql: str, is_superuser: bool) -> tuple[list[str], 
     return [portal.fname(i).decode() for i in columns], [portal.ftype(i) for i in columns]
 
 
-def _excerpts(sql: str, width: int, rows: int, encoding: str) -> str:
+def _excerpts(sql: str, width: int, limits: Limits, encoding: str) -> str:
     """A query for the start and the length of each value, in the server's own spelling.
 
     Python's types cannot hold a month, an infinite date or 24:00, and long values stay behind.
@@ -104,28 +107,35 @@ def _excerpts(sql: str, width: int, rows: int, encoding: str) -> str:
     names = [f"c{number}" for number in range(width)]
     starts = ", ".join(
         f"CASE WHEN num_nulls({name}) = 0 "
-        f"THEN convert_to(left(concat({name}), {MAX_CELL}), '{encoding}') END"
+        f"THEN convert_to(left(concat({name}), {limits.length}), '{encoding}') END"
         for name in names
     )
     lengths = ", ".join(f"length(concat({name}))" for name in names)
     aliases = f"({', '.join(names)})" if names else ""
-    rows = min(rows, MAX_CELLS // max(1, width) + 2)
-    return (
-        f"SELECT ARRAY[{starts}]::bytea[], ARRAY[{lengths}]::int[] "
-        f"FROM (SELECT * FROM ({sql}\n) AS asked {aliases} LIMIT {rows}) AS found"
-    )
+    rows = min(limits.rows, limits.cells // max(1, width) + 2)
+    found = f"(SELECT * FROM ({sql}\n) AS asked {aliases} LIMIT {rows}) AS found"
+    if limits.is_whole:  # the row that passes the limit is the last to be sent
+        size = " + ".join(f"length(concat({name}))::bigint" for name in names) or "0"
+        before = f"sum({size}) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"
+        found = (
+            f"(SELECT *, {before} AS size_before FROM {found}) AS counted "
+            f"WHERE coalesce(size_before, 0) <= {limits.length}"
+        )
+    return f"SELECT ARRAY[{starts}]::bytea[], ARRAY[{lengths}]::int[] FROM {found}"
 
 
-def _value(type_id: int, start: bytes | None, length: int) -> Any:
+def _value(limits: Limits, type_id: int, start: bytes | None, length: int) -> Any:
     if start is None:
         return None
     if type_id == _BOOLEAN:
         return start == b"t"
     if type_id == _BYTEA:  # spelt as \x, then two digits for each byte
         return Excerpt(bytes.fromhex(start[2:].decode()), length // 2 - 1, is_text=False)
-    if length <= MAX_CELL and type_id in _NUMBERS and start not in _NOT_FINITE:
+    if limits.is_whole and type_id in _NUMBERS and start in _NOT_FINITE:
+        return float(start)
+    if length <= limits.length and type_id in _NUMBERS and start not in _NOT_FINITE:
         return msgspec.Raw(start)
-    if length <= MAX_CELL and type_id in _JSON:
+    if length <= limits.length and type_id in _JSON:
         with suppress(ValueError, RecursionError):  # PostgreSQL's json is laxer, and stays text
             return msgspec.Raw(msgspec.json.format(start.decode(), indent=-1))
     return Excerpt(start, length, is_text=True)

@@ -11,7 +11,7 @@ lazy import sqlalchemy
 from toolhand.errors import ToolError, UsageError, require_extra
 from toolhand.redact import redact, secrets_in
 from toolhand.tools.database import mysql, postgres
-from toolhand.tools.database.table import READ_ONLY, too_slow
+from toolhand.tools.database.table import READ_ONLY, Limits, too_slow
 
 _GRACE = 1  # seconds in which the server can still stop the query itself
 _KINDS = {"postgresql": postgres, "postgres": postgres, "mysql": mysql, "mariadb": mysql}
@@ -42,13 +42,13 @@ class DatabaseServer:
             connect_args=self._kind.options(timeout),
         )
 
-    def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
+    def query(self, sql: str, limits: Limits) -> Generator[Sequence[Any]]:
         with self._explained():
             connection = self._engine.raw_connection()
             try:
                 driver = connection.driver_connection
                 with _hang_up_after(self._timeout, self._kind.descriptor(driver)):
-                    yield from self._kind.query(driver, sql, rows, self._timeout)
+                    yield from self._kind.query(driver, sql, limits, self._timeout)
             finally:
                 connection.invalidate()
 

@@ -39,23 +39,25 @@ class SQLite:
         except ToolError as error:
             raise UsageError(f"{self._path} cannot be opened as SQLite: {error}") from None
 
-    def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
-        for row in self._run(sql, rows, table.MAX_CELLS, table.MAX_CELL):
+    def query(self, sql: str, limits: table.Limits) -> Generator[Sequence[Any]]:
+        for row in self._run(sql, limits):
             yield [table.Excerpt(*cell) if isinstance(cell, tuple) else cell for cell in row]
 
     def describe(self) -> dict[str, str]:
-        _, *tables = self._run(_TABLES, _MAX_TABLES, 2 * _MAX_TABLES, table.MAX_CHARACTERS + 1)
+        limits = table.Limits(_MAX_TABLES, 2 * _MAX_TABLES, sqlite_worker.MAX_VALUE_BYTES)
+        _, *tables = self._run(_TABLES, limits)
         return {
             name.decode(errors="backslashreplace"): sql.decode(errors="backslashreplace")
             for (name, *_), (sql, *_) in tables
         }
 
-    def _run(self, sql: str, max_rows: int, max_cells: int, max_length: int) -> list[list[Any]]:
-        uri, limits = f"{self._path.as_uri()}?mode=ro", (max_rows, max_cells, max_length)
+    def _run(self, sql: str, limits: table.Limits) -> list[list[Any]]:
+        uri = f"{self._path.as_uri()}?mode=ro"
+        request = uri, sql, float(self._timeout), self._is_strict, tuple(limits)
         try:
             worker = subprocess.run(
                 [sys.executable, "-I", "-S", sqlite_worker.__file__],
-                input=marshal.dumps((uri, sql, float(self._timeout), self._is_strict, limits)),
+                input=marshal.dumps(request),
                 capture_output=True,
                 timeout=self._timeout + _START_SECONDS,
             )
@@ -73,6 +75,8 @@ class SQLite:
                 return rows
             case "memory", _:
                 raise table.too_large(sqlite_worker.MAX_MEMORY)
+            case "too much", _:
+                raise table.too_much()
             case "refused", message:
                 raise ToolError(f"{message}. {table.READ_ONLY}")
             case reply:

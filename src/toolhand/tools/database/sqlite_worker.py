@@ -26,6 +26,10 @@ _READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "index_list", "in
 _READING_PRAGMAS |= {"foreign_key_list", "data_version"}
 
 
+class _TooMuch(Exception):
+    """The values were wanted whole, and are longer than their limit."""
+
+
 def main() -> None:
     uri, sql, timeout, is_strict, limits = marshal.loads(sys.stdin.buffer.read())
     # Kept here, the limit holds even if the parent is killed.
@@ -42,6 +46,8 @@ def main() -> None:
             reply = "rows", _query(connection, sql, *limits)
     except MemoryError:
         reply = "memory", ""
+    except _TooMuch:
+        reply = "too much", ""
     except UnicodeDecodeError:
         reply = "error", "A column's name is not UTF-8. Select other columns."
     except sqlite3.Error as error:
@@ -71,16 +77,27 @@ def _authorize(action: int, name: str | None, *_: str | None) -> int:
 
 
 def _query(
-    connection: sqlite3.Connection, sql: str, max_rows: int, max_cells: int, max_length: int
+    connection: sqlite3.Connection,
+    sql: str,
+    max_rows: int,
+    max_cells: int,
+    max_length: int,
+    is_whole: bool,
 ) -> list[list[object]]:
     """The column names, then rows. Text and blobs come as their start, length and kind."""
+    room = max_length
 
     def text(data: bytes) -> tuple[bytes, int, bool]:
         whole = data.decode(errors="surrogateescape")
         return whole[:max_length].encode(errors="surrogateescape"), len(whole), True
 
     def cell(value: object) -> object:
-        return (value[:max_length], len(value), False) if isinstance(value, bytes) else value
+        nonlocal room
+        if isinstance(value, bytes):
+            value = value[:max_length], len(value), False
+        if is_whole and isinstance(value, tuple) and (room := room - value[1]) < 0:
+            raise _TooMuch
+        return value
 
     connection.text_factory = text
     cursor = connection.execute(sql)

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple, Protocol
 import msgspec
 
 from toolhand.errors import ToolError
+from toolhand.tools import values
 
 MAX_CHARACTERS = 20_000
 MAX_CELL = 2_000
 MAX_CELLS = MAX_CHARACTERS // 2  # no more can be shown, as each takes a character and a comma
 READ_ONLY = "Only one read-only SELECT is allowed."
+NARROW = "Select less, sum in SQL, or take parts with LIMIT and OFFSET."
 
 _ROOM = MAX_CHARACTERS - 300  # the rest is for notices
 _MAX_HEX = 32  # bytes
@@ -28,11 +30,20 @@ class Excerpt(NamedTuple):
     is_text: bool
 
 
+class Limits(NamedTuple):
+    """How much a backend need fetch."""
+
+    rows: int
+    cells: int = MAX_CELLS  # it may stop at the second row past these
+    length: int = MAX_CELL  # of one value
+    is_whole: bool = False  # then `length` is for all values together, and passing it is an error
+
+
 class Backend(Protocol):
     name: str
 
-    def query(self, sql: str, rows: int) -> Generator[Sequence[Any]]:
-        """The column names, then rows, of which at most `rows` will be taken."""
+    def query(self, sql: str, limits: Limits) -> Generator[Sequence[Any]]:
+        """The column names, then rows, of which at most `limits.rows` will be taken."""
 
     def describe(self) -> dict[str, str]: ...
 
@@ -46,6 +57,15 @@ def too_large(limit: int) -> ToolError:
         f"The query passed its memory limit of {limit >> 20} MB. "
         "Select fewer columns, or a substr() of the long ones."
     )
+
+
+def too_much() -> ToolError:
+    return values.too_much(NARROW)
+
+
+def duration(value: timedelta) -> str:
+    """MySQL's TIME."""
+    return str(value) if value >= timedelta(0) else f"-{-value}"
 
 
 def render(rows: Iterator[Sequence[Any]], max_rows: int) -> str:
@@ -103,8 +123,8 @@ def _cell(value: Any) -> Any:
         if value.is_text:
             return _text(value)
         return f"0x{value.start.hex()}" if value.length <= _MAX_HEX else f"({value.length} bytes)"
-    if isinstance(value, timedelta):  # MySQL's TIME
-        return str(value) if value >= timedelta(0) else f"-{-value}"
+    if isinstance(value, timedelta):
+        return duration(value)
     if hasattr(value, "is_finite") and not value.is_finite():
         return str(value)
     if isinstance(value, float) and value - value != 0:  # JSON would make it NULL

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from toolhand.tools.documents import conversion, paging
+from toolhand.tools.documents import conversion, joining, paging
 from toolhand.tools.files import textfile
 
 MAX_FILE = 100 * 2**20  # bytes
@@ -19,6 +19,14 @@ def read(path: Path, page: int) -> str:
     return paging.excerpt(_pages(path), page)
 
 
+def whole(name: str, path: Path) -> str:
+    return joining.joined(name, _pages(path), _is_pdf(path))
+
+
+def _is_pdf(path: Path) -> bool:
+    return path.suffix.lower() == ".pdf"
+
+
 def _pages(path: Path) -> tuple[str, ...]:
     data = textfile.read_bytes(path, MAX_FILE)
-    return conversion.to_pages("pdf" if path.suffix.lower() == ".pdf" else "docx", data)
+    return conversion.to_pages("pdf" if _is_pdf(path) else "docx", data)

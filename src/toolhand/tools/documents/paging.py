@@ -9,6 +9,7 @@ from toolhand.errors import ToolError
 
 PAGE = 4_000
 EXCERPT = 8_200  # two full pages, with their headings
+PICTURE = "[This page is a picture, such as a scan. Words in the picture cannot be read.]"
 
 
 def split(text: str) -> Iterator[str]:

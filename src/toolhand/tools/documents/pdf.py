@@ -6,12 +6,12 @@ import pypdfium2
 from pypdfium2 import raw
 
 from toolhand.errors import ToolError
+from toolhand.tools.documents.paging import PICTURE
 from toolhand.tools.documents.pdf_layout import laid_out
 
 MAX_PAGES = 5_000
 MAX_TEXT = 20_000_000  # characters
 _STAMP = 100  # characters: a scanner may add its name or a page number as real text
-_PICTURE = "[This page is a picture, such as a scan. Words in the picture cannot be read.]"
 
 
 def pdf_pages(data: bytes) -> tuple[str, ...]:
@@ -22,8 +22,8 @@ def pdf_pages(data: bytes) -> tuple[str, ...]:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise ToolError("This PDF is encrypted. Ask for a copy with no password.") from None
         raise ToolError("This is not a PDF, or it is damaged. Ask for another copy.") from None
-    if set(pages) <= {"", _PICTURE}:
-        cause = "is only a scan" if _PICTURE in pages else "is blank or only drawings"
+    if set(pages) <= {"", PICTURE}:
+        cause = "is only a scan" if PICTURE in pages else "is blank or only drawings"
         raise ToolError(
             f"This PDF {cause}: there is no text on its {len(pages)} page(s). "
             "It needs OCR, such as ocrmypdf, before it can be read."
@@ -46,7 +46,7 @@ def _pages(document: pypdfium2.PdfDocument) -> list[str]:
 def _text(page: pypdfium2.PdfPage) -> str:
     text = laid_out(page)
     is_scan = len(" ".join(text.split())) < _STAMP and _is_picture(page)
-    return f"{text}\n{_PICTURE}".lstrip() if is_scan else text
+    return f"{text}\n{PICTURE}".lstrip() if is_scan else text
 
 
 def _is_picture(page: pypdfium2.PdfPage) -> bool:

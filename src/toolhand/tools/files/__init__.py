@@ -7,13 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from toolhand.errors import ToolError, UsageError
+from toolhand.function.context import current
 from toolhand.function.tool import Tool, tool
 from toolhand.messages.media import Media, holds_image
+from toolhand.tools import values
 from toolhand.tools.documents import is_document
 from toolhand.tools.files import edit, guarded, listing, preview, textfile
 from toolhand.tools.files.history import History
 lazy from toolhand.tools.documents import local as documents
+lazy from toolhand.tools.files import whole
 lazy from toolhand.tools.files.search import FileSearch
+lazy from toolhand.tools.files.search.pattern import Pattern
+lazy from toolhand.tools.files.search.records import RecordSearch
 lazy from toolhand.tools.tables import file_tools as tables
 
 type StrPath = str | os.PathLike[str]
@@ -64,6 +69,7 @@ class Files:
         yield _writes(self.write_file)
 
     @_reads
+    @tool(returns="all text")
     def read_file(
         self,
         path: str,
@@ -85,6 +91,10 @@ class Files:
         """
         with self._inside(path) as target:
             textfile.refuse_sqlite(target)  # before anything opens it
+            if current().is_for_script:
+                values.refuse_paging("offset", offset != 0, "line and count select a part.")
+                values.refuse_paging("page", page != 1, "In a PDF, \\f is between the pages.")
+                return whole.read(path, target, encoding, line, count)
             if holds_image(target):
                 return Media(target)
             if is_document(target):
@@ -94,7 +104,8 @@ class Files:
                 return tables.overview(path, target, encoding)
             return textfile.read_page(target, offset, encoding, line, count)
 
-    def list_files(self, path: str = ".", offset: int = 0) -> str:
+    @tool(returns="[{name, size, is_folder}]")
+    def list_files(self, path: str = ".", offset: int = 0) -> str | Any:
         """Use when asked which files are in a folder.
 
         Args:
@@ -102,10 +113,14 @@ class Files:
             offset: From a cut result
         """
         with self._inside(path) as target:
+            if current().is_for_script:
+                values.refuse_paging("offset", offset != 0)
+                return listing.records(target)
             return listing.list_page(target, offset)
 
     @_reads
-    def search_files(self, pattern: str, path: str = ".") -> str:
+    @tool(returns="[{path, line, text}], line=None for a name")
+    def search_files(self, pattern: str, path: str = ".") -> str | Any:
         """Use to find lines in files, or files by name.
 
         Args:
@@ -113,7 +128,10 @@ class Files:
             path: Folder or file
         """
         with self._inside(path) as target:
-            return FileSearch(pattern, self.root, self._secrets | guarded.OWN_SECRETS).run(target)
+            secrets = self._secrets | guarded.OWN_SECRETS
+            if current().is_for_script:
+                return RecordSearch(pattern, self.root, secrets).records(target)
+            return FileSearch(Pattern(pattern), self.root, secrets).run(target)
 
     @_edits
     def edit_file(self, path: str, old: str, new: str, encoding: str = "") -> str:
@@ -154,7 +172,8 @@ class Files:
         return f"Wrote {len(content)} characters to {path}{guess}."
 
     @_queries
-    def query_tables(self, paths: list[str], sql: str, encoding: str = "") -> str:
+    @tool(returns="[{column: value}]")
+    def query_tables(self, paths: list[str], sql: str, encoding: str = "") -> str | Any:
         """Use to sum, filter or join CSV and Excel files.
 
         Args:

@@ -28,8 +28,7 @@ def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, coun
 
     `offset` counts bytes, so any page of any file costs the same.
     """
-    if count < 0:
-        raise ToolError("count cannot be negative. line=-20 reads the last 20 lines.")
+    check_count(count)
     with open_regular(path) as file:
         size = os.fstat(file.fileno()).st_size
         if not 0 <= offset <= size:
@@ -66,6 +65,11 @@ def read_page(path: Path, offset: int, encoding: str | None, line: int = 1, coun
     if end < size:
         parts.append(f"[Cut at byte {end} of {size}. For more, call again with {more}.]")
     return "\n".join(parts)
+
+
+def check_count(count: int) -> None:
+    if count < 0:
+        raise ToolError("count cannot be negative. line=-20 reads the last 20 lines.")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

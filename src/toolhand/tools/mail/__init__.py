@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError
+from toolhand.function.context import current
 from toolhand.function.tool import Tool, tool
 from toolhand.tools.files import Files
 from toolhand.tools.mail import content, formatting
@@ -122,7 +123,8 @@ class Mail:
             raise ToolError(f"Nothing was sent. {self._explain(error)}") from None
         sent = f"Sent to {', '.join(a for a in addresses if a not in refused)}."
         if refused:
-            return f"{sent} NOT sent to {_listed(refused)}. Do not resend to the others."
+            sent += f" NOT sent to {_listed(refused)}. Do not resend to the others."
+            current().note(f"[{sent}]")  # a script seldom looks at what a write returns
         return sent
 
     def _preview(

@@ -8,9 +8,9 @@ from typing import Any, Self
 import msgspec
 
 from toolhand.errors import OutcomeUnknown, ToolError, UsageError, require_extra
+from toolhand.function.context import current
 from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
-from toolhand.messages.media import Media
 from toolhand.messages.names import digest
 from toolhand.redact import redact, redact_url
 from toolhand.support.lenient import dumps
@@ -122,14 +122,14 @@ def _names(chosen: bool | Collection[str], name: str) -> bool:
 
 
 def _caller(link: Link, name: str, is_read: bool) -> Callable[..., Any]:
-    async def call(**arguments: Any) -> str | list[str | Media]:
+    async def call(**arguments: Any) -> Any:
         try:
-            text, is_error, value = await link.call(name, arguments, is_read)
+            text, is_error, value, data = await link.call(name, arguments, is_read)
         except Failed as failed:
             kind = OutcomeUnknown if failed.fate == "unknown" and not is_read else ToolError
             raise kind(f"The MCP server failed: {failed}") from None
         if is_error:
             raise ToolError(text or "The tool failed, and gave no reason.")
-        return value
+        return data if data is not None and current().is_for_script else value
 
     return call

@@ -31,6 +31,7 @@ class Answer(NamedTuple):
     text: str
     is_error: bool
     value: str | list[str | Media]  # the text, with each image that can be shown in its place
+    data: Any  # the structured content, if there is any
 
 
 async def unchecked(message: MCPMessage[Any], send: SendNext) -> Json:
@@ -68,11 +69,20 @@ def read_result(result: types.CallToolResult) -> Answer:
     content, structured = raw.get("content") or [], raw.get("structuredContent")
     blocks = content if isinstance(content, list) else [content]
     texts = [_block_text(block) for block in blocks]
+    data = _unwrapped(structured, texts)
     if structured is not None:
         texts = _with_data(texts, _without_media(structured), _without_media(blocks))
     text, images = "\n".join(texts), list(map(_image, blocks))
     mixed = [image or text for image, text in zip_longest(images, texts)]
-    return Answer(text, raw.get("isError") is True, mixed if any(images) else text)
+    return Answer(text, raw.get("isError") is True, mixed if any(images) else text, data)
+
+
+def _unwrapped(structured: Any, texts: list[str]) -> Any:
+    """The value itself, where an SDK has put it under "result" only to make an object of it."""
+    if _object(structured).keys() != {"result"}:
+        return structured
+    is_as_written = _parsed(dumps(structured)) in map(_parsed, texts)
+    return structured if is_as_written else structured["result"]
 
 
 def _image(block: Any) -> Media | None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from pathlib import Path, PurePath
+from typing import Any
 
 from toolhand.errors import ToolError, UsageError
+from toolhand.function.context import current
 from toolhand.tools.files import preview, textfile
 from toolhand.tools.files.edit import Edit
 from toolhand.tools.files.form import form_of
@@ -29,7 +31,7 @@ def load(name: str, target: Path, encoding: str) -> list[reading.Table]:
     return reading.read_tables(PurePath(name), data, encoding)
 
 
-def run(files: Mapping[str, list[reading.Table]], sql: str) -> str:
+def run(files: Mapping[str, list[reading.Table]], sql: str) -> str | Any:
     return query.query({PurePath(name): tables for name, tables in files.items()}, sql)
 
 
@@ -66,6 +68,7 @@ def write_workbook(name: str, target: Path, content: str) -> str:
     planned = xlsx_writing.plan(target, textfile.read_whole(target), content)
     textfile.replace(target, planned.to_bytes())
     done = f"Wrote a workbook to {name}, with {len(planned.rows)} rows in {planned.sheet}."
+    current().note(*planned.notes)
     return "\n".join([done, *planned.notes])
 
 

@@ -9,8 +9,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path, PurePath
+from typing import Any
 
 from toolhand.errors import ToolError
+from toolhand.function.context import current
 from toolhand.tools.database import run_query
 from toolhand.tools.database.sqlite import SQLite
 from toolhand.tools.database.table import json_row
@@ -28,7 +30,7 @@ _MAX_DESCRIPTION = 8000  # characters
 _MAX_NOTES = 30
 
 
-def query(files: Mapping[PurePath, list[Table]], sql: str) -> str:
+def query(files: Mapping[PurePath, list[Table]], sql: str) -> str | Any:
     """The result of `sql`, then the notes on the tables and columns that it names."""
     tables, renamed = _named_apart(files)
     used = [table for table in tables if _is_named(table.name, sql)]
@@ -46,7 +48,8 @@ def query(files: Mapping[PurePath, list[Table]], sql: str) -> str:
     for table in used:
         columns = (c for c in table.columns if has_all_columns or _is_named(c.name, sql))
         notes += _notes(table, columns)
-    return "\n".join([result, *notes])
+    current().note(*notes)
+    return "\n".join([result, *notes]) if isinstance(result, str) else result
 
 
 def describe(path: PurePath, tables: list[Table]) -> str:

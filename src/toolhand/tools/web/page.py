@@ -10,7 +10,8 @@ from toolhand.function import context
 from toolhand.function.tool import tool
 from toolhand.support import charset
 from toolhand.support.threads import in_thread
-lazy from toolhand.tools.documents import conversion, paging
+from toolhand.tools import values
+lazy from toolhand.tools.documents import conversion, joining, paging
 lazy from toolhand.tools.web.download import Download, download
 
 _WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
@@ -21,7 +22,7 @@ _INVISIBLE = re.compile(
 )
 
 
-@tool(effect="read", sends="url", public=True)
+@tool(effect="read", sends="url", public=True, returns="all text")
 async def fetch_page(url: str, page: int = 1) -> str:
     """Use to read a web page or online PDF.
 
@@ -29,13 +30,31 @@ async def fetch_page(url: str, page: int = 1) -> str:
         url: Its address.
         page: Page to start at.
     """
-    found = await download(url, context.current())
+    occasion = context.current()
+    values.refuse_paging("page", occasion.is_for_script and page != 1)
+    found = await download(url, occasion)
     pages = await in_thread(lambda: _pages(found))
+    if occasion.is_for_script:
+        return _whole(found, pages)
     return _INVISIBLE.sub("", paging.excerpt(pages, page))
 
 
+def _whole(found: Download, pages: Sequence[str]) -> str:
+    visible = [_INVISIBLE.sub("", page) for page in pages]
+    text = joining.joined(found.url.name or "The PDF", visible, _is_pdf(found))
+    if len(text.encode(errors="replace")) > values.MAX_SIZE:
+        raise values.too_much("Read this in pages, outside the script.")
+    if "\ufffd" in text:
+        context.current().note("[fetch_page: \ufffd stands for bytes that could not be read.]")
+    return text
+
+
+def _is_pdf(found: Download) -> bool:
+    return found.data.startswith(b"%PDF-") or found.content_type == "application/pdf"
+
+
 def _pages(found: Download) -> Sequence[str]:
-    if found.data.startswith(b"%PDF-") or found.content_type == "application/pdf":
+    if _is_pdf(found):
         return conversion.to_pages("pdf", found.data)
     if found.content_type == _WORD or (found.url.suffix == ".docx" and found.data[:2] == b"PK"):
         return conversion.to_pages("docx", found.data)

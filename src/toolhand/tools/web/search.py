@@ -8,6 +8,7 @@ lazy import ddgs
 lazy from ddgs.exceptions import DDGSException
 
 from toolhand.errors import ToolError, UsageError, require_extra
+from toolhand.function.context import current
 from toolhand.function.tool import Tool, tool
 from toolhand.redact import redact
 from toolhand.support.threads import in_thread
@@ -69,6 +70,7 @@ class Search:
         return recipient(self.engine, self._url or _KEYED[self.engine].url)
 
     @_searches
+    @tool(returns="[{title, url, excerpt}]")
     async def search_web(self, query: str) -> list[dict[str, str]] | str:
         """Use when you need news or facts from the web that you do not know.
 
@@ -81,14 +83,17 @@ class Search:
             hits = await in_thread(lambda: self._ddgs(query))
         else:
             hits = await (self._searxng if self.engine == "searxng" else self._keyed)(query)
-        return [
+        is_whole = current().is_for_script
+        length = None if is_whole else _EXCERPT
+        found = [
             {
                 "title": _first(hit, "title", "name"),
                 "url": _first(hit, "url", "href"),
-                "excerpt": _first(hit, "summary", "content", "body", "snippet")[:_EXCERPT],
+                "excerpt": _first(hit, "summary", "content", "body", "snippet")[:length],
             }
             for hit in hits[: self.max_results]
-        ] or "No results were found."
+        ]
+        return found if found or is_whole else "No results were found."
 
     def _ddgs(self, query: str) -> Any:
         require_extra("search", "ddgs", "Searching with no key")

@@ -4,6 +4,7 @@ import os
 from typing import Any, Literal
 
 from toolhand.errors import ToolError
+from toolhand.function.context import current
 from toolhand.function.tool import tool
 from toolhand.tools.web.places import find_places, label
 from toolhand.tools.web.service import fetch, recipient
@@ -23,6 +24,7 @@ _DAILY = {
     "precipitation_sum": "rain",
     "precipitation_probability_max": "rain_chance",
 }
+_RETURNS = "{now: {temperature, …}, daily: [{date, low, high, rain, …}]}"
 _CONDITIONS = {
     0: "clear", 1: "mostly clear", 2: "partly cloudy", 3: "overcast", 45: "fog", 48: "rime fog",
     51: "light drizzle", 53: "drizzle", 55: "dense drizzle",
@@ -43,7 +45,7 @@ def _preview() -> str:
     return f"To: {recipient('Open-Meteo', _address())}"
 
 
-@tool(effect="read", sends=True, public=True, preview=_preview)
+@tool(effect="read", sends=True, public=True, preview=_preview, returns=_RETURNS)
 async def get_weather(
     city: str | None = None,
     latitude: float | None = None,
@@ -75,16 +77,24 @@ async def get_weather(
     forecast = await fetch("Open-Meteo", _address(), params=query)
     now = forecast["current"]
     coming = [row for row in _rows(forecast["hourly"], _HOURLY) if row[0] > now["time"]][:_HOURS]
+    if not current().is_for_script:
+        coming = [[time[-5:], *rest] for time, *rest in coming]
     return {
         "place": place,
         **({"other_matches": others} if others else {}),
         "units": f"{unit}, rain mm, wind km/h, humidity and rain_chance %, local time",
         "now": {"time": now["time"]}
         | {name: _said(key, now.get(key)) for key, name in _NOW.items()},
-        "hourly": [["time", *_HOURLY.values()], *([row[0][-5:], *row[1:]] for row in coming)],
-        "daily": [["date", *_DAILY.values()], *_rows(forecast["daily"], _DAILY)],
+        "hourly": _table(["time", *_HOURLY.values()], coming),
+        "daily": _table(["date", *_DAILY.values()], _rows(forecast["daily"], _DAILY)),
         "source": "Weather data by Open-Meteo.com (CC BY 4.0), https://open-meteo.com/",
     }
+
+
+def _table(header: list[str], rows: list[list[Any]]) -> list[Any]:
+    if current().is_for_script:
+        return [dict(zip(header, row, strict=True)) for row in rows]
+    return [header, *rows]
 
 
 def _rows(columns: dict[str, list[Any]], names: dict[str, str]) -> list[list[Any]]:

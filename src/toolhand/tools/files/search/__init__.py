@@ -13,7 +13,7 @@ from toolhand.errors import ToolError
 from toolhand.tools.documents import is_document
 from toolhand.tools.files import guarded, listing
 from toolhand.tools.files.search import ignoring
-from toolhand.tools.files.search.blocks import Blocks
+from toolhand.tools.files.search.blocks import BLOCK, Blocks
 from toolhand.tools.files.search.pattern import Pattern
 from toolhand.tools.files.textfile import open_regular
 lazy from toolhand.tools.documents import local as documents
@@ -25,19 +25,23 @@ MAX_FROM_EACH = 20  # lines of one file among several, so that it cannot crowd o
 _MAX_GUESSES = 5
 
 
-class _Stopped(Exception):
+class Stopped(Exception):
     """A limit was reached. The message says which."""
+
+    def __init__(self, limit: str) -> None:
+        super().__init__(f"{limit} Narrow the pattern or the path.")
 
 
 class FileSearch:
     """One search. `secrets` are the files that are secret whatever their names."""
 
-    def __init__(self, pattern: str, root: Path, secrets: set[Path]) -> None:
-        self._pattern, self._root, self._secrets = Pattern(pattern), root, secrets
+    def __init__(self, pattern: Pattern, root: Path, secrets: set[Path]) -> None:
+        self._pattern, self._root, self._secrets = pattern, root, secrets
         self._deadline = time.monotonic() + MAX_SECONDS
         self._names: list[str] = []
         self._lines: list[str] = []
         self._room = MAX_CHARACTERS
+        self._longest_line = BLOCK  # characters; a longer one is searched in pieces
         self._skipped: Counter[str] = Counter()  # by reason
         self._guesses: list[str] = []
 
@@ -45,15 +49,18 @@ class FileSearch:
         """Matching names, then matching lines, then notices of what was left out."""
         stop = ""
         try:
-            if target.is_dir():
-                self._search_folder(target)
-            else:
-                self._search_file(target, most=None)
-        except _Stopped as stopped:
-            stop = f"{stopped} Narrow the pattern or the path."
+            self._search(target)
+        except Stopped as stopped:
+            stop = str(stopped)
         found = [*self._names[:MAX_NAMES], *self._lines]
         notices = [f"[{notice}]" for notice in (*self._notices(), stop) if notice]
         return "\n".join([*(found or ["No match."]), *notices])
+
+    def _search(self, target: Path) -> None:
+        if target.is_dir():
+            self._search_folder(target)
+        else:
+            self._search_file(target, most=None)
 
     def _search_folder(self, folder: Path) -> None:
         files = list(self._walk(folder))  # first, so that many lines cannot hide a name
@@ -79,7 +86,7 @@ class FileSearch:
                     self._skipped["in .gitignore"] += 1
                     continue
                 if self._pattern.matches_name(name := self._name(path)):
-                    self._names.append(listing.label(name, entry))
+                    self._add_name(name, entry)
                 if entry.is_symlink() or entry.is_junction():
                     self._skipped["linked"] += 1
                 elif guarded.asks_to_be_read(entry.name) or guarded.is_among(path, self._secrets):
@@ -114,10 +121,10 @@ class FileSearch:
     def _matches(self, path: Path) -> Iterator[tuple[int, str]]:
         latest = 0
         with open_regular(path) as file:
-            blocks = Blocks(file)
+            blocks = Blocks(file, self._longest_line)
             try:
                 for first, block in blocks:
-                    self._check_time()
+                    self._check_block(block)
                     for before, line in self._pattern.lines_in(block):
                         if first + before > latest:  # a long line comes in several blocks
                             latest = first + before
@@ -126,15 +133,21 @@ class FileSearch:
                 if blocks.form and blocks.form.is_guess:
                     self._guesses.append(f"{self._name(path)} as {blocks.form.codec}")
 
+    def _add_name(self, name: str, entry: os.DirEntry[str]) -> None:
+        self._names.append(listing.label(name, entry))
+
     def _add(self, line: str) -> None:
         self._room -= len(line) + 1
         if self._room < 0:
-            raise _Stopped("More lines match than are shown.")
+            raise Stopped("More lines match than are shown.")
         self._lines.append(line)
+
+    def _check_block(self, block: bytes) -> None:
+        self._check_time()
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
-            raise _Stopped(f"Stopped after {MAX_SECONDS:g} seconds, before all was searched.")
+            raise Stopped(f"Stopped after {MAX_SECONDS:g} seconds, before all was searched.")
 
     def _name(self, path: Path) -> str:
         return "/".join(path.parts[len(self._root.parts) :])

@@ -8,12 +8,12 @@ from typing import BinaryIO
 from toolhand.tools.files.form import SAMPLE, Form, form_of
 from toolhand.tools.files.search.pattern import MAX_LENGTH
 
-_BLOCK = SAMPLE  # bytes; the time limit is checked between blocks
+BLOCK = SAMPLE  # bytes; the time limit is checked between blocks
 
 
 class Blocks:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
+    def __init__(self, file: BinaryIO, longest_line: int) -> None:
+        self._file, self._longest_line = file, longest_line
         self.form: Form | None = None  # unknown while all is ASCII
 
     def __iter__(self) -> Iterator[tuple[int, bytes]]:
@@ -25,7 +25,7 @@ class Blocks:
                 data = (lines + newline).encode(errors="replace")
                 yield number, data
                 number += data.count(b"\n")
-            elif len(rest) > _BLOCK:
+            elif len(rest) > self._longest_line:
                 yield number, rest.encode(errors="replace")
                 rest = rest[-MAX_LENGTH:]
         yield number, rest.encode(errors="replace")
@@ -34,7 +34,7 @@ class Blocks:
         newlines = io.IncrementalNewlineDecoder(None, translate=True)
         decoder = codecs.getincrementaldecoder("ascii")()
         previous = b""
-        while data := self._file.read(_BLOCK):
+        while data := self._file.read(BLOCK):
             # NUL means UTF-16 or binary data only at the start: a crash leaves it in logs.
             if not self.form and (not data.isascii() or (not previous and b"\0" in data)):
                 data += self._file.read(SAMPLE)

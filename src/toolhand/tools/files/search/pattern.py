@@ -19,12 +19,12 @@ _ESCAPE = re.compile(r"\\[pP]\{\w+\}|\\[pP]?.")
 class Pattern:
     """It matches as plain text, as a regular expression if it is one, and as a glob for names."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, cuts_lines: bool = True) -> None:
         if not 0 < len(text) <= MAX_LENGTH or "\n" in text:
             raise ToolError(f"pattern must be one line of 1 to {MAX_LENGTH} characters.")
         self._heeds_case = any(map(str.isupper, _ESCAPE.sub("", text)))
         self._glob = text.removeprefix("./").replace("**/", "*")
-        self._is_for_paths = "/" in text
+        self._is_for_paths, self._cuts_lines = "/" in text, cuts_lines
         self.fault = ""  # why it is no regular expression
         written, plain = text.encode(), re2.escape(text.encode())
         try:
@@ -60,7 +60,8 @@ class Pattern:
             if (end := data.find(b"\n", found)) < 0:
                 end = len(data)
             before += data.count(b"\n", position, start)
-            yield before, _excerpt(data[start:end], found - start)
+            line = data[start:end]
+            yield before, _excerpt(line, found - start) if self._cuts_lines else line.decode()
             position, before = end + 1, before + 1
 
 
