@@ -79,6 +79,7 @@ def test_what_cannot_come_whole_is_an_error(files, tmp_path, monkeypatch):
     assert "before all was searched" in printed([files], "search_files('a')")[0]
 
 
+@pytest.mark.live
 def test_documents_come_as_one_text(files, tmp_path):
     (tmp_path / "a.pdf").write_bytes(pdf("one\ntwo", SCAN, "three"))
     (tmp_path / "a.docx").write_bytes(word(*(f"Paragraph {n}" for n in range(900))))
@@ -205,6 +206,7 @@ def test_a_refused_recipient_is_told_though_the_script_ignores_it(tmp_path, monk
         assert "NOT sent to nobody@example.com" in printed([Mail()], code)[0]
 
 
+@pytest.mark.live
 def test_an_mcp_tools_structured_content_is_a_value():
     def answer(text, **more):
         return f"repr(look(result={ {'content': [mcp_world.text(text)], **more} }))"
