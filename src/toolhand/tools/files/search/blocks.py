@@ -12,7 +12,7 @@ BLOCK = SAMPLE  # bytes; the time limit is checked between blocks
 
 
 class Blocks:
-    def __init__(self, file: BinaryIO, longest_line: int) -> None:
+    def __init__(self, file: BinaryIO, longest_line: int = BLOCK) -> None:
         self._file, self._longest_line = file, longest_line
         self.form: Form | None = None  # unknown while all is ASCII
 
