@@ -243,3 +243,29 @@ def test_a_question_never_vanishes_inside_a_function(refund):
         assert "as_tool" in Agent(ScriptedModel(ASK, echo), [billing]).run("Go").text
     with pytest.raises(UsageError, match="as_tool"):
         Agent(ScriptedModel(), [child])
+
+
+def test_a_write_that_was_resolved_is_told_of_too(team):
+    agent = team([ASK, "Fine"], [PAY])
+    paused = agent.run("Go")
+    paused.session.resolve(paused.pending[0].id, "By hand")
+    agent.run("Never mind", session=paused.session)
+    assert 'refund {"amount": 500}: done' in agent.model.requests[-1]["messages"][-2]["content"]
+
+
+def test_a_hook_that_stops_the_childs_write_brings_a_question():
+    limits = []
+
+    async def impatient(call, proceed):
+        async with asyncio.timeout(None) as limit:
+            limits.append(limit)
+            return await proceed(call)
+
+    @tool(effect="write", needs_approval=False)
+    async def refund(amount: int):
+        limits[0].reschedule(0)
+        await asyncio.Future()
+
+    child = as_tool(Agent(ScriptedModel(PAY), [refund]))
+    (pending,) = Agent(ScriptedModel(ASK), [child], around_tool=impatient).run("Go").pending
+    assert (pending.name, pending.reason) == ("refund", "outcome unknown")

@@ -132,3 +132,18 @@ def test_a_page_can_be_drawn_from_the_session(pause):
         {"role": "user", "content": "Go"},
         {"role": "assistant", "content": "Paid."},
     ]
+
+
+def test_an_edit_does_not_skip_the_check_for_a_changed_preview():
+    price, paid = [10], []
+    pay = tool(
+        lambda note: paid.append(price[0]),
+        name="pay",
+        effect="write",
+        preview=lambda: f"${price[0]}",
+    )
+    agent = Agent(ScriptedModel(call("pay", note="")), [pay])
+    paused = agent.run("Go")
+    paused.session.approve(paused.pending[0].id, {"note": "thanks"})
+    price[0] = 9000
+    assert agent.run(session=paused.session).pending[0].preview == "$9000" and not paid

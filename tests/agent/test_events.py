@@ -94,6 +94,8 @@ assert_type(agent.run("Go", output=int | None).output, int | None)
 for event in agent.stream("Go"):
     if isinstance(event, Result):
         assert_type(event.output, list[int])
+assert_type(Agent("m", output=int | str), Agent[int | str])
+agent.model, agent.instructions = ["a", "b"], "Be brief."
 assert_type(Context("ann").deps, str)
 Agent("m", max_turn=3)  # type: ignore[call-arg]
 Agent("m", max_turns="3")  # type: ignore[arg-type]

@@ -154,7 +154,7 @@ def test_a_runs_hook_is_added_to_the_agents():
 
 def test_a_redacted_text_reaches_no_request_not_even_a_summarys():
     def redact(call, proceed):
-        assert ("Summarise" in call.prompt) == call.is_summary and "4111" in str(call.messages)
+        assert ("Summarise" in str(call.messages)) == call.is_summary and "4111" in call.prompt
         return proceed(call.redacted(lambda text: text.replace("4111", "CARD")))
 
     look = tool(lambda card: f"{card} is yours", name="look")
@@ -203,3 +203,40 @@ def test_a_hook_that_only_watches_leaves_the_stream_as_it_is():
 def test_a_wrong_hook_is_named(hook, said):
     with pytest.raises(UsageError, match=f"around_model.*{said}"):
         Agent(ScriptedModel("Hi"), around_model=hook).run("Go")
+
+
+@pytest.mark.parametrize("ends", [False, True])
+def test_a_refusal_is_of_the_latest_prompt_and_is_never_a_summary(ends):
+    def guard(call, proceed):
+        if "lawyer" not in call.prompt:
+            return proceed(call)
+        if ends:
+            raise EndRun("No.")
+        return "No."
+
+    with serve(then="Words. " * 40) as endpoint:
+        agent, session = Agent(endpoint.model(context=900), around_model=guard), Session()
+        for prompt in ["My lawyer. " * 30, "Hello. " * 30] * 8:
+            assert (agent.run(prompt, session=session).text == "No.") == ("lawyer" in prompt)
+    summaries = [fact.summary for fact in session.facts if getattr(fact, "summary", None)]
+    assert summaries and all(summary.startswith("Words.") for summary in summaries)
+    assert session.state.provenance.exposure == "private"  # a hook may have quoted deps
+
+
+def test_an_async_hook_may_leave_out_await(run):
+    async def careless(call, proceed):
+        return proceed(call)
+
+    assert run(careless).text == "paid 4111"
+
+
+@pytest.mark.parametrize("name", ["around_tools", "max_turn", "scripts"])
+def test_assigning_a_misspelt_option_is_refused(name):
+    with pytest.raises(UsageError, match=name):
+        setattr(Agent(ScriptedModel()), name, 1)
+
+
+@pytest.mark.parametrize("given", [{"approve": True}, {"max_turns": "3"}, {"cost_budget": "1"}])
+def test_an_option_of_the_wrong_kind_is_refused_at_once(given):
+    with pytest.raises(UsageError, match=f"{min(given)} must be"):
+        Agent(ScriptedModel(), **given)

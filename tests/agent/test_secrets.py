@@ -144,7 +144,7 @@ def test_a_key_in_a_base_url_is_never_shown(form, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("opener", "address"),
-    [(Session, f"postgresql://app:{SECRET}@db/chats"), (Database, f"host=db password={SECRET}")],
+    [(Session, f"redis://app:{SECRET}@db/chats"), (Database, f"host=db password={SECRET}")],
 )
 def test_an_address_in_place_of_a_path_is_refused_unseen(opener, address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -36,6 +36,7 @@ def test_the_answer_alone_goes_to_stdout():
         "get_weather",
         "get_addr",
         "search_web",
+        "run_script",
     ]
 
 
@@ -48,7 +49,7 @@ def test_a_dotenv_and_a_tools_file_as_users_save_them(codec):
         Path(".env").write_text(settings, codec, newline="\r\n")
         assert toolhand("ask", "Go", "--tools", "mine.py").stdout == "8\n"
     assert endpoint.headers[0]["Authorization"] == "Bearer from-file"
-    assert [t["function"]["description"] for t in endpoint.requests[0]["tools"][10:]] == [
+    assert [t["function"]["description"] for t in endpoint.requests[0]["tools"][10:-1]] == [
         "把数字翻倍"
     ]
 
@@ -171,7 +172,7 @@ def test_flags_beat_the_environment_which_beats_the_file():
         ("env", 7),
         ("flag", 7),
     ]
-    assert endpoint.requests[0]["tools"][-1]["function"]["name"] == "from_home"
+    assert endpoint.requests[0]["tools"][-2]["function"]["name"] == "from_home"
     config.write_text('modle = "x"')
     assert "unknown field `modle`" in toolhand("ask", "Go").stderr
 

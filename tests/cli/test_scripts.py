@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,15 @@ from pseudo_terminal import terminal
 from toolhand.testing import call
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+TOOLS = """
+from pathlib import Path
+from toolhand import Agent, Model, tool
+
+_tools = [tool(lambda: 1, name="pick", elsewhere=True), tool(lambda: 1, name="refund", effect="write")]
+billing = Agent(Model("m", base_url=Path("url").read_text()), _tools).as_tool(name="billing", description="Pay.")
+"""
 
 
 def offered(request):
@@ -51,3 +61,15 @@ for names in ("abc", "de"):
         screen.answer(r"(?s)> n\n.*Run it\?[^>]*>\Z", "y\r")
         screen.wait_for(r"Done\.")
     assert [name for name in "abcde" if Path(name).exists()] == list("abce")
+
+
+def test_resume_decides_inside_an_agent_and_gives_a_result():
+    Path("mine.py").write_text(TOOLS)
+    with serve(
+        call("billing", task="Go"), call("pick"), call("refund"), "Paid", "Done"
+    ) as endpoint:
+        Path("url").write_text(endpoint.url)
+        paused = in_process("ask", "Go", *at(endpoint), "--tools", "mine.py", "--session", "s")
+        for _ in range(2):
+            paused = in_process(*shlex.split(paused.stderr.splitlines()[-1])[1:])
+    assert paused.stdout == "Done\n" and endpoint.requests[2]["messages"][-1]["content"] == "RESULT"

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from toolhand import Agent
 from toolhand.integrations import otel
-from toolhand.testing import call
+from toolhand.testing import ScriptedModel, call
 
 
 @pytest.mark.parametrize("content", [False, True])
@@ -43,3 +43,35 @@ def test_spans(content):
     assert tool.attributes["error.type"] == "KeyError"
     everything = json.dumps([span.to_json() for span in spans])
     assert ("private" in everything, "sk-secret" in everything) == (content, False)
+
+
+def test_a_span_holds_only_what_the_hooks_let_through():
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+
+    def hide(text):
+        return text.replace("4111", "CARD")
+
+    def card():
+        return "4111"
+
+    agent = Agent(
+        ScriptedModel(call("card"), "It is 4111"),
+        [card],
+        around_tool=lambda call, proceed: hide(proceed(call)),
+        around_model=lambda call, proceed: (
+            hide((reply := proceed(call.redacted(hide))).text) or reply
+        ),
+    )
+    otel.instrument(provider, content=True)
+    agent.run("Is it 4111?")
+    otel.uninstrument()
+    texts = str(
+        [
+            v
+            for span in exporter.get_finished_spans()
+            for k, v in span.attributes.items()
+            if k.endswith(("messages", "result"))
+        ]
+    )
+    assert "It is CARD" in texts and "4111" not in texts

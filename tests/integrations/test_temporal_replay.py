@@ -84,7 +84,7 @@ def test_no_image_enters_a_history():
         Workers("127.0.0.1:1").run(["Go", Media(CHART)])  # refused before it connects
     agent = Agent(ScriptedModel(), [tool(lambda: Media(CHART), name="chart", effect="read")])
     session, made = Session(), Call("1", "chart")
-    session.append(Reply(calls=[made]))
+    session.state.apply(Reply(calls=[made]))
     step, work = (
         ActivityInput(session.state, made, Needs("read")),
         LocalWork(Place(agent.setup, session, Host())),

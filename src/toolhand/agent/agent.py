@@ -19,7 +19,14 @@ from toolhand.agent.instructions import Instructions
 from toolhand.agent.limits import Limits
 from toolhand.agent.place import Place
 from toolhand.agent.prompt import Prompt, make_prompt
-from toolhand.agent.settings import Options, RunOptions, Settings, Setup
+from toolhand.agent.settings import (
+    ASSIGNABLE,
+    Options,
+    RunOptions,
+    Settings,
+    Setup,
+    check_attribute,
+)
 from toolhand.agent.turn import TurnTaker
 from toolhand.agent.work import LocalWork
 from toolhand.errors import ToolhandError, UsageError
@@ -30,6 +37,8 @@ from toolhand.model.fallback import Fallback, Models
 from toolhand.model.model import Model
 from toolhand.session.session import Session
 from toolhand.support.threads import blocking
+
+NO_TYPE: Any = None  # mypy cannot read `City | int` as a `TypeForm[T] | None`
 
 
 class Agent[T = Any]:
@@ -45,7 +54,7 @@ class Agent[T = Any]:
         model: Models = None,
         tools: Iterable[Any] = (),
         *,
-        output: TypeForm[T] | None = None,
+        output: TypeForm[T] = NO_TYPE,
         find_tools: bool | None = None,
         scripts: bool = False,
         **options: Unpack[Options],
@@ -57,13 +66,13 @@ class Agent[T = Any]:
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Let an option be assigned. It holds for the runs that begin afterwards."""
-        if name == "model":
-            name, value = "_setup", replace(self._setup, models=Fallback(value))
-        elif name in ("around_tool", "around_model"):
+        if name in ("around_tool", "around_model"):
             cleared = structs.replace(self._setup.settings, **{name: ()})
             name, value = "_setup", replace(self._setup, settings=cleared).override({name: value})
-        elif name in Options.__optional_keys__ or name == "output":
+        elif name in ASSIGNABLE - {"instructions"}:
             name, value = "_setup", self._setup.override({name: value})
+        elif not name.startswith("_"):
+            check_attribute(name)
         super().__setattr__(name, value)
 
     @property
@@ -77,6 +86,10 @@ class Agent[T = Any]:
         """Its model, or the first of them."""
         return self._setup.models.models[0]
 
+    @model.setter
+    def model(self, model: Models) -> None:
+        self._setup = replace(self._setup, models=Fallback(model))
+
     @property
     def tools(self) -> dict[str, Tool[..., Any]]:
         """Its tools by name, with those of an MCP server as they were last listed."""
@@ -85,6 +98,10 @@ class Agent[T = Any]:
     @property
     def instructions(self) -> Instructions:
         return self._setup.settings.instructions
+
+    @instructions.setter
+    def instructions(self, instructions: Instructions) -> None:
+        self._setup = self._setup.override({"instructions": instructions})
 
     @overload
     def run(self, prompt: Prompt = None, **options: Unpack[RunOptions]) -> Result[T]: ...

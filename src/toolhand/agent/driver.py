@@ -83,6 +83,7 @@ class Driver:
         self.asked_earlier = {id for id, progress in self.state.open.items() if progress.asked}
         self.changed_previews: Counter[str] = Counter()  # by call
         self.paused: set[str] = set()  # calls inside which a question waits
+        self.entered_again: set[str] = set()
 
     def add_prompt(self, prompt: User) -> None:
         for progress in [p for p in self.state.open.values() if not p.finished]:
@@ -112,7 +113,7 @@ class Driver:
             case planner.CheckEdit(call, arguments):
                 await self._check_edit(call, arguments)
             case planner.End(text):
-                self.log.append(Reply(text, ended=True))
+                self.log.append(Reply(text, origin="private", ended=True))
                 self._show(Text(text))
             case planner.AskPerson(questions):
                 for call, reason in questions:
@@ -136,13 +137,20 @@ class Driver:
 
     async def _check_edit(self, call: Call, arguments: str) -> None:
         """Store a person's arguments if they are valid. If not, put the question again."""
+        asked = self.state.open[call.id].asked
+        assert asked
+        if not await self._is_as_approved([call]):  # the edit was made from a stale preview
+            return
         try:
-            self.log.append(await self.work.edit(call, arguments))
+            edited = await self.work.edit(call, arguments)
         except InvalidArguments as error:
-            asked = self.state.open[call.id].asked
-            assert asked
             fault = f"Your arguments were not used: {str(error).rstrip('.')}."
             self.log.append(replace(asked, edit_fault=fault))
+            return
+        if asked.preview:  # so that a change from now on is noticed too
+            now = await self.work.question(call.mended(edited.arguments), asked.reason)
+            edited.preview = now.preview if now else None
+        self.log.append(edited)
 
     async def _run(self, batch: list[Call], needs: Mapping[str, planner.Needs]) -> None:
         if self.host.emit:
@@ -212,7 +220,12 @@ class Driver:
                 raise suspended.__cause__ from None
             self.paused.add(call.id)
             return
-        if (inner := self.state.open[call.id].inner) and (fact.failed or not inner.answer):
+        inner = self.state.open[call.id].inner
+        cut_short = inner and any(one.is_write and not one.asked for one in inner.unfinished())
+        if cut_short and call.id not in self.entered_again:
+            self.entered_again.add(call.id)  # a hook stopped a write, and a person must be asked
+            return
+        if inner and (fact.failed or not inner.answer):
             fact.text += planner.writes_made(inner)
         self.log.append(fact)
         await self.log.saved()

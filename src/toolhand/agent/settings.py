@@ -2,7 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Number
+from types import NoneType
 from typing import Any, TypedDict
+lazy import difflib
 
 from msgspec import Struct, structs
 
@@ -63,6 +66,25 @@ class RunOptions(Options, total=False):
     session: Session | None
     tools: Iterable[Any] | None  # in place of the agent's; a name stands for one of those
     attached: str | None  # text to go before the prompt, which is private and is not the user's
+
+
+ASSIGNABLE = Options.__optional_keys__ | {"output"}
+_KINDS: dict[str, tuple[Any, str]] = {
+    "instructions": ((str, Callable, NoneType), "text, or a function that returns text"),
+    "approve": ((Callable, NoneType), "a function of the waiting call"),
+    "max_turns": (Number, "a number"),
+    "max_repeats": (Number | None, "a number or None"),
+    "token_budget": (Number | None, "a number"),
+    "cost_budget": (Number | None, "a number"),
+}
+
+
+def check_attribute(name: str) -> None:
+    """Refuse to assign what looks like an option, since that would do nothing."""
+    if name in ("find_tools", "scripts"):
+        raise UsageError(f"{name} cannot be assigned. Give it to Agent(…).")
+    for meant in difflib.get_close_matches(name, ASSIGNABLE - {name}, 1, cutoff=0.9):
+        raise UsageError(f"An agent has no option {name}. Did you mean {meant}?")
 
 
 class Rules(Struct, frozen=True, kw_only=True):
@@ -167,9 +189,9 @@ class Setup:
         for name in changes.keys() & {"around_tool", "around_model"}:
             # Added to the agent's, so that a hook for one run cannot switch off a guard.
             changes[name] = getattr(self.settings, name) + as_hooks(name, changes[name])
-        instructions = changes.get("instructions") or ""
-        if not (isinstance(instructions, str) or callable(instructions)):
-            raise UsageError("instructions must be text, or a function that returns text.")
+        for name in changes.keys() & _KINDS.keys():
+            if not isinstance(changes[name], _KINDS[name][0]):
+                raise UsageError(f"{name} must be {_KINDS[name][1]}.")
         if changes.get("output") is None:
             changes.pop("output", None)
         elif NAME in self.tools:

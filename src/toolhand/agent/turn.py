@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from toolhand.agent import compaction
 from toolhand.agent.calls import Vetted, vet
 from toolhand.agent.hooks import watcher
-from toolhand.agent.hooks.model import ModelCall, ask_through
+from toolhand.agent.hooks.model import ModelCall, NoSummary, ask_through
 from toolhand.agent.instructions import written
 from toolhand.agent.own_tools import Toolbox
 from toolhand.agent.place import Place
@@ -136,21 +136,28 @@ class TurnTaker:
         is_summary: bool = False,
     ) -> Awaitable[Reply]:
         settings = self._setup.settings
-        if not (hooks := settings.around_model + watcher.around_model):
+        if not (hooks := watcher.around_reply + settings.around_model + watcher.around_request):
             return model.reply(request, spent, emit)
-        fields = deepcopy(request.settings)
         call = ModelCall(
-            model, request.system, fields, bool(emit), request, settings.deps, is_summary
+            model=model,
+            prompt=self._state.transcript.prompt_before(),
+            instructions=request.system,
+            fields=deepcopy(request.settings),
+            stream=bool(emit),
+            request=request,
+            deps=settings.deps,
+            is_summary=is_summary,
         )
         return ask_through(hooks, call, spent, emit)
 
     async def _compact(self, model: Model, request: Request, spent: list[RequestUsage]) -> bool:
         ask, first = partial(self._reply, model, spent, is_summary=True), len(spent)
-        if not (fact := await compaction.compact(self._state, model, request, ask)):
-            return False
-        fact.usage, spent[first:] = spent[first:], []
-        self._log.append(fact)
-        return True
+        with suppress(NoSummary):
+            if fact := await compaction.compact(self._state, model, request, ask):
+                fact.usage, spent[first:] = spent[first:], []
+                self._log.append(fact)
+                return True
+        return False
 
     async def _check_calls(self, reply: Reply, choice: str) -> dict[str, Vetted]:
         """Mend the reply's calls before it is stored, so that an approval binds what will run."""

@@ -169,6 +169,10 @@ def conclude(
     for pending in result.pending:
         terminal.note("\n".join(approval.describe(pending, tools.get(pending.name))))
     command = ["toolhand", "resume", name, *flags]
-    command += [f"--approve={pending.id}" for pending in result.pending]
+    for pending in result.pending:
+        is_elsewhere = pending.reason == "elsewhere"
+        command += (
+            ["--resolve", pending.id, "RESULT"] if is_elsewhere else [f"--approve={pending.id}"]
+        )
     terminal.note(f"\nPaused. To go on (or --deny for --approve):\n  {shlex.join(command)}")
     raise click.exceptions.Exit(PAUSED)

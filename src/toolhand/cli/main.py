@@ -78,6 +78,7 @@ _NAME = click.Argument(["name"])
 _DECISIONS = [
     _option("--approve", multiple=True, metavar="ID", help="Let this waiting call run."),
     _option("--deny", multiple=True, metavar="ID", help="Refuse this waiting call."),
+    _option("--resolve", multiple=True, nargs=2, metavar="ID RESULT", help="It ran elsewhere."),
     _option("--reason", default="", help="What the model is told about a denial."),
 ]
 _QUEUE = _option("--queue", default="toolhand", metavar="NAME", help="Temporal's task queue.")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from yarl import URL
@@ -18,6 +19,7 @@ from toolhand.support.lenient import dumps
 
 type _Attributes = dict[str, Any]
 
+_chat: ContextVar[_Attributes] = ContextVar("chat")  # of the span that is open
 _PROVIDERS = {"gemini": "gcp.gemini", "mistral": "mistral_ai"}
 
 
@@ -26,7 +28,8 @@ def instrument(provider: trace.TracerProvider | None = None, *, content: bool = 
     require_extra("otel", "opentelemetry", "Tracing")
     spans = _Spans(trace.get_tracer("toolhand", tracer_provider=provider), content)
     hooks.watcher.around_run = spans.around_run
-    hooks.watcher.around_model = (spans.around_model,)
+    hooks.watcher.around_reply = (spans.around_reply,)
+    hooks.watcher.around_request = (spans.around_request,)
     hooks.watcher.around_tool = (spans.around_tool,)
 
 
@@ -41,18 +44,28 @@ class _Spans:
     def around_run(self, model: Model, session: Session) -> AbstractContextManager[_Attributes]:
         return self._span("invoke_agent", "", _of_model(model) | {"conversation.id": session.name})
 
-    async def around_model(
-        self, call: ModelCall, proceed: Callable[[ModelCall], Awaitable[Reply]]
-    ) -> Reply:
-        with self._span("chat", call.model.name, _of_model(call.model)) as attributes:
-            if self._content:
-                attributes |= _of_request(call)
+    async def around_reply(
+        self, call: ModelCall, proceed: Callable[[ModelCall], Awaitable[Any]]
+    ) -> Any:
+        """Open the span, and record the reply as the agent's hooks have left it."""
+        about = _of_model(call.model)
+        with self._span("chat", call.model.name, about) as attributes, _chat.set(attributes):
             reply = await proceed(call)
-            attributes |= _of_reply(reply)
-            if self._content:
-                message = _message(reply) | {"finish_reason": reply.finish_reason}
+            said = Reply(reply) if isinstance(reply, str) else reply
+            if self._content and isinstance(said, Reply):
+                message = _message(said) | {"finish_reason": said.finish_reason}
                 attributes["output.messages"] = dumps([message])
             return reply
+
+    async def around_request(
+        self, call: ModelCall, proceed: Callable[[ModelCall], Awaitable[Reply]]
+    ) -> Reply:
+        """Record the request as the agent's hooks have left it, and what it cost."""
+        attributes = _chat.get({})
+        attributes |= _of_model(call.model) | (_of_request(call) if self._content else {})
+        reply = await proceed(call)
+        attributes |= _of_reply(reply)
+        return reply
 
     async def around_tool(
         self, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[Any]]

@@ -55,7 +55,7 @@ def facts_for(state: State, decisions: Iterable[Decided]) -> list[Fact]:
         (progress, within), earlier = asked[decision.id], standing[decision.id]
         # A denial is final, and an approval can be withdrawn until the call starts.
         if not earlier or (earlier.approved and not decision.approved):
-            facts += nested(within, list(_recorded(progress, decision)))
+            facts += nested(within, list(_recorded(progress, decision, bool(within))))
             standing[decision.id] = decision
             if decision.result is not None:
                 del asked[decision.id]
@@ -74,12 +74,12 @@ def _would_change(progress: Progress, earlier: Decided, later: Decided) -> bool:
     return not progress.is_edited and later.arguments not in (None, earlier.arguments)
 
 
-def _recorded(progress: Progress, decision: Decided) -> Iterator[Fact]:
+def _recorded(progress: Progress, decision: Decided, is_inner: bool) -> Iterator[Fact]:
     id, result = progress.call.id, decision.result
     if result is None:
         yield Decided(id, decision.approved, clean(decision.reason), decision.arguments)
         return
-    yield Started(id)
+    yield Started(id, is_write=is_inner)
     is_long = len(view.whole(result, decision.is_json)) > view.MAX_RESULT
     shown = view.MAX_RESULT if is_long else None
     yield Finished(id, result, shown=shown, imported=True, is_json=decision.is_json)

@@ -52,6 +52,7 @@ class Edited(Struct, tag="edited", omit_defaults=True):
     id: str
     arguments: str
     normalised: str | None = None
+    preview: str | None = None  # of these, when they were checked
 
 
 class Started(Struct, tag="started", omit_defaults=True):

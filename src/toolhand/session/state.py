@@ -273,7 +273,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         assert progress.asked
         progress.call = replace(progress.call.mended(fact.arguments), normalised=fact.normalised)
         progress.decided, progress.is_edited = facts.Decided(fact.id, True), True
-        progress.asked = replace(progress.asked, preview=None)  # it showed the old arguments
+        progress.asked = replace(progress.asked, preview=fact.preview)
 
     def _add_ids(self, ids: Collection[str]) -> None:
         self.known_ids.update(ids)

@@ -23,7 +23,8 @@ class Watcher:
     """Hooks for every agent, as tracing needs. They see what the agent's own hooks let through."""
 
     around_tool: tuple[Hook[Any], ...] = ()
-    around_model: tuple[Hook[Any], ...] = ()
+    around_reply: tuple[Hook[Any], ...] = ()  # outside the agent's hooks around the model
+    around_request: tuple[Hook[Any], ...] = ()  # inside them
     around_run: Callable[[Model, Session], AbstractContextManager[Any]] = lambda *_: nullcontext()
 
 
@@ -49,7 +50,7 @@ async def through[C](hooks: Sequence[Hook[C]], innermost: _Onward[C], call: C) -
     hook, onward = hooks[0], _Proceed(partial(through, hooks[1:], innermost))
     try:
         if is_async(layers_of(hook)):
-            return await hook(call, onward)
+            return await awaited(await hook(call, onward))  # it may return `proceed(call)`
         return await awaited(await in_thread(partial(hook, call, onward)))
     finally:
         await onward.close()

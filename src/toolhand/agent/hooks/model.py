@@ -38,17 +38,13 @@ class ModelCall:
     """A request that is about to be sent. `copy.replace(call, …)` makes a changed one."""
 
     model: Model
+    prompt: str  # the user's latest message
     instructions: str
     fields: dict[str, Any]  # of the request, such as temperature
     stream: bool  # False holds the reply back until the hooks have seen it
     request: Request = field(repr=False)
     deps: Any = field(default=None, repr=False)
     is_summary: bool = False  # it asks for a summary of a long conversation, not for a reply
-
-    @property
-    def prompt(self) -> str:
-        """The user's latest message."""
-        return self.request.transcript.prompt_before()
 
     @property
     def messages(self) -> tuple[dict[str, Any], ...]:
@@ -59,53 +55,69 @@ class ModelCall:
         """The call with `change` applied to each text in it. The session keeps the originals."""
         messages = [_changed(message, change) for message in self.request.transcript.messages]
         request = dataclasses.replace(self.request, transcript=Transcript(messages))
-        return dataclasses.replace(self, instructions=change(self.instructions), request=request)
+        prompt, instructions = change(self.prompt), change(self.instructions)
+        return dataclasses.replace(self, prompt=prompt, instructions=instructions, request=request)
+
+
+class NoSummary(Exception):
+    """A hook answered a request for a summary by itself, and that is no summary."""
 
 
 async def ask_through(
     hooks: Sequence[Hook[ModelCall]], call: ModelCall, spent: list[RequestUsage], emit: Emit | None
 ) -> Reply:
-    shown: list[Delta] = []
-    originals: set[str] = set()
-
-    def show(delta: Delta) -> None:
-        assert emit
-        shown.append(delta)
-        emit(delta)
-
-    def take_back(reason: str) -> None:
-        if emit and shown:
-            emit(Discard(reason))
-            shown.clear()
-
-    async def proceed(call: ModelCall) -> Reply:
-        if not isinstance(call, ModelCall):
-            raise UsageError("An around_model hook must give proceed its call, or a copy of it.")
-        take_back("the reply is being asked for again")
-        fields = request_fields({"extra_body": call.fields})
-        request = dataclasses.replace(call.request, system=call.instructions, settings=fields)
-        reply = await call.model.reply(request, spent, show if emit and call.stream else None)
-        originals.clear()
-        originals.add(reply.text)
-        return reply
-
+    """The reply as the hooks leave it. A summary is always the model's own."""
+    asking = _Asking(spent, emit)
     try:
-        reply = await through(hooks, proceed, call)
+        reply = await through(hooks, asking.proceed, call)
     except Exception:
-        take_back("the reply was not used")
+        asking.take_back("the reply was not used")
         raise
+    if call.is_summary:
+        if asking.original is None:
+            raise NoSummary
+        return Reply(asking.original)
     if isinstance(reply, str):
         reply = Reply(reply)
     if not isinstance(reply, Reply) or not (reply.text or reply.calls):
         raise UsageError("An around_model hook must return what proceed gave it, or some text.")
-    if reply.text not in originals:
+    if reply.text != asking.original:
         # The endpoint's own record of the reply, and its reasoning, may hold the old text.
-        kept: dict[str, Any] = {} if reply.calls else {"reasoning": None, "echo": {}}
-        reply = replace(reply, text=clean(reply.text), **kept)
-        take_back("a hook replaced the reply")
-    if emit and reply.text and not shown:
+        dropped: dict[str, Any] = {} if reply.calls else {"reasoning": None, "echo": {}}
+        reply = replace(reply, text=clean(reply.text), origin="private", **dropped)
+        asking.take_back("a hook replaced the reply")
+    if emit and reply.text and not asking.has_shown:
         emit(Text(reply.text))
     return replace(reply)  # a hook may keep its own, as a cache does
+
+
+class _Asking:
+    """The model's side of the hooks. It knows what the model said, and what was shown of that."""
+
+    def __init__(self, spent: list[RequestUsage], emit: Emit | None) -> None:
+        self._spent, self._emit, self.has_shown = spent, emit, False
+        self.original: str | None = None
+
+    async def proceed(self, call: ModelCall) -> Reply:
+        if not isinstance(call, ModelCall):
+            raise UsageError("An around_model hook must give proceed its call, or a copy of it.")
+        self.take_back("the reply is being asked for again")
+        fields = request_fields({"extra_body": call.fields})
+        request = dataclasses.replace(call.request, system=call.instructions, settings=fields)
+        show = self._show if self._emit and call.stream else None
+        reply = await call.model.reply(request, self._spent, show)
+        self.original = reply.text
+        return reply
+
+    def take_back(self, reason: str) -> None:
+        if self.has_shown:
+            self._show(Discard(reason))
+            self.has_shown = False
+
+    def _show(self, delta: Delta) -> None:
+        assert self._emit
+        self.has_shown = True
+        self._emit(delta)
 
 
 def _changed(message: Message, change: Change) -> Message:

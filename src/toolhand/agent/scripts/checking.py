@@ -31,7 +31,8 @@ def stubs(code: str, functions: Mapping[str, Tool[..., Any]]) -> str:
 def _parameters(schema: dict[str, Any]) -> str:
     properties, required = schema["properties"], schema.get("required", ())
     is_plain = all(map(is_identifier, properties)) and not schema.get("additionalProperties")
-    if not is_plain or schema.keys() & {"anyOf", "oneOf", "allOf", "$ref"}:
+    may_be_open = not properties and "additionalProperties" not in schema
+    if not is_plain or may_be_open or schema.keys() & {"anyOf", "oneOf", "allOf", "$ref"}:
         return "*args: Any, **kwargs: Any"
     listed, has_default = [], False
     for name, described in properties.items():

@@ -1,5 +1,6 @@
 """Finds the store that a path or URL means, and takes hold of a session in it."""
 
+import inspect
 import os
 import re
 import time
@@ -24,6 +25,8 @@ def opener(location: Location) -> Callable[[], Store]:
                 "A session is kept at a path, at a postgresql:// URL, or in a store that has "
                 f"read, names and hold. This is a {type(location).__name__}."
             )
+        if inspect.iscoroutinefunction(location.read):
+            raise UsageError("A store's methods must not be async. They are called on threads.")
         return lambda: location
     text = os.fspath(location)
     if scheme := re.match(r"postgres(ql)?(\+\w+)?://", text, re.I):  # SQLAlchemy adds a driver
