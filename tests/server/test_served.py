@@ -130,3 +130,20 @@ def test_a_busy_session_file_holds_up_only_the_request_that_needs_it(shop, tmp_p
             assert "Hello" in post(server.served, CHAT, HI).text and not waiting.done()
             other.rollback()
             assert "Pay ¥2" in waiting.result()[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("decision", "status", "paid"),
+    [
+        ({"approve": True, "arguments": {"yuan": 1}}, 200, [1]),
+        ({"result": "Paid by hand"}, 200, []),
+        ({"approve": True, "args": {"yuan": 1}}, 400, []),
+        ({"arguments": {"yuan": 1}}, 400, []),
+    ],
+)
+def test_a_program_edits_or_resolves_a_call(shop, decision, status, paid):
+    with shop(call("pay", yuan=10), "Done") as endpoint:
+        pause = post(endpoint.served, CHAT).json()["toolhand"]
+        url = f"{endpoint.served}/sessions/{pause['session']}/decisions"
+        reply = http().post(url, json={"id": pause["pending"][0]["id"], **decision})
+    assert (reply.status_code, endpoint.paid) == (status, paid)

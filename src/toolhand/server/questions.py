@@ -59,11 +59,12 @@ def _key(where: Bookmark, text: str) -> object:
 def worded(session: str, waiting: list[Pending]) -> str:
     first, others = waiting[0], len(waiting) - 1
     call = f"{first.id} {first.name} ({first.reason}): {dumps(first.arguments)} {first.why}".strip()
+    field = '"result": …' if first.reason == "elsewhere" else '"approve": true'
     parts = [
         "Paused. This call waits for your decision:",
         *(fenced(reveal(text)) for text in (call, first.preview) if text),
         f"After it, you will be asked about {others} more." if others else "",
         "" if first.reason == "elsewhere" else _HOW_TO_ANSWER,
-        f'A program can POST {{"id": "…", "approve": true}} to /v1/sessions/{session}/decisions.',
+        f'A program can POST {{"id": "…", {field}}} to /v1/sessions/{session}/decisions.',
     ]
     return "\n\n".join(filter(None, parts))

@@ -4,7 +4,7 @@ import functools
 import os
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from aiohttp import web
@@ -20,7 +20,8 @@ from toolhand.server.listing import add_listing
 from toolhand.server.mends import log_mends
 from toolhand.server.questions import Question, Questions
 from toolhand.server.recall import Bookmark, History, Recall
-from toolhand.session.facts import Fact, Instructed
+from toolhand.session.decisions import approval, resolution
+from toolhand.session.facts import Decided, Fact, Instructed
 from toolhand.wire.chat.front import CHAT
 from toolhand.wire.encoding import Json
 from toolhand.wire.serving import Answer, Outcome
@@ -32,11 +33,27 @@ _SAID = {"role", "content", "tool_calls", "tool_call_id", "name", "tools"}
 _PREFIX = "served-"
 
 
-class _Decision(msgspec.Struct):
+class _Decision(msgspec.Struct, forbid_unknown_fields=True):  # a misspelt edit must not approve
     id: str
-    approve: bool
+    approve: bool | None = None
     reason: str = ""
     stream: bool = False
+    arguments: Json | None = None
+    result: Any = msgspec.UNSET
+
+    def made(self) -> Decided:
+        has_result = self.result is not msgspec.UNSET
+        if has_result == (self.approve is not None) or (self.arguments and not self.approve):
+            raise UsageError(
+                'Give "approve", with any "arguments" if it is true, or else "result".'
+            )
+        if has_result:
+            return resolution(self.id, self.result)
+        return (
+            approval(self.id, self.arguments)
+            if self.approve
+            else Decided(self.id, False, self.reason)
+        )
 
 
 class _Chat(NamedTuple):
@@ -113,10 +130,7 @@ class _Served:
         session = Session(self._path, name) if name.startswith(_PREFIX) else None
         if not (session and await session.afacts()):
             raise Refusal(404, "There is no such session.")
-        if decision.approve:
-            await session.aapprove(decision.id)
-        else:
-            await session.adeny(decision.id, decision.reason)
+        await session.adecide(decision.made())
         return session
 
     async def _respond(
