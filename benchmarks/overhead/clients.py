@@ -5,6 +5,7 @@ import json
 import os
 
 TURNS = 2000
+to_close = []
 
 
 def toolhand(url, tools, stored=False):
@@ -56,7 +57,7 @@ def sdk(url, tools):
     from openai import AsyncOpenAI
 
     client = AsyncOpenAI(base_url=url, api_key="k")
-    specs, functions = list(map(_by_hand, tools)), {f.__name__: f for f in tools}
+    specs = list(map(_by_hand, tools))
 
     async def reply(messages, stream):
         answer = await client.chat.completions.create(
@@ -76,6 +77,47 @@ def sdk(url, tools):
                 )
         return "".join(text), [(id, name, "".join(pieces)) for id, name, pieces in calls.values()]
 
+    return _loop(reply, tools, json.loads)
+
+
+def floor(url, tools):
+    """A bare loop on toolhand's own libraries. It is no peer, but the least that the job costs."""
+    import aiohttp
+    from msgspec.json import decode, encode
+
+    headers = {"Authorization": "Bearer k", "Content-Type": "application/json"}
+    http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers)
+    to_close.append(http)
+    specs = list(map(_by_hand, tools))
+
+    async def reply(messages, stream):
+        body = encode({"model": "m", "messages": messages, "tools": specs, "stream": stream})
+        async with http.post(f"{url}/chat/completions", data=body) as response:
+            if not stream:
+                message = decode(await response.read())["choices"][0]["message"]
+                calls = [(c["id"], c["function"]) for c in message.get("tool_calls") or []]
+                return message["content"], [(id, f["name"], f["arguments"]) for id, f in calls]
+            text, calls, rest = [], {}, b""
+            async for chunk in response.content.iter_any():
+                *events, rest = (rest + chunk).split(b"\n\n")
+                for event in events:
+                    if event == b"data: [DONE]":
+                        continue
+                    delta = decode(event[6:])["choices"][0]["delta"]
+                    text.append(delta.get("content") or "")
+                    for call in delta.get("tool_calls") or ():
+                        function = call["function"]
+                        head = call.get("id"), function.get("name"), []
+                        calls.setdefault(call["index"], head)[2].append(function["arguments"])
+        return "".join(text), [(id, name, "".join(pieces)) for id, name, pieces in calls.values()]
+
+    return _loop(reply, tools, decode)
+
+
+def _loop(reply, tools, loads):
+    """The loop that people write by hand. It checks nothing, and runs tools one by one, inline."""
+    functions = {function.__name__: function for function in tools}
+
     async def ask(prompt, stream):
         messages = [{"role": "user", "content": prompt}]
         while True:
@@ -88,7 +130,7 @@ def sdk(url, tools):
             ]
             messages.append({"role": "assistant", "content": text, "tool_calls": made})
             for id, name, arguments in calls:
-                result = functions[name](**json.loads(arguments))
+                result = functions[name](**loads(arguments))
                 messages.append({"role": "tool", "tool_call_id": id, "content": result})
 
     return ask

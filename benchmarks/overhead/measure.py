@@ -26,6 +26,8 @@ async def main(client, url, prompt):
         assert set(answers) == {workloads.WORD * script["chunks"]}, answers[0][:200]
         calls = script["rounds"] * script["calls"] * script["at_once"]
         assert workloads.ran == [script["argument_bytes"]] * calls
+    for connection in clients.to_close:
+        await connection.close()
     # The peak since exec. ru_maxrss would include the parent's size at the fork.
     with open("/proc/self/status") as status:
         peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024

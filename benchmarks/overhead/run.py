@@ -23,6 +23,7 @@ HERE = Path(__file__).resolve().parent
 ENVIRONMENTS = Path(tempfile.gettempdir(), "toolhand-benchmark")
 PACKAGES = {
     "toolhand": [str(HERE.parent.parent)],
+    "floor": ["aiohttp", "msgspec"],
     "sdk": ["openai"],
     "agno": ["agno", "openai"],
     "pydantic_ai": ["pydantic-ai-slim[openai]"],
@@ -91,16 +92,15 @@ def compare(url, names, only, chart):
     found, sizes = {}, {}
     for workload in (name for name in WORKLOADS if only in name):
         script, runs = DEFAULTS | WORKLOADS[workload], {client: [] for client in names}
-        # The machine's speed drifts, so the two whose ratio counts take turns.
-        for client in names[:2] * 4 + names:
+        # The machine's speed drifts, so the three whose ratios count take turns.
+        for client in names[:3] * 4 + names:
             few = {"repeats": min(script["repeats"], 1 if script["repeats"] < 10 else 10)}
-            runs[client].append(measure(client, url, script | ({} if client in names[:2] else few)))
+            runs[client].append(measure(client, url, script | ({} if client in names[:3] else few)))
             with urllib.request.urlopen(f"{url}/size") as reply:
                 sizes.setdefault(workload, {})[client] = json.load(reply)
         found[workload] = [list(map(median, zip(*run, strict=True))) for run in runs.values()]
-    ratios = {w: min(r[0] for r in row[1:]) / row[0][0] for w, row in found.items() if row[1:]}
-    cpu = [(w, [*(r[0] for r in row), f"{ratios.get(w, 1):.1f}×"]) for w, row in found.items()]
-    table("CPU ms", [*names, "less than the cheapest peer"], cpu)
+    cpu = [(w, [*(r[0] for r in row), *ratios(names, row)]) for w, row in found.items()]
+    table("CPU ms", [*names, "times the floor", "less than the cheapest peer"], cpu)
     for column, title in (1, "Wall ms"), (2, "Peak MiB"):
         table(title, names, [(w, [r[column] for r in row]) for w, row in found.items()])
     table(
@@ -112,8 +112,14 @@ def compare(url, names, only, chart):
         Path(chart).write_text(draw(names, found), "utf-8")
 
 
+def ratios(names, row):
+    cpu = {name: figures[0] for name, figures in zip(names, row, strict=True)}
+    ours, floor = cpu.pop("toolhand"), cpu.pop("floor", None)
+    return f"{ours / floor:.2f}" if floor else "", f"{min(cpu.values()) / ours:.1f}" if cpu else ""
+
+
 def draw(names, found):
-    colours = ["#1a9850", "#4575b4", "#e08214", "#c51b7d", "#8073ac", "#8c510a"]
+    colours = ["#1a9850", "#777777", "#4575b4", "#e08214", "#c51b7d", "#8073ac", "#8c510a"]
 
     def x(ratio):
         return 190 + 190 * math.log10(ratio)
@@ -126,7 +132,7 @@ def draw(names, found):
     parts.append(f'<text x="8" y="{height - 14}">CPU, toolhand = 1</text>')
     for number, name in enumerate(names):
         parts.append(
-            f'<text x="{100 + 110 * number}" y="20" fill="{colours[number]}">● {name}</text>'
+            f'<text x="{20 + 105 * number}" y="20" fill="{colours[number]}">● {name}</text>'
         )
     for line, (workload, row) in enumerate(found.items()):
         parts.append(f'<text x="8" y="{52 + 26 * line}">{workload}</text>')
