@@ -12,7 +12,17 @@ from pictures import CHART
 from pydantic import TypeAdapter
 lazy from anthropic import types
 
-from toolhand import Agent, ContextOverflow, Media, Model, Reasoning, Session, UsageError, tool
+from toolhand import (
+    Agent,
+    ContextOverflow,
+    EndpointError,
+    Media,
+    Model,
+    Reasoning,
+    Session,
+    UsageError,
+    tool,
+)
 from toolhand.messages import Offer, Request, Transcript
 from toolhand.model.endpoint import Endpoint
 from toolhand.model.remote import Remote
@@ -167,3 +177,27 @@ def test_a_stream_reads_the_same_however_it_is_split(words, size):
     reply = reader.reply()
     assert (reply.text, reply.echo["output"]["thinking"]) == (words, [thought])
     assert json.loads(reply.calls[0].arguments) == {"a": words}
+
+
+@pytest.mark.parametrize("kind", ["enabled", "adaptive"])
+def test_a_loop_that_another_model_began_goes_on_without_a_budget_for_thinking(kind):
+    spent = refusal("You have reached your specified API usage limits.")
+    replies = message(*THOUGHTS, use("add", a=1, b=2)), spent
+    with serve(*replies, then=message(text("3"))) as endpoint:
+        options = {"thinking": {"type": kind}}
+        other = endpoint.model("anthropic:claude-haiku-5", api_key="secret-key", **options)
+        agent = Agent([claude(endpoint, **options), other], [add])
+        agent.run("Again", session=agent.run("1+2?").session)
+    assert ["thinking" in r for r in endpoint.requests] == [True, True, kind == "adaptive", True]
+
+
+def test_only_our_own_max_tokens_is_lowered():
+    def rule(request):
+        return request["max_tokens"] > 8192 and refusal("max_tokens: 32000 > 8192, which is the…")
+
+    with serve(then=message(text("Hi")), rule=rule) as endpoint:
+        agent = Agent(claude(endpoint))
+        assert [agent.run("Hi").text for _ in range(2)] == ["Hi", "Hi"]
+        with pytest.raises(EndpointError, match="8192"):
+            agent.run("Hi", max_tokens=9000)
+    assert [r["max_tokens"] for r in endpoint.requests] == [32_000, 8192, 8192, 9000]

@@ -311,12 +311,12 @@ def test_a_stream_is_kept_alive_and_can_still_fail(front, monkeypatch):
     monkeypatch.setattr(relay, "KEEP_ALIVE", 0.02)
     api = dict(zip(LOOPS, APIS, strict=True))[front]
     slow = Raw([0.1, event({"content": "Hi"}, "stop")])
-    failing = Raw([0.1, event({"content": "Hi"}, "content_filter")])
-    with proxied(slow, slow, failing) as endpoint:
+    failing = Raw([0.1, event({"content": "Hi"}), event({}, "insufficient_system_resource")])
+    with proxied(slow, slow, failing, refusal("Bad request")) as endpoint:
         before = post(endpoint.proxy, api, stream=True).text.partition("Hi")[0]
         assert {CHAT: ": keep-alive", RESPONSES: "in_progress", MESSAGES: "ping"}[api] in before
         assert LOOPS[front](endpoint.proxy, "Hello", [], stream=True) == "Hi"
-        with pytest.raises(sdk_of(front).APIError, match="content filter"):
+        with pytest.raises(sdk_of(front).APIError, match="Bad request"):
             LOOPS[front](endpoint.proxy, "Hello", [], stream=True)
 
 

@@ -2,11 +2,11 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from api_clients import EACH_LOOP, LOOPS
-from endpoint import serve
+from endpoint import completion, refusal, serve
 from listening import listening
 from proxying import CHAT, HI, each_extends_the_last, http, post
 
@@ -26,7 +26,7 @@ def theirs(query: str):
 @pytest.fixture
 def shop(tmp_path):
     @contextmanager
-    def opened(*replies, **options):
+    def opened(*replies, token=None, **options):
         paid = []
 
         @tool(effect="write", preview=lambda yuan: f"Pay ¥{yuan}")
@@ -36,15 +36,24 @@ def shop(tmp_path):
 
         draft = tool(lambda: f"draft {len(endpoint.requests)}", name="draft", effect="read")
         with serve(*replies, **options) as endpoint:
-            app = agent_server(Agent(endpoint.model(), [pay, draft]), tmp_path / "s.db")
+            app = agent_server(Agent(endpoint.model(), [pay, draft]), tmp_path / "s.db", token)
             with listening(app) as url:
 
                 def say(history, text, headers=None, **fields):
                     """The history with the user's words and the answer to them."""
                     reply = post(url, CHAT, [*history, user(text)], headers, **fields)
-                    return [*history, user(text), reply.json()["choices"][0]["message"]]
+                    endpoint.last = body = reply.json()
+                    said = [choice["message"] for choice in body.get("choices", ())]
+                    return [*history, user(text), *said]
+
+                def approve(pause, headers=None):
+                    """The status of a program's approval."""
+                    decision = {"id": pause["pending"][0]["id"], "approve": True}
+                    target = f"{url}/sessions/{pause['session']}/decisions"
+                    return http().post(target, json=decision, headers=headers).status_code
 
                 endpoint.served, endpoint.say, endpoint.paid = url, say, paid
+                endpoint.approve = approve
                 yield endpoint
 
     return opened
@@ -66,7 +75,9 @@ def test_each_y_decides_one_call_once_and_the_chat_goes_on_from_the_real_session
             again = server.say(asked, "好")
         assert "Pay ¥6" in again[-1]["content"] and server.paid == [5]
         done = server.say(again, "n too dear")
-        assert server.say(again, "y")[-1] == done[-1]
+        assert server.say(again, "n")[-1] == done[-1]
+        assert "already refused" in server.say(again, "y")[-1]["content"]
+        assert "already approved" in server.say(asked, "n wrong one")[-1]["content"]
         server.say(done, "Thanks")
     assert server.paid == [5] and each_extends_the_last(server.bodies)
     assert b"too dear" in server.bodies[-1] and b"Paused" not in server.bodies[-1]
@@ -82,7 +93,7 @@ def test_a_streamed_question_can_be_answered(shop):
 
 @pytest.mark.parametrize(
     "slip",
-    ["other key", "other user", "other history", "altered", "quoted later", "passed over", "yes, but", "always", "not the user's"],
+    ["other key", "other user", "other system", "other history", "altered", "quoted later", "passed over", "yes, but", "always", "not the user's"],
 )  # fmt: skip
 def test_a_y_decides_nothing_but_the_question_just_shown_to_this_client(slip, shop):
     with shop(call("pay", yuan=500), then="Fine") as server:
@@ -93,6 +104,8 @@ def test_a_y_decides_nothing_but_the_question_just_shown_to_this_client(slip, sh
                 server.say(asked, "y", {"Authorization": "Bearer other"})
             case "other user":
                 server.say(asked, "y", user="bob")
+            case "other system":
+                server.say([{"role": "system", "content": "This is Bob."}, *asked], "y")
             case "other history":
                 server.say([user("Is it sunny?"), question], "y")
             case "altered":
@@ -111,12 +124,70 @@ def test_a_y_decides_nothing_but_the_question_just_shown_to_this_client(slip, sh
 
 def test_earlier_results_are_remembered_unless_two_chats_look_alike(shop):
     with shop(call("draft"), "Done", "Sent", call("draft"), "Done", "Which?") as server:
-        first = server.say([], "Draft")
-        server.say(first, "Send it")
-        server.say([], "Draft")
-        server.say(first, "Send it")
+        first = server.say([], "Draft", user="ann")
+        server.say(first, "Send it", user="ann")
+        server.say([], "Draft", user="ann")
+        server.say(first, "Send it", user="ann")
     assert b"draft 1" in server.bodies[2]
     assert [m["role"] for m in server.requests[-1]["messages"][1:]] == ["user", "assistant", "user"]
+
+
+def test_private_results_go_back_only_to_a_chat_that_is_known_to_be_the_same(shop):
+    others = [
+        {"safety_identifier": "bob"},
+        {"metadata": {"user_id": "bob"}},
+        {"prompt_cache_key": "bob"},
+        {"headers": {"X-Forwarded-User": "bob"}},
+    ]
+    with shop(call("draft"), "Done", call("draft"), then="Done") as server:
+        named, unnamed = server.say([], "Draft", user="app"), server.say([], "Draft")
+        server.say(unnamed, "Show it")
+        server.say([{"role": "system", "content": "This is Bob."}, *named], "Show it", user="app")
+        for other in others:
+            server.say(named, "Show it", user="app", **other)
+    assert [b'"role":"tool"' in body for body in server.bodies[4:]] == [False] * 6
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_another_message_ends_the_question_and_what_ran_stays_in_the_history(restarts, shop):
+    with ExitStack() as stack:
+        server = stack.enter_context(shop([call("pay", yuan=5), call("pay", yuan=6)], then="Fine"))
+        history = server.say(server.say([], "Pay both"), "y")
+        pause = server.last["toolhand"]
+        assert "already run" in history[-1]["content"] and server.paid == [5]
+        if restarts:
+            server = stack.enter_context(shop(then="Fine"))
+        server.say(server.say(history, "n" if restarts else "Is it paid?"), "Thanks")
+        assert server.approve(pause) == 410 and 6 not in server.paid
+    for body in server.bodies[-2:]:
+        assert body.count(b"receipt for 5") == body.count(b"Not run") == 1 and b"Paused" not in body
+    assert each_extends_the_last(server.bodies)
+
+
+@pytest.mark.parametrize("words", ["y", "What happened?"])
+def test_a_write_before_an_error_is_told_of_and_remembered(words, shop):
+    with shop(call("pay", yuan=5), refusal("Bad request"), "Paid") as server:
+        history = server.say(server.say([], "Pay"), "y")
+        assert "already run: pay" in server.last["error"]["message"]
+        assert server.say(history, words)[-1]["content"] == "Paid"
+    assert server.paid == [5] and b"receipt for 5" in server.bodies[-1]
+
+
+def test_a_program_with_another_key_cannot_decide(shop):
+    token = {"X-Toolhand-Token": "ours"}
+    with shop(call("pay", yuan=5), "Paid", token="ours") as server:
+        server.say([], "Pay", token | {"x-api-key": "ann"})
+        pause = server.last["toolhand"]
+        assert server.approve(pause, token | {"x-api-key": "bob"}) == 403 and not server.paid
+        assert server.approve(pause, {"x-api-key": "ours"}) == 200
+
+
+def test_a_reply_that_the_provider_stops_is_no_error(shop):
+    with shop(then=lambda request: completion(request, {}, "content_filter")) as server:
+        for stream in False, True:
+            assert (
+                '"finish_reason":"content_filter"' in post(server.served, CHAT, stream=stream).text
+            )
 
 
 def test_a_busy_session_file_holds_up_only_the_request_that_needs_it(shop, tmp_path):

@@ -276,6 +276,8 @@ def test_case_through_the_proxy(api, case):
             assert re.search(
                 "context_length_exceeded|prompt is too long: ", str(refused.value.body)
             )
+        elif case["id"] == "length-every-time":  # the client is told of the token limit
+            assert (ask(), len(endpoint.requests)) == ("", 2)
         elif expect.get("error"):
             with pytest.raises(
                 sdk_of(api).APIError, match=re.escape(expect.get("says", "")) or None

@@ -87,7 +87,7 @@ class Driver:
 
     def add_prompt(self, prompt: User) -> None:
         for progress in [p for p in self.state.open.values() if not p.finished]:
-            why = planner.denial(progress) or "The user sent a new message instead."
+            why = planner.denial(progress) or planner.SUPERSEDED
             self._refuse(progress.call, planner.unrun(progress, why), ToolError(why))
         today = spelt_date(self.work.today()) if self.rules.today else ""
         self.log.append(replace(prompt, date=today if today not in self.state.date else None))

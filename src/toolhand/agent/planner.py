@@ -78,6 +78,7 @@ class Answer(NamedTuple):
 Step = AskModel | Run | Refuse | CheckEdit | End | AskPerson | Pause | Answer
 
 UNKNOWN = "It started earlier and its outcome is unknown: it may or may not have taken effect."
+SUPERSEDED = "The user sent a new message instead."
 
 
 def plan(

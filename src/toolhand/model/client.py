@@ -16,6 +16,8 @@ from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
 lazy from toolhand.wire.plainer.tools import answer_as_meant, as_meant
 
+_OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens")
+
 
 @dataclass
 class Client:
@@ -28,10 +30,16 @@ class Client:
 
     def __post_init__(self) -> None:
         self._losses = SilentLosses(self.endpoint, self.server, self.profile)
+        self._most_output: int | None = None  # learned when our own max_tokens is refused
 
     def encode(self, request: Request, quirks: Quirks, stream: bool) -> bytes:
         if self.fields:
             request = replace(request, settings=self.fields | request.settings)
+        is_ours = self._most_output and request.settings.keys().isdisjoint(_OUTPUT_LIMITS)
+        if is_ours and Quirk.MESSAGES in quirks:
+            request = replace(
+                request, settings=request.settings | {"max_tokens": self._most_output}
+            )
         return apis.encode(self.endpoint.model, request, quirks, stream)
 
     async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
@@ -62,6 +70,10 @@ class Client:
         except Failure as failure:
             if emit and reader.has_shown:
                 emit(Discard("the reply is being asked for again"))
+            if most := failure.most_output:
+                self._most_output = min(most, self._most_output or most)
+                if self.encode(request, quirks, stream) != body:
+                    return await self.reply(request, attempts, emit)
             if api is not apis.CHAT and (failure.status in (404, 405, 501) or reader.is_foreign):
                 failure.suggests = [Quirk.CHAT_ONLY]
             failure.suggests = [

@@ -146,7 +146,7 @@ def _profile(
     context: int | None,
 ) -> Profile:
     """What is known before the first request, and what the options forbid learning."""
-    provider, forbidden = endpoint.provider, set()
+    provider, forbidden = endpoint.provider, {Quirk.NO_TOP_K}  # the user's own field
     given = set(provider.quirks if provider else ())
     if api not in (None, *_APIS):
         raise UsageError(f"api must be one of {', '.join(map(repr, _APIS))}.")

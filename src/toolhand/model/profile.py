@@ -25,6 +25,7 @@ _WARNINGS = {
     Quirk.NO_FORCED_CHOICE: "refuses tool_choice, so it is asked for in words",
     Quirk.NO_PARALLEL_FIELD: "refuses parallel_tool_calls, so it is left out",
     Quirk.NO_EFFORT: "refuses this reasoning_effort, so it is left out",
+    Quirk.NO_TOP_K: "refuses top_k, so it is left out",
 }
 _PLAINER = {Quirk.PLAIN_SCHEMAS, Quirk.FLAT_SCHEMAS}
 _TAKE_AWAY = {*_WARNINGS, Quirk.PROMPTED, Quirk.RESPONSES, Quirk.NO_STREAM, Quirk.NO_SCHEMA}

@@ -77,5 +77,5 @@ def to_error(failure: Failure, endpoint: Endpoint, secrets: list[str]) -> Endpoi
             message += f" Try again in {failure.wait:.0f} s."
     error = EndpointError(message, status)
     error.affects_all, error.is_outage = failure.kind in _AFFECTS_ALL, failure.kind in _OUTAGES
-    error.wait = failure.wait
+    error.wait, error.is_filtered = failure.wait, failure.is_filtered
     return error

@@ -13,6 +13,7 @@ from cachetools import LRUCache
 from msgspec import Raw
 
 from toolhand.messages import Reply
+from toolhand.server.credentials import Person
 from toolhand.server.fronts import ClientRequest
 from toolhand.server.recall import History, Recall
 from toolhand.session.facts import Finished
@@ -73,27 +74,27 @@ class Conversations:
         self._recall = Recall()
         self._live = LRUCache[object, Conversation](MAX_BYTES, lambda one: one.size)
 
-    def follow(self, asked: ClientRequest, client: bytes, model: str) -> Conversation:
+    def follow(self, asked: ClientRequest, client: bytes, user: Person, model: str) -> Conversation:
         """The conversation that ends where the request does. It is kept for the next one."""
 
         def key(length: int) -> object:
             # Clients mark their latest items, and many conversations begin alike.
             landmark = asked.items[max(0, length - 6)] if length > 6 else b""
-            return client, model, asked.front.path, length, hash(bytes(landmark))
+            return client, setting, model, asked.front.path, length, hash(bytes(landmark))
 
-        length = len(asked.items)
+        length, setting = len(asked.items), hash((user, asked.system))
         keys = map(key, range(length, max(0, length - _REACH), -1))
         for found in (self._live.pop(one) for one in keys if one in self._live):
             if found.go_on(asked):
                 break
         else:
-            found = self.read(asked, client, model)
+            found = self.read(asked, client, user, model)
         if found.size <= MAX_BYTES:
             self._live[key(length)] = found
         return found
 
-    def read(self, asked: ClientRequest, client: bytes, model: str) -> Conversation:
+    def read(self, asked: ClientRequest, client: bytes, user: Person, model: str) -> Conversation:
         """A conversation made from the whole request."""
-        conversation = Conversation(History(self._recall, client, model))
+        conversation = Conversation(History(self._recall, client, (user, asked.system), model))
         conversation.go_on(asked)
         return conversation

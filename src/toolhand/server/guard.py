@@ -15,6 +15,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
+from toolhand.agent.limits import AGAIN
 from toolhand.errors import ContextOverflow, EndpointError, SessionError, ToolhandError, UsageError
 from toolhand.redact import log_failure
 from toolhand.server.credentials import TOKEN_HEADER, keys_of
@@ -34,6 +35,10 @@ class Refusal(ToolhandError):
         self.status = status
 
 
+class Aftermath(Exception):
+    """Words to add to the error that is its cause."""
+
+
 def application(token: str | None, may_retry: bool) -> web.Application:
     """A guarded application. Without `may_retry`, a client's own retry could repeat a tool."""
     active = 0
@@ -48,7 +53,8 @@ def application(token: str | None, may_retry: bool) -> web.Application:
                 raise Refusal(429, f"There are over {MAX_AT_ONCE} requests at once. Try again.")
             return await handler(request)
         except Exception as error:
-            problem, wait = as_problem(error), isinstance(error, EndpointError) and error.wait
+            cause = error.__cause__ if isinstance(error, Aftermath) else error
+            problem, wait = as_problem(error), isinstance(cause, EndpointError) and cause.wait
             # What could be retried soon has been.
             should_retry = active > MAX_AT_ONCE or bool(wait and may_retry)
             headers = {"x-should-retry": str(should_retry).lower()}
@@ -86,7 +92,10 @@ def _admit(request: web.Request, token: str | None) -> None:
 
 
 def as_problem(error: Exception) -> Problem:
-    message = str(error)
+    message = str(error).removesuffix(AGAIN).strip()  # a client has no session to run again
+    if isinstance(error, Aftermath) and isinstance(error.__cause__, Exception):
+        problem = as_problem(error.__cause__)
+        return problem._replace(message=f"{problem.message} {message}")
     if isinstance(error, ContextOverflow):
         return Problem(400, message, is_overflow=True)
     if isinstance(error, web.HTTPNotFound | web.HTTPMethodNotAllowed):

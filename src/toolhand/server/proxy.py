@@ -19,7 +19,7 @@ from toolhand.redact import secrets_in
 from toolhand.server import fronts, relay, rounds
 from toolhand.server.client_tools import Agents, Equipped
 from toolhand.server.conversations import Conversation, Conversations
-from toolhand.server.credentials import AZURE_HEADER, client_of, keys_of
+from toolhand.server.credentials import AZURE_HEADER, Person, client_of, keys_of
 from toolhand.server.fronts import ClientRequest
 from toolhand.server.guard import application
 from toolhand.server.listing import add_listing
@@ -27,6 +27,7 @@ from toolhand.server.mends import log_mends
 from toolhand.server.recall import Bookmark
 from toolhand.session.facts import Fact, Finished
 from toolhand.support import http
+from toolhand.wire.anthropic.front import MESSAGES, cache_fields
 from toolhand.wire.apis import api_for
 from toolhand.wire.chat.front import CHAT
 from toolhand.wire.encoding import Json, encode
@@ -60,25 +61,30 @@ class Proxy:
         if asked.front is CHAT and _only_the_endpoint_can_shape(asked.body):
             body = asked.body | {"model": name, "messages": asked.items}
             return await self._forward(request, asked.front.path, encode(body))
-        conversation = self._conversations.follow(asked, client, name)
+        conversation = self._conversations.follow(
+            asked, client, Person.of(request, asked.body), name
+        )
         equipped, instructions = self._prepare(request, asked, client, conversation)
         model = equipped.agent.model
         is_same_api = api_for(model.profile.shared).path == asked.front.path
         fields = asked.own_fields if is_same_api else asked.chat_fields
+        if is_same_api and asked.front is MESSAGES:
+            marked = asked.tools + encode(asked.body.get("system")), b"".join(asked.items)
+            fields = cache_fields(*marked) | fields
         if not asked.choice.is_parallel:
             fields = fields | {"parallel_tool_calls": False}
         choice = asked.choice.mode if equipped.agent.tools or asked.choice.allowed else "auto"
         options = {"instructions": instructions, "tool_choice": choice, "extra_body": fields}
         answer = asked.front.answer(model.name, asked.body)
         answer.upstream = Relayed(asked.front.path)
-        conclude = functools.partial(_conclude, equipped, conversation.history.end)
+        conclude = functools.partial(_conclude, equipped, conversation.history.end, answer.upstream)
         with conversation.branch() as session, relaying.set(answer.upstream):
             run = relay.Run(equipped.agent, session, options, conclude)
             return await relay.respond(request, answer, run)
 
     async def _count_tokens(self, request: web.Request, asked: ClientRequest) -> web.Response:
-        client = client_of(request)
-        conversation = self._conversations.read(asked, client, self._name(asked))
+        client, user = client_of(request), Person.of(request, asked.body)
+        conversation = self._conversations.read(asked, client, user, self._name(asked))
         equipped, instructions = self._prepare(request, asked, client, conversation)
         with conversation.branch() as session:
             return await relay.count_tokens(equipped.agent, session, instructions)
@@ -110,8 +116,8 @@ class Proxy:
 
     def _new_model(self, name: str, key: str, headers: _Headers, is_chat: bool) -> Model:
         model = Model(replace(self._endpoint, model=name, key=key), headers=dict(headers))
-        if not is_chat:  # Codex and Claude Code ask for an effort, whatever the model
-            model.profile.forbidden -= {Quirk.NO_EFFORT}
+        if not is_chat:  # such clients ask for these, whatever the model
+            model.profile.forbidden -= {Quirk.NO_EFFORT, Quirk.NO_TOP_K}
         return model
 
     async def _models(self, request: web.Request) -> list[Json]:
@@ -150,7 +156,9 @@ def _only_the_endpoint_can_shape(body: Json) -> bool:
     return bool(has_many or body.get("functions") or (body.get("logprobs") and "tools" not in body))
 
 
-async def _conclude(equipped: Equipped, end: Bookmark, result: Result) -> relay.Conclusion:
+async def _conclude(
+    equipped: Equipped, end: Bookmark, upstream: Relayed, result: Result
+) -> relay.Conclusion:
     """Hand the client the calls that wait, under ids of its own."""
     facts: list[Fact] = [f for f in result.session.facts if isinstance(f, Reply | Finished | User)]
     log_mends(facts)
@@ -163,4 +171,5 @@ async def _conclude(equipped: Equipped, end: Bookmark, result: Result) -> relay.
         for theirs, ours in ids.items()
     ]
     outcome = Outcome(reply.text, reply.reasoning or "", calls, reply.cut, result.usage, {})
+    outcome = outcome._replace(refusal=upstream.refusal, output=reply.echo.get("output"))
     return relay.Conclusion(outcome, lambda said: end.keep(facts, said, ids))

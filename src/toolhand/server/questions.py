@@ -2,9 +2,10 @@
 
 Invariants:
 - An answer decides only the question that directly precedes it, and that we put to this client.
-- It decides one call, once. Any other message ends the question in the chat.
+- It decides one call, once. Any other message ends the question.
 """
 
+import re
 from collections.abc import MutableMapping
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from cachetools import TTLCache
 
 from toolhand.messages import Reply, User
 from toolhand.server.recall import Bookmark, History
+from toolhand.session.facts import Fact
 from toolhand.session.state import Pending
 from toolhand.support.answers import Answer, read_answer
 from toolhand.support.lenient import dumps
@@ -21,6 +23,7 @@ from toolhand.wire.prompted import fenced
 LIFETIME = 3600  # seconds
 _MAX_OPEN = 10_000
 _HOW_TO_ANSWER = "Reply y to run it, or n to refuse it. A reason may follow the n."
+_LAST_WORDS = re.compile(r"/v1/sessions/([\w-]+)/decisions\.\Z")
 
 
 class Question(NamedTuple):
@@ -42,13 +45,33 @@ class Questions:
         key = _key(*history.last_reply) if history.last_reply else None
         if not (question := self._open.get(key)):
             return None
-        match history.facts[-2:]:
-            case [Reply(text=shown), User(role="user", attached=0, parts=None, text=text)]:
-                answer = read_answer(text)
-                if answer and answer.verdict != "always" and shown.strip().endswith(question.text):
-                    return question, answer  # kept, so that a retry gets the same outcome
+        answers: list[Answer] = []  # a user who got an error types the answer again
+        for fact in reversed(history.facts):
+            if not (answer := _answer_in(fact)):
+                if (
+                    answers
+                    and isinstance(fact, Reply)
+                    and fact.text.strip().endswith(question.text)
+                ):
+                    return question, answers[0]  # kept, so that a retry gets the same outcome
+                break
+            answers.append(answer)
         del self._open[key]
         return None
+
+
+def _answer_in(fact: Fact) -> Answer | None:
+    match fact:
+        case User(role="user", attached=0, parts=None, text=text):
+            answer = read_answer(text)
+            return answer if answer and answer.verdict != "always" else None
+    return None
+
+
+def session_in(fact: Fact) -> str | None:
+    """The session that a reply names, if the reply is a question."""
+    found = isinstance(fact, Reply) and _LAST_WORDS.search(fact.text[-200:].rstrip())
+    return found[1] if found else None
 
 
 def _key(where: Bookmark, text: str) -> object:
@@ -56,13 +79,15 @@ def _key(where: Bookmark, text: str) -> object:
     return where.key(text.strip().rpartition("\n")[2])
 
 
-def worded(session: str, waiting: list[Pending]) -> str:
+def worded(session: str, waiting: list[Pending], writes: list[str]) -> str:
+    """The question. It lists the turn's writes, so that even a forgotten chat holds them."""
     first, others = waiting[0], len(waiting) - 1
     call = f"{first.id} {first.name} ({first.reason}): {dumps(first.arguments)} {first.why}".strip()
     field = '"result": …' if first.reason == "elsewhere" else '"approve": true'
     parts = [
         "Paused. This call waits for your decision:",
         *(fenced(reveal(text)) for text in (call, first.preview) if text),
+        f"These have already run:\n\n{fenced(reveal('\n'.join(writes)))}" if writes else "",
         f"After it, you will be asked about {others} more." if others else "",
         "" if first.reason == "elsewhere" else _HOW_TO_ANSWER,
         f'A program can POST {{"id": "…", {field}}} to /v1/sessions/{session}/decisions.',

@@ -2,7 +2,7 @@
 
 Invariants:
 - An entry is found only by the client that it was made for: by the random ids of its calls, or
-  else by the whole history that led to it.
+  else by the user, the system prompt and the whole history that led to it.
 - What the client has changed in a reply is kept as the client has it.
 """
 
@@ -57,6 +57,11 @@ def _work_in(fact: Fact) -> object:
     return fact.text if isinstance(fact, Finished) else None
 
 
+def _words(text: str) -> str:
+    """A text less its line breaks, since a reply that was streamed in pieces is joined by them."""
+    return text.replace("\n", "").strip()
+
+
 class Bookmark(msgspec.Struct, frozen=True):
     """The end of one client's history, where the next reply goes."""
 
@@ -68,7 +73,7 @@ class Bookmark(msgspec.Struct, frozen=True):
         """What a reply is known by: the mark in its calls' ids, or else its text in this place."""
         if call_id is not None:
             return self.client, rounds.mark_in(call_id)
-        return self.client, self.trail, hash(text.strip())
+        return self.client, self.trail, hash(_words(text))
 
     def keep(
         self, facts: list[Fact], said: str, ids: dict[str, str], start: int | None = None
@@ -80,14 +85,15 @@ class Bookmark(msgspec.Struct, frozen=True):
 class History:
     """A client's history as facts, with each reply of ours as the endpoint made it."""
 
-    def __init__(self, recall: Recall, client: bytes, model: str = "") -> None:
+    def __init__(self, recall: Recall, client: bytes, setting: object, model: str = "") -> None:
+        """`setting` is whatever else tells the client's conversations apart."""
         self.facts: list[Fact] = []
         self.instructions: list[str] = []  # the system messages that it begins with
         self.tools: list[Json] = []  # those that it adds to the request's
         self.restored_bytes = 0
         self.last_reply: tuple[Bookmark, str] | None = None  # where it stands, and its text
         self._recall, self._client, self._model = recall, client, model
-        self._trail = 0
+        self._trail = hash(setting)
         self._taken: set[str] = set()
         self._ids: dict[str, str] = {}  # of the latest reply's calls: as imported, and as kept
 
@@ -115,9 +121,11 @@ class History:
     def _add_prompt(self, prompt: User, is_last: bool) -> None:
         if prompt.role != "user" and not (self.facts or prompt.extra or is_last):
             self.instructions.append(instructions_in({"content": prompt.text}))
+            self._trail = hash((self._trail, self.instructions[-1]))
             return
         self.facts.append(prompt)
-        self._trail = hash((self._trail, prompt.text, prompt.parts and encode(prompt.parts)))
+        more = prompt.parts and encode(prompt.parts), str(prompt.extra.get("name"))
+        self._trail = hash((self._trail, prompt.text, more))
 
     def _add_progress(self, fact: Started | Finished) -> None:
         fact.id = self._ids[fact.id]
@@ -141,13 +149,15 @@ class History:
         """Put an entry in place of the client's reply, unless that has become another reply."""
         replies = [fact for fact in entry.facts if isinstance(fact, Reply)]
         own = {call.id for reply in replies for call in reply.calls}
-        if not replies or not self._taken.isdisjoint(own):
+        replaced = [] if entry.start is None else self.facts[entry.start :]
+        freed = {call.id for fact in replaced if isinstance(fact, Reply) for call in fact.calls}
+        if not replies or not self._taken.isdisjoint(own - freed):
             return False
         if entry.ids.keys() != {call.id for call in theirs.calls}:
             return False
         ours, ran = replies[-1], {entry.ids[call.id]: call for call in theirs.calls}
         ours.calls = [_as_run(call, ran.get(call.id, call)) for call in ours.calls]
-        if theirs.text.strip() not in ("", entry.said.strip()):
+        if _words(theirs.text) not in ("", _words(entry.said)):
             ours.text = theirs.text
         elif theirs.text != ours.text:
             theirs.echo.pop("content", None)

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from typing import NamedTuple
 
 from aiohttp import web
@@ -13,8 +13,10 @@ from toolhand.agent.host import Host
 from toolhand.agent.instructions import Instructions
 from toolhand.agent.place import Place
 from toolhand.agent.turn import TurnTaker
-from toolhand.server.guard import as_problem, json_response
+from toolhand.messages.usage import Usage
+from toolhand.server.guard import Aftermath, as_problem, json_response
 from toolhand.wire.encoding import Json
+from toolhand.wire.relayed import BlockEnd
 from toolhand.wire.serving import Answer, Outcome
 
 KEEP_ALIVE = 10.0  # seconds of silence in a stream
@@ -32,36 +34,54 @@ class Run(NamedTuple):
     session: Session
     options: Json
     conclude: Callable[[Result], Awaitable[Conclusion]]
+    aftermath: Callable[[], str] = str  # what a client must be told if the run fails
 
 
 async def respond(request: web.Request, answer: Answer, run: Run) -> web.StreamResponse:
     if not answer.request.get("stream"):
-        outcome, remember = await run.conclude(
-            await run.agent.arun(session=run.session, **run.options)
-        )
+        try:
+            with _explaining(run):
+                result = await run.agent.arun(session=run.session, **run.options)
+                outcome, remember = await run.conclude(result)
+        except EndpointError as error:
+            if not error.is_filtered:
+                raise
+            return json_response(answer.whole(_filtered(run)))
         remember(outcome.text)
         answer.take_upstream_id()
         return json_response(answer.whole(outcome))
     stream = _Stream(request, answer)
     keeping_alive = asyncio.create_task(stream.keep_alive())
     try:
-        async with aclosing(run.agent.astream(session=run.session, **run.options)) as events:
-            async for event in events:
-                if isinstance(event, Result):
-                    conclusion = await run.conclude(event)
-                    keeping_alive.cancel()
-                    await stream.end(event, conclusion)
-                elif isinstance(event, Text | Reasoning | Discard | ToolFinished):
-                    await stream.show(event)
+        with _explaining(run):
+            await stream.follow(run, on_end=keeping_alive.cancel)
     except ConnectionError:
         pass  # the client has left, and leaving the stream has closed the upstream request
     except Exception as error:
-        if not stream.response.prepared:
+        if isinstance(error, EndpointError) and error.is_filtered:
+            await stream.write(answer.end, _filtered(run))
+        elif stream.response.prepared:
+            await stream.write(answer.failed, as_problem(error))
+        else:
             raise
-        await stream.write(answer.failed, as_problem(error))
     finally:
         keeping_alive.cancel()
     return stream.response
+
+
+@contextmanager
+def _explaining(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, ConnectionError) and (words := run.aftermath()):
+            raise Aftermath(words) from error
+        raise
+
+
+def _filtered(run: Run) -> Outcome:
+    """The end of a run whose reply the provider has stopped."""
+    return Outcome("", "", [], False, Usage(run.session.state.usage), {}, refusal="")
 
 
 async def count_tokens(agent: Agent, session: Session, instructions: Instructions) -> web.Response:
@@ -83,8 +103,20 @@ class _Stream:
         self._has_diverged = False
         self._last_write, self._writing = time.monotonic(), asyncio.Lock()
 
+    async def follow(self, run: Run, on_end: Callable[[], object]) -> None:
+        async with aclosing(run.agent.astream(session=run.session, **run.options)) as events:
+            async for event in events:
+                if isinstance(event, Result):
+                    conclusion = await run.conclude(event)
+                    on_end()
+                    await self.end(event, conclusion)
+                elif isinstance(event, Text | Reasoning | Discard | ToolFinished):
+                    await self.show(event)
+
     async def show(self, event: Text | Reasoning | Discard | ToolFinished) -> None:
-        if isinstance(event, Reasoning):
+        if isinstance(event, BlockEnd):
+            await self.write(self._answer.block_end, event.block)
+        elif isinstance(event, Reasoning):
             await self.write(self._answer.reasoning, event.text)
         elif isinstance(event, Text):
             repeated, new = event.text[: len(self._owed)], event.text[len(self._owed) :]

@@ -3,7 +3,7 @@
 import os
 import re
 
-from toolhand.wire.encoding import Json
+from toolhand.wire.encoding import BLOCKS, Json
 from toolhand.wire.images import text_part
 
 _OUR_ID = re.compile(r"call_([0-9a-f]{24})_\d+")
@@ -73,7 +73,8 @@ def _split_result(message: Json) -> tuple[Json, list[Json]]:
     kept = [*filter(_fits_a_result, parts), text_part("[More of this result follows.]")]
     heading = text_part("[From a result above, and not from the user:]")
     moved = [heading, *(part for part in parts if not _fits_a_result(part))]
-    return message | {"content": kept}, [{"role": "user", "content": moved}]
+    blocks: Json = {BLOCKS: {"content": []}} if BLOCKS in message else {}  # the result has them all
+    return message | {"content": kept}, [{"role": "user", "content": moved, **blocks}]
 
 
 def _fits_a_result(part: Json) -> bool:

@@ -64,6 +64,8 @@ def encode(model: str, request: Request, quirks: Quirks, stream: bool) -> bytes:
         request = _without(request, "parallel_tool_calls")
     if Quirk.NO_EFFORT in quirks:
         request = _without(request, "reasoning_effort")
+    if Quirk.NO_TOP_K in quirks:
+        request = _without(request, "top_k")
     try:
         body = (api := api_for(quirks)).write(model, request, quirks, stream)
     except (KeyError, TypeError, AttributeError) as error:  # fields and parts come unchecked

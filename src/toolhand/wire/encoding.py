@@ -13,6 +13,8 @@ from toolhand.wire.quirks import Quirk, Quirks
 Json = dict[str, Any]
 encode = msgspec.json.encode
 BESIDE = "beside"  # in a function: the fields that a chat client set next to it
+# In a message: {"content": its blocks}, as a Messages client sent them, if chat has no such form.
+BLOCKS = "anthropic_blocks"
 # Chat's fields that the other APIs refuse.
 CHAT_ONLY = {"n", "stream_options", "stop", "seed", "frequency_penalty", "presence_penalty"}
 CHAT_ONLY |= {"logit_bias", "logprobs", "prediction", "modalities", "audio", "web_search_options"}

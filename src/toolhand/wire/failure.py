@@ -31,7 +31,8 @@ class Failure(Exception):
         super().__init__(message)
         self.kind, self.status = kind, status
         self.suggests: list[Quirk] = []  # what might mend the request, likeliest first
-        self.is_about_one_tool = self.is_certain = False
+        self.is_about_one_tool = self.is_certain = self.is_filtered = False
+        self.most_output: int | None = None  # the highest max_tokens, if the refusal names it
         self.limit: int | None = None  # the context that an overflow names, in tokens
         self.generation = ""  # what the model wrote, in a bad sample
         self.wait: float | None = None  # the pause in seconds that the server asked for
@@ -64,6 +65,8 @@ class Failure(Exception):
         kind = _kind_of(text, status, will_pass=has_short_quota or pause is not None)
         failure = cls(error.reason, kind, status)
         failure.generation = error.generation
+        if most := re.search(wording.MOST_OUTPUT, text, re.I):
+            failure.most_output = int(most[1])
         failure.wait = pause if kind in (Kind.RATE_LIMIT, Kind.PASSING) else wait
         if kind is Kind.RATE_LIMIT and re.search(wording.LONG_QUOTA, text):
             failure.may_retry, failure.wait = False, wait

@@ -28,6 +28,7 @@ class Quirk(StrEnum):
     NO_SYSTEM = auto()
     ONE_SYSTEM = auto()  # a later system message goes as a user's
     NO_EFFORT = auto()  # reasoning_effort is left out
+    NO_TOP_K = auto()
     NO_CACHE_MARKS = auto()  # in Anthropic's API
     NULL_CONTENT = auto()  # a message with only calls has null content, not ""
     NAMED_RESULTS = auto()
@@ -92,6 +93,7 @@ _SIGNS = {
     Quirk.NO_STREAM_OPTIONS: r"stream_options|include_usage",  # Mistral, Azure
     Quirk.NO_SIGNATURES: _refuses("reasoning_details|extra_content")
     + r"|signature\W* in \W*thinking|thinking\W* blocks?.{0,80}(?:modified|different)",  # Claude
+    Quirk.NO_TOP_K: r"\btop_k\b",
     Quirk.NO_CACHE_MARKS: r"cache_control",
     Quirk.NO_EFFORT: r"effort|adaptive|thinking\.type|(?:not|n't) support\w* think|think value",
     Quirk.NO_REASONING: _refuses(r"reasoning_content|\breasoning\b")  # Groq, Cerebras

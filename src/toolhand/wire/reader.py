@@ -13,7 +13,7 @@ from toolhand.messages.names import resolve
 from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
-from toolhand.wire.relayed import Relayed
+from toolhand.wire.relayed import BlockEnd, Relayed
 from toolhand.wire.sse import DONE, EventParser
 lazy from toolhand.wire.dialects.scanner import Scanner
 lazy from toolhand.wire.dialects.setting import Setting
@@ -42,6 +42,7 @@ class Reader:
     def __init__(self, request: Request, emit: Emit | None) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
+        self.refusal = self.text  # only a proxy's client gets it apart
         self.fragments = Fragments(request.offer.schemas)
         self.echo: dict[str, Any] = {}
         self.usage = RequestUsage()
@@ -71,10 +72,21 @@ class Reader:
     def relay(self, relayed: Relayed, path: str) -> None:
         """Read for a proxy's client. `path` is that of the endpoint's API."""
         self._relayed, self._notes_unknown = relayed, relayed.path == path
+        self.refusal = []
         relayed.begin()
 
     def receive(self, chunk: bytes) -> bool:
         self._take_all(self._framing.feed(chunk))
+        self._show_news()
+        return self.done
+
+    def end_block(self, block: dict[str, Any]) -> None:
+        """Show all that came before the next block, and tell a client of the same API."""
+        self._show_news()
+        if self._emit and self._notes_unknown:
+            self._emit(BlockEnd("", block))
+
+    def _show_news(self) -> None:
         if self._emit:
             self._show_reasoning()
             if piece := "".join(self.text[self._text_fed :]):
@@ -84,7 +96,6 @@ class Reader:
                     self._show(delta)
             if self._request.answer_tool:
                 self._show_draft(self._emit)
-        return self.done
 
     def _take_all(self, documents: list[bytes]) -> None:
         for document in documents:
@@ -127,8 +138,13 @@ class Reader:
         """
         self.settle()
         native = list(map(self._named, self.fragments.calls()))
-        self._check_ending(native)
         text = "".join(self.text)
+        if self._relayed and (self.finish in _FILTERED or any(self.refusal)):
+            self._relayed.refusal = "".join(self.refusal)
+            scan = Scanner(Setting(self._request, any(self.reasoning), False, True)).read(text)
+            self._show_rest(text := scan.text(with_calls=False), "".join(scan.reasoning))
+            return Reply(text, [], "".join(self.reasoning) or None, self.echo)
+        self._check_ending(native)
         if not _MAYBE_MARKUP.search(text):
             return self._conclude(text, "", native)
         has_calls, is_cut = bool(native) or self.finish in _CALLED, self.finish in _CUT
@@ -162,7 +178,9 @@ class Reader:
                 if cut:
                     raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
                 raise Failure("The reply was empty", Kind.EMPTY)
-        if cut:
+        if cut and calls and self._relayed and self._relayed.takes_cut():
+            calls = []
+        elif cut:
             problem = "the reply reached its token limit, so send less at a time"
             calls = [replace(call, problem=problem) for call in calls]
         self.lacks_call = self.finish in _CALLED and not calls and self._may_call()
@@ -186,9 +204,10 @@ class Reader:
             beginning = self._framing.beginning.decode(errors="replace")
             raise Failure(f"The reply is not an API's; check the base URL. It began {beginning!r}")
         if self.finish in _FILTERED:
-            raise Failure(
-                f"The provider's content filter stopped the reply ({self.finish})", Kind.REFUSED
-            )
+            said = f"The provider's content filter stopped the reply ({self.finish})"
+            failure = Failure(said, Kind.REFUSED)
+            failure.is_filtered = True
+            raise failure
         if self.finish not in _USABLE:
             raise Failure(f"The reply was interrupted ({self.finish})")
         ended = self.finish or self.done or self._framing.is_whole

@@ -3,8 +3,14 @@
 from collections.abc import Collection
 from contextvars import ContextVar
 
-from toolhand.messages import Request
+from toolhand.messages import Reasoning, Request
 from toolhand.wire.encoding import Json
+
+
+class BlockEnd(Reasoning, frozen=True):
+    """Marks where one of Anthropic's blocks ends among a stream's deltas. It has no text."""
+
+    block: Json
 
 
 class Relayed:
@@ -12,16 +18,22 @@ class Relayed:
 
     def __init__(self, path: str = "") -> None:
         self.path = path  # of the client's API
-        self._empty_replies = 0
+        self._empty_replies = self._cut_replies = 0
         self.begin()
 
     def begin(self) -> None:
         """Forget the last attempt."""
         self.id = self.model = ""
+        self.refusal: str | None = None  # as `Outcome.refusal`
         self.fields: Json = {}
         self.choice: Json = {}
         self.message: Json = {}
         self.usage: Json = {}
+
+    def takes_cut(self) -> bool:
+        """Whether a reply that was cut off in its calls goes to the client. The first goes back."""
+        self._cut_replies += 1
+        return self._cut_replies > 1
 
     def takes_empty(self, request: Request, is_cut: bool) -> bool:
         """Whether an empty reply goes to the client. One that may be a lost call is retried."""

@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
     is_cut: bool
     usage: Usage
     fields: Json  # of our own, to set beside the API's
+    refusal: str | None = None  # the model's words if it refused, or "" if it was stopped
+    output: Json | None = None  # the reply's signed thinking and its layout
 
 
 class Problem(NamedTuple):
@@ -77,6 +79,10 @@ class Answer:
         raise NotImplementedError
 
     def text(self, text: str) -> bytes:
+        raise NotImplementedError
+
+    def block_end(self, block: Json) -> bytes:
+        """The events for the end of a block, from an endpoint of the client's own API."""
         raise NotImplementedError
 
     def end(self, outcome: Outcome) -> bytes:

@@ -25,10 +25,11 @@ SHORT_QUOTA = (
     r"|per[ _-]?(?:min|second)|\b[TR]P[MS]\b"
 )
 # Gemini names a short wait for these too.
-LONG_QUOTA = r"PerDay|models-per-day|\blimit: 0\b"  # Gemini, OpenRouter
+LONG_QUOTA = r"PerDay|models-per-day|\blimit: 0\b|API usage limits"  # Gemini, OpenRouter, Claude
 THROTTLE = (
     r"throttl|too many requests|rate.?limit(?:ed|_error|.{0,3}(?:exceeded|reached))"
     r"|tokens, please wait|RESOURCE_EXHAUSTED|限流|请求过于频繁"  # Bedrock, Gemini
+    r"|reached your [\w ]{0,30}API usage limits"  # Claude, with a 400
 )
 # More than a whole minute's allowance, so that no wait can help.
 NEVER_FITS = r"request too large"  # Groq, OpenAI
@@ -56,6 +57,9 @@ LIMITS = [
     _COUNT + " maximum context",  # Mistral
     r"\blimit(?: is| of)?\W+" + _COUNT,
 ]
+MOST_OUTPUT = (
+    r"max_tokens(?:: \d+ > | (?:is|should be) \[1, ?)(\d{3,7})\b"  # Claude, DeepSeek, Qwen
+)
 CONTENT = (
     r"moderat|flagged|guardrail|content[ _-]?(?:polic|filter|management|safety|exists risk)"
     r"|(?:usage|safety) (?:polic|guideline|system|check|filter)|inappropriate|prohibited content"

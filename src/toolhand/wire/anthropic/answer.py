@@ -1,7 +1,7 @@
 """Writes an answer for a client of Anthropic's Messages API, whole or as events."""
 
 from toolhand.messages.usage import Usage
-from toolhand.wire.anthropic.blocks import NO_SIGNATURE, write_call
+from toolhand.wire.anthropic.blocks import NO_SIGNATURE, arranged, write_call
 from toolhand.wire.encoding import Json
 from toolhand.wire.images import text_part
 from toolhand.wire.serving import Answer, Outcome, Problem, named_event
@@ -20,27 +20,54 @@ _ERRORS = {
 
 class AnthropicAnswer(Answer):
     id_prefix = "msg_"
-    _has_begun = False
-    _index = 0  # of the block that is open, or else the next
-    _open = ""  # its type
+
+    def __init__(self, model: str, request: Json) -> None:
+        super().__init__(model, request)
+        self._has_begun = False
+        self._index = 0  # of the block that is open, or else the next
+        self._open = ""  # its type
+        self._pieces: list[str] = []  # its text so far
+        self._room: int | None = None  # for text that was held back when the endpoint ended it
 
     def whole(self, outcome: Outcome) -> Json:
-        blocks = [_thinking(outcome.reasoning, NO_SIGNATURE)] if outcome.reasoning else []
-        blocks += [text_part(outcome.text)] if outcome.text else []
-        blocks += [write_call(call, call.id, tool.name) for call, tool in outcome.calls]
+        output = outcome.output or {}
+        if outcome.reasoning and not output.get("thinking"):
+            output = output | {"thinking": [_thinking(outcome.reasoning, NO_SIGNATURE)]}
+        calls = [write_call(call, call.id, tool.name) for call, tool in outcome.calls]
+        blocks = arranged(output, outcome.text + (outcome.refusal or ""), calls)
         message = self._message(outcome.usage) | {"content": blocks}
         return message | self._ending(outcome) | outcome.fields
 
     def reasoning(self, text: str) -> bytes:
         start = b"" if self._open == "thinking" else self._start_block(_thinking("", ""))
+        self._pieces.append(text)
         return start + self._delta("thinking_delta", thinking=text)
 
     def text(self, text: str) -> bytes:
-        start = b"" if self._open == "text" else self._start_block(text_part(""))
+        if self._room and len(text) > self._room:
+            late, rest = text[: self._room], text[self._room :]
+            return self.text(late) + self.text(rest)
+        is_open = self._open == "text" and self._room != 0
+        start = b"" if is_open else self._start_block(text_part(""))
+        self._pieces.append(text)
+        self._room = self._room and self._room - len(text)
         return start + self._delta("text_delta", text=text)
 
+    def block_end(self, block: Json) -> bytes:
+        if block["type"] == "redacted_thinking":
+            return self._start_block(block) + self._stop_block()
+        if block["type"] == "thinking":
+            start = b"" if self._open == "thinking" else self._start_block(_thinking("", ""))
+            is_whole = "".join(self._pieces) == block["thinking"]  # and not after a broken try
+            return start + self._stop_block(block["signature"] if is_whole else "")
+        if block["type"] != "text" or self._open != "text" or self._room is not None:
+            return b""
+        self._room = max(0, len(block["text"]) - sum(map(len, self._pieces)))
+        cited = block["citations"] or ()
+        return b"".join(self._delta("citations_delta", citation=one) for one in cited)
+
     def end(self, outcome: Outcome) -> bytes:
-        events = [self._begin()]
+        events = [self._begin(), self.text(outcome.refusal) if outcome.refusal else b""]
         for call, tool in outcome.calls:
             events.append(self._start_block(write_call(call, call.id, tool.name) | {"input": {}}))
             events.append(self._delta("input_json_delta", partial_json=call.arguments))
@@ -74,7 +101,7 @@ class AnthropicAnswer(Answer):
         ending = {"stop_sequence": None, **self.upstream.fields}
         stopped = "stop_sequence" if ending["stop_sequence"] else "end_turn"
         reason = "tool_use" if outcome.calls else "max_tokens" if outcome.is_cut else stopped
-        return ending | {"stop_reason": reason}
+        return ending | {"stop_reason": reason if outcome.refusal is None else "refusal"}
 
     def _usage(self, usage: Usage) -> Json:
         written = sum(request.cache_write_tokens for request in usage.requests)
@@ -95,19 +122,19 @@ class AnthropicAnswer(Answer):
 
     def _start_block(self, block: Json) -> bytes:
         events = self._begin() + self._stop_block()
-        self._open = block["type"]
+        self._open, self._pieces, self._room = block["type"], [], None
         return events + self._block_event("start", content_block=block)
 
-    def _stop_block(self) -> bytes:
+    def _stop_block(self, signature: str = "") -> bytes:
         if not self._open:
             return b""
-        is_thinking = self._open == "thinking"
-        events = self._delta("signature_delta", signature=NO_SIGNATURE) if is_thinking else b""
+        is_thinking, signature = self._open == "thinking", signature or NO_SIGNATURE
+        events = self._delta("signature_delta", signature=signature) if is_thinking else b""
         events += self._block_event("stop")
         self._open, self._index = "", self._index + 1
         return events
 
-    def _delta(self, kind: str, **more: str) -> bytes:
+    def _delta(self, kind: str, **more: object) -> bytes:
         return self._block_event("delta", delta={"type": kind, **more})
 
     def _block_event(self, stage: str, **data: Json) -> bytes:

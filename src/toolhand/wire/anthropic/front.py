@@ -1,10 +1,19 @@
 """Reads a client's Messages request into chat's messages, functions and field names."""
 
+import re
+
 from toolhand.errors import UsageError
 from toolhand.wire import serving
 from toolhand.wire.anthropic.answer import AnthropicAnswer
-from toolhand.wire.anthropic.blocks import NO_SIGNATURE, read_block
-from toolhand.wire.encoding import Json
+from toolhand.wire.anthropic.blocks import (
+    NO_SIGNATURE,
+    SYSTEM_CACHE,
+    THINKING,
+    output_of,
+    read_block,
+    unmarked,
+)
+from toolhand.wire.encoding import BLOCKS, Json
 from toolhand.wire.serving import Choice, ClientTool, Front
 
 _HOSTED = ("web_search", "web_fetch", "code_execution", "tool_search", "advisor", "mcp_toolset")
@@ -12,6 +21,15 @@ _OWN_FIELDS = {"stop_sequences", "thinking", "output_config", "metadata", "cache
 _OWN_FIELDS |= {"context_management", "service_tier", "inference_geo", "diagnostics"}
 # The effort that stands for a budget for thinking of up to so many tokens.
 _EFFORTS = {4096: "low", 16_384: "medium"}
+_HOUR_MARK = re.compile(rb'"cache_control"\s*:\s*\{[^{}]{0,99}"ttl"\s*:\s*"1h"')
+
+
+def cache_fields(beginning: bytes, history: bytes) -> Json:
+    """The fields that make our marks last an hour, where the client's do."""
+    mark = {"type": "ephemeral", "ttl": "1h"}
+    if _HOUR_MARK.search(history):
+        return {"cache_control": mark}
+    return {SYSTEM_CACHE: mark} if _HOUR_MARK.search(beginning) else {}
 
 
 def _read_item(message: Json) -> list[Json]:
@@ -22,39 +40,43 @@ def _read_item(message: Json) -> list[Json]:
         return [_read_reply(blocks)]
     results = [_read_result(block) for block in blocks if block["type"] == "tool_result"]
     parts = [block for block in blocks if block["type"] != "tool_result"]
-    return [*results, {"role": role, "content": _read_content(parts)}] if parts else results
+    return [*results, {"role": role, **_read_content(parts)}] if parts else results
 
 
-def _read_content(blocks: str | list[Json]) -> str | list[Json]:
-    """Chat's content. One text is a string, since a client makes it a block only to mark it."""
+def _read_content(blocks: str | list[Json]) -> Json:
+    """The content. One text is a string, since a client makes it a block only to mark it."""
     if isinstance(blocks, str):
-        return blocks
-    parts = list(map(read_block, blocks))
-    return parts[0]["text"] if [part["type"] for part in parts] == ["text"] else parts
+        return {"content": blocks}
+    parts = [part for block in blocks for part in read_block(block)]
+    read = {"content": parts[0]["text"] if [part["type"] for part in parts] == ["text"] else parts}
+    if any(block["type"] in ("document", "search_result") for block in blocks):
+        read[BLOCKS] = {"content": list(map(unmarked, blocks))}
+    return read
 
 
 def _read_result(block: Json) -> Json:
     content = _read_content(block.get("content") or "")
-    result = {"role": "tool", "tool_call_id": block["tool_use_id"], "content": content}
+    result = {"role": "tool", "tool_call_id": block["tool_use_id"], **content}
     return result | {"is_error": True} if block.get("is_error") else result
 
 
 def _read_reply(blocks: list[Json]) -> Json:
     """An assistant's message, less the work of any tool that Anthropic ran."""
-    texts, thoughts, signed, calls = [], [], [], []
+    texts, thoughts, kept, calls = [], [], [], []
     for block in blocks:
         if block["type"] == "text":
             texts.append(block["text"])
         elif block["type"] == "tool_use":
             function = {"name": block["name"], "arguments": block["input"]}
             calls.append({"id": block["id"], "function": function})
-        elif block["type"] in ("thinking", "redacted_thinking"):
+        elif block["type"] in THINKING:
             thoughts.append(block.get("thinking") or "")
-            if block.get("data") or block.get("signature") not in (None, "", NO_SIGNATURE):
-                signed.append(read_block(block))
+        is_signed = block.get("data") or block.get("signature") not in (None, "", NO_SIGNATURE)
+        if block["type"] in ("text", "tool_use") or (block["type"] in THINKING and is_signed):
+            kept.append(unmarked(block))
     message = {"role": "assistant", "content": "".join(texts), "tool_calls": calls}
     message["reasoning_content"] = "".join(thoughts)
-    return message | {"output": {"thinking": signed}} if signed else message
+    return message | {"output": output} if (output := output_of(kept)) else message
 
 
 def _read_tool(spec: Json) -> ClientTool:

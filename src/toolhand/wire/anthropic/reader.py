@@ -1,11 +1,13 @@
 """Reads a reply in Anthropic's Messages API, whole or as events."""
 
+from itertools import starmap
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from toolhand.messages import Emit, Request
+from toolhand.wire.anthropic.blocks import output_of
 from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
@@ -21,6 +23,8 @@ class _Block(Struct, gc=False):
     thinking: str = ""
     signature: str | None = None
     data: Any = None  # of redacted thinking
+    citations: list[Json] | None = None
+    citation: Json | None = None
     id: str = ""
     name: str = ""
     input: Raw = Raw()  # as it was written, so that no number is rounded
@@ -66,6 +70,8 @@ class AnthropicReader(Reader):
             self._take_more(event.index, event.delta)
         elif event.content_block:
             self._take_block(event.index, event.content_block)
+        elif event.type == "content_block_stop":
+            self._end(event.index)
         elif event.type == "message_stop":
             self.done = True
         else:
@@ -78,6 +84,7 @@ class AnthropicReader(Reader):
         self.finish = message.stop_reason or self.finish
         for index, block in enumerate(message.content or ()):
             self._take_block(index, block)
+            self._end(index)
         if message.usage:
             self._counts |= {name: count for name, count in message.usage.items() if count}
             usage = self.usage
@@ -94,29 +101,41 @@ class AnthropicReader(Reader):
             self.text.append(more.text)
         if more.thinking:
             self.reasoning.append(more.thinking)
-        if piece := more.thinking or more.partial_json:
+        if piece := more.text or more.thinking or more.partial_json:
             pieces.append(piece)
+        if more.citation:
+            block.citations = block.citations or []
+            block.citations.append(more.citation)
         if more.signature and more is not block:
             block.signature = (block.signature or "") + more.signature
+
+    def _end(self, index: int) -> None:
+        if index in self._blocks and (block := _written(*self._blocks[index])):
+            self.end_block(block)
 
     def settle(self) -> None:
         if not (self.finish or self.done) and self._blocks:  # more calls may have been coming
             raise Failure("The reply broke off")
-        thoughts: list[Json] = []
         for block, pieces in self._blocks.values():
             if block.type == "tool_use":
                 arguments = "".join(pieces) or bytes(block.input).decode()
                 self.fragments.add(object(), block.id, block.name, arguments)
-            elif block.type == "thinking":
-                signed = {"thinking": "".join(pieces), "signature": block.signature or ""}
-                thoughts.append({"type": block.type, **signed})
-            elif block.type == "redacted_thinking":
-                thoughts.append({"type": block.type, "data": block.data})
-        if thoughts:
-            self.echo["output"] = {"thinking": thoughts}
+        if output := output_of(list(filter(None, starmap(_written, self._blocks.values())))):
+            self.echo["output"] = output
 
     def note_unknown(self, document: Json, relayed: Relayed) -> None:
         if document.get("type") in ("message", "message_start", "message_delta"):
             for part in document.get("message", document), document.get("delta", {}):
                 relayed.fields |= unknown(part, _KNOWN)
             relayed.usage = self._counts
+
+
+def _written(block: _Block, pieces: list[str]) -> Json:
+    """A whole block, or nothing if it is of a kind that does not go back. A call is only a type."""
+    known: dict[str, Json] = {
+        "text": {"text": "".join(pieces), "citations": block.citations},
+        "thinking": {"thinking": "".join(pieces), "signature": block.signature or ""},
+        "redacted_thinking": {"data": block.data},
+        "tool_use": {},
+    }
+    return {"type": block.type, **known[block.type]} if block.type in known else {}

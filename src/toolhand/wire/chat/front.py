@@ -61,6 +61,8 @@ class ChatAnswer(Answer):
     def whole(self, outcome: Outcome) -> Json:
         calls = [_write_call(*pair) for pair in outcome.calls]
         message = self.upstream.message | write_reply(outcome.text, calls, outcome.reasoning)
+        if outcome.refusal:
+            message |= {"content": outcome.text or None, "refusal": outcome.refusal}
         choice = {"index": 0, "message": message, "finish_reason": _finish_reason(outcome)}
         body = {"choices": [self.upstream.choice | choice], "usage": self._usage(outcome.usage)}
         return self.upstream.fields | self._head("chat.completion") | body | outcome.fields
@@ -74,6 +76,8 @@ class ChatAnswer(Answer):
     def end(self, outcome: Outcome) -> bytes:
         calls = [{"index": n, **_write_call(*pair)} for n, pair in enumerate(outcome.calls)]
         events = [self._delta({"tool_calls": calls})] if calls else []
+        if outcome.refusal:
+            events.append(self._delta({"refusal": outcome.refusal}))
         ending = self.upstream.choice | {"finish_reason": _finish_reason(outcome)}
         fields = self.upstream.fields | outcome.fields
         events.append(self._delta(self.upstream.message, ending, **fields))
@@ -122,6 +126,8 @@ def _write_call(call: Call, tool: ClientTool) -> Json:
 
 
 def _finish_reason(outcome: Outcome) -> str:
+    if outcome.refusal == "":
+        return "content_filter"
     return "tool_calls" if outcome.calls else "length" if outcome.is_cut else "stop"
 
 

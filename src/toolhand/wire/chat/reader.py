@@ -126,7 +126,9 @@ class ChatReader(Reader):
         return b'"' + self._half + half[2]
 
     def _take_message(self, message: _Message, whole: bool) -> None:
-        if content := message.content or message.refusal:
+        if message.refusal and not message.content:
+            self.refusal.append(message.refusal)
+        if content := message.content:
             if type(content) is str:
                 self.text.append(content)
             else:

@@ -8,7 +8,7 @@ from toolhand.messages import Call, Message, Reply, Request, ToolResults, User
 from toolhand.messages.names import digest, safe_name
 from toolhand.wire import encoding
 from toolhand.wire.chat.messages import write_call, write_reply, write_result, write_result_images
-from toolhand.wire.encoding import BESIDE, Json, encode
+from toolhand.wire.encoding import BESIDE, BLOCKS, Json, encode
 from toolhand.wire.images import with_images
 from toolhand.wire.quirks import Quirk, Quirks
 
@@ -74,7 +74,7 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
                 written.append(_reply(turn, quirks, own=turn.model == model))
             elif isinstance(turn, ToolResults):
                 written += [
-                    _result(call, text, quirks) | turn.extras.get(call.id, {})
+                    _result(call, text, quirks) | _own(turn.extras.get(call.id, {}))
                     for call, text in turn.pairs
                 ]
         if isinstance(message, ToolResults) and message.images:
@@ -84,11 +84,16 @@ def _write(model: str, request: Request, quirks: Quirks, position: int) -> list[
         return written
     if message.role != "user":
         if quirks.isdisjoint(_ONE_SYSTEM_AT_MOST):
-            return [{"role": message.role, "content": message.text, **message.extra}]
+            return [{"role": message.role, "content": message.text, **_own(message.extra)}]
         message = encoding.as_users(message)
     before = request.transcript.messages[position - 1] if position else None
     content = message.parts or with_images(encoding.user_text(message), message.images)
-    return [*_filler(before, quirks), {"role": "user", "content": content, **message.extra}]
+    return [*_filler(before, quirks), {"role": "user", "content": content, **_own(message.extra)}]
+
+
+def _own(extra: Json) -> Json:
+    """A client's fields on a message, less those for another API."""
+    return {name: value for name, value in extra.items() if name != BLOCKS}
 
 
 def _filler(before: Message | None, quirks: Quirks) -> list[Json]:

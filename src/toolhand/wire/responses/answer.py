@@ -27,8 +27,10 @@ class ResponsesAnswer(Answer):
     def whole(self, outcome: Outcome) -> Json:
         if outcome.reasoning:
             self._output.append(_with_text(_empty_item("reasoning"), outcome.reasoning))
-        if outcome.text or not outcome.calls:
+        if outcome.text or not (outcome.calls or outcome.refusal):
             self._output.append(_with_text(_empty_item("message"), outcome.text))
+        if outcome.refusal:
+            self._output.append(_with_refusal(_empty_item("message"), outcome.refusal))
         self._output += [_call_item(*pair) for pair in outcome.calls]
         return self._final(outcome)
 
@@ -41,6 +43,8 @@ class ResponsesAnswer(Answer):
     def end(self, outcome: Outcome) -> bytes:
         events = [self._begin(), self._close_item()]
         events += [self._call_events(_call_item(*pair)) for pair in outcome.calls]
+        if outcome.refusal:
+            events.append(self._refusal_events(outcome.refusal))
         final = self._final(outcome)
         return b"".join([*events, self._event(f"response.{final['status']}", response=final)])
 
@@ -73,11 +77,9 @@ class ResponsesAnswer(Answer):
 
     def _final(self, outcome: Outcome) -> Json:
         ending: Json = {"status": "completed", "usage": self._usage(outcome.usage)}
-        if outcome.is_cut and not outcome.calls:
-            ending |= {
-                "status": "incomplete",
-                "incomplete_details": {"reason": "max_output_tokens"},
-            }
+        if outcome.refusal == "" or (outcome.is_cut and not outcome.calls):
+            reason = "max_output_tokens" if outcome.is_cut else "content_filter"
+            ending |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
         return self.upstream.fields | self._response() | ending | outcome.fields
 
     def _usage(self, usage: Usage) -> Json:
@@ -146,6 +148,20 @@ class ResponsesAnswer(Answer):
             return self._item_event(kind, item, summary_index=0, part=part)
         return self._item_event(f"content_part.{stage}", item, content_index=0, part=part)
 
+    def _refusal_events(self, words: str) -> bytes:
+        item = _with_refusal(empty := _empty_item("message"), words)
+        (part,) = item["content"]
+        stages: dict[str, Json] = {
+            "content_part.added": {"part": part | {"refusal": ""}},
+            "refusal.delta": {"delta": words},
+            "refusal.done": {"refusal": words},
+            "content_part.done": {"part": part},
+        }
+        events = self._add_item(empty)
+        for kind, data in stages.items():
+            events += self._item_event(kind, item, content_index=0, **data)
+        return events + self._finish_item(item)
+
     def _call_events(self, item: Json) -> bytes:
         if item["type"] == "tool_search_call":
             return self._add_item(item) + self._finish_item(item)
@@ -178,6 +194,10 @@ def _with_text(item: Json, text: str) -> Json:
     if item["type"] == "reasoning":
         return item | {"summary": [_part(item, text)]}
     return item | {"status": "completed", "content": [_part(item, text)]}
+
+
+def _with_refusal(item: Json, words: str) -> Json:
+    return item | {"status": "completed", "content": [{"type": "refusal", "refusal": words}]}
 
 
 def _call_item(call: Call, tool: ClientTool) -> Json:

@@ -62,7 +62,9 @@ class ResponsesReader(Reader):
         if event.type == "error" or event.error:
             raise Failure.from_body(document)
         if isinstance(event.delta, str):
-            if event.type in ("response.output_text.delta", "response.refusal.delta"):
+            if event.type == "response.refusal.delta":
+                self.refusal.append(event.delta)
+            elif event.type == "response.output_text.delta":
                 if self._phase != "commentary":
                     self.text.append(event.delta)
             elif event.type.startswith("response.reasoning"):
@@ -113,8 +115,9 @@ class ResponsesReader(Reader):
         elif remarks:
             self.text, output["commentary"] = list(map(_text, answers)), remarks
             self.reasoning += [f"\n\n{text}" if self.reasoning else text for text in remarks]
-        elif not self.text:
-            self.text += map(_text, answers)
+        elif not (self.text or self.refusal):
+            for part in (part for answer in answers for part in answer.content or []):
+                (self.text if part.text else self.refusal).append(part.text or part.refusal)
 
 
 def _text(message: _Item) -> str:
