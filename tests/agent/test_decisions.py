@@ -75,8 +75,9 @@ def test_an_edit_that_comes_after_an_approval_is_not_dropped_in_silence(pause):
         session.approve(id, arguments={"amount": object()})
 
 
-def test_the_edited_call_is_the_one_that_must_not_repeat(pause):
-    agent, session, id = pause(call("refund", order="A", amount=5))
+@pytest.mark.parametrize("amount", [5, 500])
+def test_neither_form_of_an_edited_call_is_repeated_unasked(pause, amount):
+    agent, session, id = pause(call("refund", order="A", amount=amount))
     session.approve(id, arguments={"amount": 5})
     assert agent.run(session=session).pending[0].reason == "repeat"
 

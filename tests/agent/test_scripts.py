@@ -8,7 +8,7 @@ from typing import TypedDict
 import pytest
 
 from toolhand import Agent, Context, Session, Tool, ToolError, UsageError, tool
-from toolhand.agent.scripts import sandbox
+from toolhand.agent.scripts import checking, sandbox
 from toolhand.cli.display.timeline import steps_of
 from toolhand.testing import ScriptedModel, call
 
@@ -120,9 +120,9 @@ print(len(results), results[0], results[1], isinstance(results[1], PermissionErr
     session.deny(pending[1].id, "Not that one.")
     for one in pending[2:]:
         session.approve(one.id)
-    notice, printed = shop().run(session=Session(tmp_path / "s.db")).text.split("\n")
+    notice, denial, printed = shop().run(session=Session(tmp_path / "s.db")).text.split("\n")
     assert [id for id, _ in paid] == [one.arguments["id"] for one in (pending[0], *pending[2:])]
-    assert "changed the arguments of refund" in notice
+    assert "changed the arguments of refund" in notice and "Not that one." in denial
     assert printed.startswith("30 {'refunded': 5.0} refund: Not run.") and printed.endswith(
         "Not that one. True"
     )
@@ -147,7 +147,7 @@ for attempt in (lambda: refund(id=1), lambda: together(order, [{"id": 1}, {"id":
     except (PermissionError, RuntimeError) as error:
         print(type(error).__name__, error)
 """
-    denied, failed, invalid = shop(code, approve=lambda _: "No.").run("Go").text.split("\n")
+    _, denied, failed, invalid = shop(code, approve=lambda _: "No.").run("Go").text.split("\n")
     assert denied == "PermissionError refund: Not run. The user denied this call. Reason: No."
     assert failed.startswith(
         'RuntimeError 1 of 2 calls failed, first {"id":-1}: order: No such order.'
@@ -177,7 +177,10 @@ def test_a_rewritten_script_does_not_repeat_a_write_unasked(shop, paid):
         ("ordr(id=1)", "Line 2: Name `ordr`"),
         ("order(number=1)", "`number` does not match"),
         ("order(id='one')", "Expected `int`"),
-        ("import pandas", "`pandas`"),
+        ("import pandas", "No module named 'pandas'"),
+        ("import io", "The modules are"),
+        ("def f(n): return refund(id=n)\nfor x in (f(n) for n in (2, 3)): break", "Use a for loop"),
+        ("def f(n): return order(id=n)['id']\nmax([1, 2], key=f)", "cannot call a tool"),
         ("import sys\nsys.exit()", "no member `exit`"),
         ("any(refund(id=n) for n in (2, 3))", "Use a for loop"),
         ("await order(id=1)", "without await"),
@@ -192,15 +195,55 @@ def test_a_sure_fault_is_found_before_any_of_it_runs(shop, paid, code, said):
 
 def test_common_python_means_what_it_means_in_python(shop):
     code = """
+from __future__ import annotations
 ids = ["甲", 2]
 print([str(id) for id in ids], {type: max for type, max in [(1, 2)]}, [help for help in ids], type(1))
 print("乙", next(id for id in ids if id == 2), next((n for n in ids if not n), next(
     n for n in [7]
 )))
+print(sorted(["b", "A", "C"], key=str.lower), list(map(str.strip, [" a"])))
+print(", ".join(map(str, [1, 2])), hasattr(ids, "nope"), format(1.5, ".2f"))
+todo, rows = [1], iter("abcd")
+for number, item in enumerate(todo, 1):
+    if item < 3: todo.append(item + 1)
+for letter, number in zip(rows, range(9)):
+    if letter == "b": break
+print(todo, list(rows))
+import json, re as regex
+from re import sub
+print(regex.sub(r"([a-z])([A-Z])", r"\\1_\\2", "userName"), sub(r"(\\d+)-(\\d+)", r"\\1年\\2月\\t\\\\$", "中2027-1"))
+print(regex.findall(r"[$]?\\d+$", "a 1 $12\\n"), regex.compile("(?P<x>a)", regex.I).subn(lambda m: m["x"] * 2, "文A a a", 2))
 """
     printed = []
     exec(code, {"print": lambda *values: printed.append(" ".join(map(str, values)))})
     assert shop(code).run("Go").text.split("\n") == printed
+
+
+def test_arguments_are_values_whatever_names_the_script_takes(shop):
+    code = """
+type, list, dict, isinstance, prices = 1, 2, 3, 4, {"a": 5}
+print(give(value=[prices.keys(), prices.values(), range(2), (1,), {2}]))
+"""
+    assert (
+        shop(code, tools=[tool(lambda value: value, name="give")]).run("Go").text
+        == "[['a'], [5], [0, 1], [1], [2]]"
+    )
+
+
+def test_every_module_that_the_model_is_told_of_is_there(shop):
+    assert shop(f"import {checking.MODULES.replace(' ', ', ')}\nprint(1)").run("Go").text == "1"
+
+
+def test_a_search_tells_what_a_tool_returns_and_a_typed_agent_gives_a_value():
+    child = Agent(ScriptedModel(call("final_answer", answer=[7])), output=list[int])
+    model = ScriptedModel(
+        call("find_tools", query="order"),
+        call("run_script", code="print(child(task='Go')[0])"),
+        echo,
+    )
+    tools = [order, child.as_tool(name="child", description="Ask.")]
+    result = Agent(model, tools, scripts=True, find_tools=True).run("Go")
+    assert "order -> {id: int" in result.calls[0].text and result.text == "7"
 
 
 def test_a_mere_doubt_of_the_checker_stops_nothing(shop):
@@ -212,14 +255,16 @@ def test_a_mere_doubt_of_the_checker_stops_nothing(shop):
     [
         ("try:\n  while True: pass\nexcept BaseException: pass", "can compute for"),
         ("x = 'a' * 10**11", "MemoryError"),
-        ("print(open('/etc/hostname').read())", "PermissionError"),
-        ("import os\nprint(os.getenv('HOME'))", "not supported"),
+        ("print(open('/etc/hostname').read())", "no files"),
+        ("import os\nprint(os.getenv('HOME'))", "no files"),
         ("while True: print('a' * 1000)", "can print"),
         ("while True: order(id=1)", "can make 50 calls"),
         ("import time\ntime.sleep(0.01)\ntime.sleep(61)", "can sleep"),
         ("def f(): f()\nf()", "RecursionError"),
         ("together(lambda: 1, [{}])", "Write together(tool"),
         ("order(id=float('nan'))", "JSON values"),
+        ("order(id=lambda: 1)", "JSON values"),
+        ("fs = [order]\ntry: max([1, 2], key=fs[0])\nexcept Exception: pass", "cannot call a tool"),
         ("f = [run_script]", "run_script"),
     ],
 )

@@ -322,5 +322,5 @@ except RuntimeError:
         for reason, decision in (("outcome unknown", "deny"), ("repeat", "approve")):
             assert [pending.reason for pending in result.pending] == [reason]
             result = workers.run(session=result.session, **{decision: [result.pending[0].id]})
-    assert result.text == "paid a saw b\npaid d"
+    assert result.text.partition("]\n")[2] == "paid a saw b\npaid d"
     assert fleet.ledger == ["pay a", "look b", "look b", "pay c", "pay d"]

@@ -14,7 +14,7 @@ from toolhand.function.tool import Tool, tool
 from toolhand.messages import Offer
 from toolhand.messages.names import CALL_FOUND, FIND_TOOLS, RUN_SCRIPT
 from toolhand.session import view
-lazy from toolhand.agent.scripts.offer import script_tool
+lazy from toolhand.agent.scripts.offer import script_tool, use_in_a_script
 
 _OUR_NAMES = {output.NAME, view.READ_RESULT, FIND_TOOLS, CALL_FOUND}
 
@@ -82,7 +82,7 @@ class Catalog:
         given = self.fixed | collect([self._named(source, one) for source, one in self._seen])
         usable, offered, finder = given, given, None
         if self._is_searched(given):
-            finder = Finder(given)
+            finder = Finder(given, use_in_a_script) if self._scripts else Finder(given)
             offered, usable = collect([finder.tool]), collect([finder.tool, *given.values()])
         if self._scripts:
             script = {RUN_SCRIPT: script_tool({} if finder else given)}

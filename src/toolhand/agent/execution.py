@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from toolhand.agent import calls, compaction
 from toolhand.agent.attachments import Content, result_for_script, result_of
+from toolhand.agent.delegate import Delegate
 from toolhand.agent.events import ToolProgress
 from toolhand.agent.hooks import watcher
 from toolhand.agent.hooks.tool import Hooked, ToolCall
@@ -18,6 +20,7 @@ from toolhand.function.context import occasion
 from toolhand.messages import Call, Origin
 from toolhand.session import view
 from toolhand.session.facts import Ending, Finished
+from toolhand.support import lenient
 from toolhand.support.text import clean
 
 type Inside = Callable[[], Awaitable[str]]  # drives the run inside a call, and gives its answer
@@ -65,6 +68,8 @@ class Execution:
         place, vetted = self._place, self._vetted
         settings = place.setup.settings
         read = result_for_script if self._is_in_script else result_of
+        if inside and self._is_in_script and self._has_typed_answer():
+            inside = partial(_as_value, inside)
         if not (hooks := watcher.around_tool + settings.around_tool):
             return read(await inside()) if inside else await self._invoke(read)
         assert vetted.tool and vetted.checked
@@ -96,6 +101,10 @@ class Execution:
                 f"[{self._call.name} has notes on its result. Call it outside a script for them.]"
             )
         return clean("\n".join(notes))
+
+    def _has_typed_answer(self) -> bool:
+        inner = self._vetted.tool and self._vetted.tool.unwrapped
+        return isinstance(inner, Delegate) and inner.setup().settings.output not in (None, str)
 
     def _check_none_waits(self) -> None:
         """Fail a tool whose own agent has paused, since nobody could ever answer its question."""
@@ -133,3 +142,11 @@ class Execution:
         elif (emit := self._place.host.emit) and not self._is_over:
             id, name = self._occasion.call_id, self._call.name
             emit(ToolProgress(id, name, clean(str(text)), self._place.parent))
+
+
+async def _as_value(inside: Inside) -> Any:
+    text = await inside()
+    try:
+        return lenient.loads(text)
+    except lenient.Unreadable:  # such as a bare word of an enum
+        return text

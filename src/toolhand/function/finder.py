@@ -1,7 +1,7 @@
 """A tool that finds tools, for when there are too many to send every schema."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from toolhand.function.tool import Tool
@@ -9,6 +9,8 @@ from toolhand.messages.names import CALL_FOUND, FIND_TOOLS
 from toolhand.support.lenient import dumps
 from toolhand.wire.prompted import signature
 lazy from toolhand.support.ranking import Ranking
+
+type _More = Callable[[Tool[..., Any]], str]
 
 _MAX_OFFERED, _MAX_BYTES = 128, 80_000
 _FOUND, _MAX_KEPT = 5, 30
@@ -45,7 +47,9 @@ def are_too_many(tools: Mapping[str, Tool[..., Any]]) -> bool:
 
 
 class Finder:
-    def __init__(self, tools: Mapping[str, Tool[..., Any]]) -> None:
+    def __init__(self, tools: Mapping[str, Tool[..., Any]], more: _More = lambda _: "") -> None:
+        """`more` gives anything else that a result should say of a tool."""
+        self._more = more
         self._tools, self._search = tools, functools.lru_cache(1024)(self._rank)
         # It holds every tool, but calls none.
         self.tool = Tool(
@@ -59,7 +63,8 @@ class Finder:
 
     def find_tools(self, query: str) -> str:
         """The best matches, with all that is needed to call them."""
-        lines = (signature(self._tools[name].spec) for name in self._search(query))
+        found = (self._tools[name] for name in self._search(query))
+        lines = (f"{signature(one.spec)}\n{self._more(one)}".rstrip() for one in found)
         return "\n".join(lines) or "No tool matches. Try other words, in English and in Chinese."
 
     def found_by(self, queries: list[str]) -> list[str]:

@@ -274,6 +274,7 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     def _edit(self, fact: facts.Edited) -> None:
         progress = self.open[fact.id]
         assert progress.asked
+        self.attempted.add(progress.call.identity)  # to ask for that again is to ask for a repeat
         progress.call = replace(progress.call.mended(fact.arguments), normalised=fact.normalised)
         progress.decided, progress.is_edited = facts.Decided(fact.id, True), True
         progress.asked = replace(progress.asked, preview=fact.preview)

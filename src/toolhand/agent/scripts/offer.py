@@ -20,10 +20,13 @@ _DESCRIPTION = (
 def script_tool(tools: Mapping[str, Tool[..., Any]]) -> Tool[..., Any]:
     """`tools` are those whose schemas the model is sent."""
     require_extra("scripts", "pydantic_monty", "scripts=True")
-    lines = [_DESCRIPTION]
-    for one, name in {one: name for name, one in names.functions(tools).items()}.items():
-        if name != (sent := safe_name(one.name)).replace("-", "_"):
-            lines.append(f"{sent} is named {name} in it.")
-        if returned := shapes.returned_by(one):
-            lines.append(f"{name} -> {returned}")
+    lines = filter(None, [_DESCRIPTION, *map(use_in_a_script, tools.values())])
     return Tool(run_script, name=RUN_SCRIPT, description="\n".join(lines))
+
+
+def use_in_a_script(tool: Tool[..., Any]) -> str:
+    """What its schema does not say: another name that it has there, and what it returns."""
+    *_, name = names.functions({tool.name: tool})
+    sent, returned = safe_name(tool.name), shapes.returned_by(tool)
+    lines = [f"{sent} is named {name} in a script."] if name != sent.replace("-", "_") else []
+    return "\n".join([*lines, f"{name} -> {returned}"] if returned else lines)

@@ -9,13 +9,14 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
+lazy import resource
 
 lazy import pydantic_monty as monty
 
-from toolhand.agent.scripts import checking, dialect
+from toolhand.agent.scripts import checking, dialect, prelude
 from toolhand.agent.scripts.calling import Wanted, wanted_by
-from toolhand.agent.scripts.names import TOGETHER
 from toolhand.errors import ToolError
 from toolhand.function.tool import Tool
 from toolhand.session.facts import Scripted
@@ -28,6 +29,8 @@ MAX_MEMORY = 2**28  # bytes
 MAX_CALLS = 20_000
 MAX_RESULTS = 2**26  # characters of all its calls' results, which the log keeps
 MAX_PRINTED = 200_000  # characters
+_LAST_SECOND = 30  # of its process's CPU, which also passes values in and out
+_NO_SYSTEM = "A script has no files, network or environment. Use the tools."
 _DIFFERENT = (
     "When it was run again to go on, it asked for other calls than before, so it was stopped."
 )
@@ -61,7 +64,7 @@ class Sandbox:
                         return wanted
             except monty.MontyError as error:
                 self._check_printed()
-                raise ToolError(_in_words(error)) from None
+                raise ToolError(_in_words(error, self._code)) from None
         self._check_printed()
         if self._used < len(answers):
             raise ToolError(_DIFFERENT)
@@ -75,12 +78,25 @@ class Sandbox:
             self._opened.close()
 
     def _start(self, is_new: bool) -> Any:
-        code, functions = self._code, self._functions
-        if len(code) > MAX_CODE:
+        if len(self._code) > MAX_CODE:
             raise ToolError(f"Not run: a script can have {MAX_CODE:,} characters.")
-        nodes = dialect.parsed(code)
-        _refuse_any(list(dialect.faults(nodes, {*functions, TOGETHER})) if is_new else [])
-        code = dialect.adapted(code, nodes)
+        source = dialect.Source(self._code, self._functions)
+        _refuse_any(list(source.faults()) if is_new else [])
+        session = self._open(checking.stubs(source.tools) if is_new else None)
+        for piece in source.preludes():
+            session.feed_run(piece, skip_type_check=True)
+        code, attempt = source.adapted(), partial(_error_of, session)
+        _refuse_any(checking.import_faults(source.imports(), attempt) if is_new else [])
+        try:
+            at = session.feed_start(code, print_callback=self._print)
+            while isinstance(at, monty.FunctionSnapshot) and at.function_name == "import_stubs":
+                at = at.resume_not_handled()
+        except monty.MontyTypingError as error:
+            _refuse_any(checking.sure_faults(error.display(), source.tools, attempt))
+            return session.feed_start(code, print_callback=self._print, skip_type_check=True)
+        return at
+
+    def _open(self, stubs: str | None) -> monty.MontySession:
         pool = monty.Monty(
             min_processes=0,
             max_processes=1,
@@ -92,36 +108,31 @@ class Sandbox:
             limits={
                 "max_feed_duration_secs": MAX_SECONDS,
                 "max_memory": MAX_MEMORY,
-                "max_suspensions": MAX_CALLS * 3,  # a name's lookup is one too
+                "max_suspensions": MAX_CALLS * 3,  # sleeps and refused calls count too
             },
             os_policy={
                 "datetime": self._fixed.now,
                 "random_start": {"seed": self._fixed.seed},
                 "sleep": "call_host",
             },
-            type_check=is_new,
-            type_check_stubs=checking.stubs(code, functions) if is_new else None,
+            type_check=stubs is not None,
+            type_check_stubs=stubs,
             type_check_format="concise",
         )
         session = self._opened.enter_context(checkout)
         self._process = session.worker_pid or 0
-        if prelude := dialect.prelude(nodes):
-            session.feed_run(prelude, skip_type_check=True)
-        try:
-            at = session.feed_start(code, print_callback=self._print)
-            while isinstance(at, monty.FunctionSnapshot) and at.function_name == "import_stubs":
-                at = at.resume_not_handled()
-        except monty.MontyTypingError as error:
-            _refuse_any(checking.sure_faults(error.display(), functions))
-            return session.feed_start(code, print_callback=self._print, skip_type_check=True)
-        return at
+        if (
+            sys.platform == "linux" and self._process
+        ):  # so that it also ends if this process is killed
+            with suppress(OSError):
+                resource.prlimit(self._process, resource.RLIMIT_CPU, (_LAST_SECOND,) * 2)
+        return session
 
     def _step(self, answers: Sequence[Answered]) -> Wanted | None:
         """Give the script what it is suspended for, or return the calls that this needs first."""
         at = self._at
         if isinstance(at, monty.NameLookupSnapshot):
-            is_known = at.variable_name in self._functions or at.variable_name == TOGETHER
-            self._at = at.resume(value=_named(at.variable_name)) if is_known else at.resume()
+            self._at = at.resume()
         elif not isinstance(at, monty.FunctionSnapshot):
             raise ToolError("The script waits for something that will never come.")
         elif not at.is_os_function:
@@ -129,15 +140,18 @@ class Sandbox:
         elif at.function_name.endswith(".sleep"):
             self._sleep(float(at.args[0]), is_replay=self._used < len(answers))
             self._at = at.resume({"return_value": None})
-        else:
+        elif at.function_name.startswith("import"):
             self._at = at.resume_not_handled()
+        else:
+            self._at = at.resume({"exception": OSError(_NO_SYSTEM)})
         return None
 
     def _call(self, at: monty.FunctionSnapshot, answers: Sequence[Answered]) -> Wanted | None:
         try:
-            wanted = self._wanted or wanted_by(
-                at.function_name, at.args, at.kwargs, self._functions
-            )
+            if at.function_name != prelude.HOST:
+                raise NameError(f"name {at.function_name!r} is not defined")
+            name, args, kwargs = at.args
+            wanted = self._wanted or wanted_by(name, args, kwargs, self._functions)
         except (NameError, TypeError) as error:
             self._at = at.resume({"exception": error})
             return None
@@ -198,16 +212,15 @@ def _refuse_any(faults: list[str]) -> None:
         raise ToolError("\n".join(["None of the script was run.", *faults[:5]]))
 
 
-def _named(name: str) -> Any:
-    """A stand-in for a tool. The script's calls to it come back under its name."""
+def _error_of(session: monty.MontySession, code: str) -> str:
+    try:
+        session.feed_run(code, skip_type_check=True)
+    except monty.MontyRuntimeError as error:
+        return error.display("msg")
+    return ""
 
-    def function() -> None: ...
 
-    function.__name__ = name
-    return function
-
-
-def _in_words(error: monty.MontyError) -> str:
+def _in_words(error: monty.MontyError, code: str) -> str:
     if isinstance(error, monty.MontyCrashedError):
         return (
             "The script ran out of time." if error.timed_out else "The script crashed its engine."
@@ -215,8 +228,10 @@ def _in_words(error: monty.MontyError) -> str:
     if not isinstance(error, monty.MontyRuntimeError | monty.MontySyntaxError):
         return f"The script failed: {str(error)[:500]}"
     said = error.display("type-msg")[:700]
-    for frame in error.traceback()[-1:]:
-        said = f"Line {frame.line} ({(frame.source_line or '').strip()[:100]}): {said}"
+    frames = error.traceback()  # the first is in the script, and the last may be in the prelude
+    for frame in [one for one in frames if one.filename == frames[0].filename][-1:]:
+        written = code.splitlines()[frame.line - 1 :][:1]
+        said = f"Line {frame.line} ({''.join(written).strip()[:100]}): {said}"
     if isinstance(error.exception(), TimeoutError):
         return f"{said}\nA script can compute for {MAX_SECONDS} s."
     return said

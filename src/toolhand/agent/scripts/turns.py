@@ -12,6 +12,7 @@ from toolhand.agent.turn import TurnTaker
 from toolhand.errors import ToolError
 from toolhand.messages import MAX_CALLS, Call, Reply, User
 from toolhand.session.facts import Scripted
+from toolhand.session.state import Answered
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread, in_thread_to_the_end
 
@@ -58,8 +59,19 @@ class ScriptTurns(TurnTaker):
 
     def _notices(self) -> list[str]:
         notices = list(dict.fromkeys(one.notice for one in self._state.answers if one.notice))
+        # A script may have caught these and kept quiet, yet the model must not report success.
+        notices += [
+            f"[{one.name} {one.asked[:120]}: {one.text[:300]}]"
+            for one in self._state.answers
+            if one.outcome in ("denied", "unknown")
+            or (one.outcome in ("failed", "refused") and self._is_write(one))
+        ]
         more = len(notices) - _MAX_NOTICES
         return notices if more <= 0 else [*notices[:_MAX_NOTICES], f"[And {more} more.]"]
+
+    def _is_write(self, answer: Answered) -> bool:
+        tool = self._setup.tools.get(answer.name)
+        return bool(tool and tool.effect == "write")
 
     def _with_help(self, fault: str, printed: str) -> str:
         """The fault, with what the model needs to write the script again."""
