@@ -58,7 +58,7 @@ class EndpointError(ToolhandError):
         self.status = status
         self.affects_all = False  # any other request would fail too
         self.is_outage = False  # nothing is wrong with the request or the settings
-        self.is_filtered = False  # the provider stopped the reply for what it said
+        self.is_filtered = False  # the reply stopped with "refusal" or "content_filter"
         self.wait: float | None = None  # the seconds after which the endpoint says to try again
 
 

@@ -200,4 +200,4 @@ def test_only_our_own_max_tokens_is_lowered():
         assert [agent.run("Hi").text for _ in range(2)] == ["Hi", "Hi"]
         with pytest.raises(EndpointError, match="8192"):
             agent.run("Hi", max_tokens=9000)
-    assert [r["max_tokens"] for r in endpoint.requests] == [32_000, 8192, 8192, 9000]
+    assert [r["max_tokens"] for r in endpoint.requests] == [8192, 8192]

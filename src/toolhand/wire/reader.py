@@ -26,6 +26,7 @@ _WINDOW_FULL = {"model_context_window_exceeded", "context_length_exceeded", "mod
 _CUT = {"length", "max_tokens", "max_output_tokens", *_WINDOW_FULL}
 _FILTERED = {"content_filter", "content_filtered", "sensitive", "safety", "recitation", "refusal"}
 _FILTERED |= {"blocklist", "prohibited_content", "spii", "guardrail_intervened"}
+_DECLINED = {"content_filter", "refusal"}  # those that the APIs which we serve have too
 _USABLE = _WHOLE | _CALLED | _CUT
 # Text without these has no markup, and the scanner need not even be imported.
 _MAYBE_MARKUP = re.compile(r"[<\[{◁]|```tool|assistantfinal")
@@ -139,7 +140,7 @@ class Reader:
         self.settle()
         native = list(map(self._named, self.fragments.calls()))
         text = "".join(self.text)
-        if self._relayed and (self.finish in _FILTERED or any(self.refusal)):
+        if self._relayed and (self.finish in _DECLINED or any(self.refusal)):
             self._relayed.refusal = "".join(self.refusal)
             scan = Scanner(Setting(self._request, any(self.reasoning), False, True)).read(text)
             self._show_rest(text := scan.text(with_calls=False), "".join(scan.reasoning))
@@ -206,7 +207,7 @@ class Reader:
         if self.finish in _FILTERED:
             said = f"The provider's content filter stopped the reply ({self.finish})"
             failure = Failure(said, Kind.REFUSED)
-            failure.is_filtered = True
+            failure.is_filtered = self.finish in _DECLINED
             raise failure
         if self.finish not in _USABLE:
             raise Failure(f"The reply was interrupted ({self.finish})")
