@@ -41,6 +41,8 @@ def unpack(media: Media, root: Path | None = None) -> Content:
 
 def result_of(value: object) -> Content:
     """A tool's return value as the model gets it. Each image leaves its label in the text."""
+    if type(value) is str:
+        return Content(to_text(value))
     if isinstance(value, Generator):
         value = list(value)
     items = value if isinstance(value, list | tuple) else [value]

@@ -55,7 +55,7 @@ async def vet(
         if host and callable(tool.needs_approval):
             needs_approval = await awaited(await host.on_callers_thread(checked.needs_approval))
         else:
-            needs_approval = await awaited(checked.needs_approval())
+            needs_approval = bool(tool.needs_approval) and await awaited(checked.needs_approval())
         needs = Needs(tool.effect, needs_approval, is_elsewhere=tool.elsewhere)
         if isinstance(tool.unwrapped, Delegate):
             effect = "write" if tool.unwrapped.may_write() else tool.effect

@@ -173,8 +173,7 @@ class Driver:
         must_finish = any(needs[call.id].must_finish for call in batch)
         with self.host.writing() if must_finish else nullcontext():
             self.log.append(*starts)
-            is_harmless = all(needs[c.id].effect == "read" and not needs[c.id].sends for c in batch)
-            if not (self.state.script and is_harmless):
+            if not (self.state.script and all(needs[call.id].is_harmless for call in batch)):
                 await self.log.saved()
             await self._run_together(batch, needs)
 

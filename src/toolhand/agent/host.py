@@ -48,9 +48,9 @@ class Host:
 class RunTask[T](asyncio.Task[T]):
     """A run apart from its caller's task, whose cancellation therefore cannot reach a write."""
 
-    def __init__(self, work: Coroutine[Any, Any, T], host: Host) -> None:
-        super().__init__(work)
+    def __init__(self, work: Coroutine[Any, Any, T], host: Host, eager_start: bool = False) -> None:
         self._host = host
+        super().__init__(work, loop=asyncio.get_running_loop(), eager_start=eager_start)
 
     def leave(self) -> None:
         """Stop the run, after the write that is under way if there is one."""
@@ -78,11 +78,18 @@ class RunTask[T](asyncio.Task[T]):
 
 async def run_apart[T](work: Callable[[Host], Coroutine[Any, Any, T]]) -> T:
     """Await `work`. If this is cancelled, it first waits for a write that has started."""
-    host = Host()
-    task, ended = RunTask(work(host), host), asyncio.Event()
-    task.add_done_callback(lambda _: ended.set())
+    host, ended = Host(), asyncio.get_running_loop().create_future()
+
+    async def carry() -> T:
+        try:
+            return await work(host)
+        finally:
+            if not ended.done():  # a turn of the loop sooner than a callback could tell
+                ended.set_result(None)
+
+    task = RunTask(carry(), host, eager_start=True)
     try:
-        await ended.wait()  # cheaper than asyncio.wait
+        await ended
     except asyncio.CancelledError:
         await task.leave_and_wait()
         raise

@@ -5,11 +5,11 @@ from typing import Any
 from toolhand.agent.compaction import SHORTEST, result_size
 from toolhand.agent.settings import Setup
 from toolhand.errors import ToolError
-from toolhand.function.finder import CARRIER
 from toolhand.function.tool import Tool
 from toolhand.messages import Offer
 from toolhand.session import view
 from toolhand.session.state import State
+lazy from toolhand.function.finder import CARRIER
 
 
 class Toolbox:

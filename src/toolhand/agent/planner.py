@@ -13,12 +13,12 @@ from collections.abc import Collection, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from toolhand.agent.sending import Verdict, judge
 from toolhand.function.options import Effect
-from toolhand.function.outgoing import Outgoing
+from toolhand.function.outgoing import Outgoing, Verdict
 from toolhand.messages import Call, Reply
 from toolhand.session.facts import Reason
 from toolhand.session.state import Progress, State
+lazy from toolhand.agent.sending import judge
 
 
 class Needs(NamedTuple):
@@ -32,6 +32,10 @@ class Needs(NamedTuple):
     is_protected: bool = False
     is_elsewhere: bool = False  # it never runs here
     has_inside: bool = False  # it is a run of its own; `effect` is "write" if that may write
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.effect == "read" and not self.sends
 
     @property
     def must_finish(self) -> bool:

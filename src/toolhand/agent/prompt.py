@@ -20,6 +20,8 @@ def make_prompt(prompt: Prompt, attached: str | None = None) -> User | None:
     """The user's words, after all that is attached, which is private. None resumes a session."""
     if isinstance(prompt, User) or (prompt is None and not attached):
         return prompt
+    if type(prompt) is str and attached is None and prompt.strip():
+        return User(clean(prompt))
     items = prompt if isinstance(prompt, list | tuple) else ["" if prompt is None else prompt]
     is_known = all(isinstance(item, str | Media | Content) for item in items)
     if not is_known or not isinstance(attached, str | None):

@@ -7,9 +7,9 @@ secret. A choice among allowed pieces can still spell one, so the pieces are few
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from toolhand.function.outgoing import Outgoing, spelt
+from toolhand.function.outgoing import Outgoing, Verdict, spelt
 from toolhand.session.provenance import Provenance
 from toolhand.support.lenient import loads_exact
 
@@ -23,11 +23,6 @@ _SCHEME = re.compile("https?://")
 _BEFORE, _AFTER = r"(?<![A-Za-z0-9@./_+%=-])", r"(?![A-Za-z0-9@/_%=&~-]|[.:?#+][A-Za-z0-9])"
 _PRIVATE = "This conversation holds private data"
 _NOT_OWN = f"{_PRIVATE}, and this sends more than your own words and whole public values."
-
-
-class Verdict(NamedTuple):
-    why: str = ""  # it must ask; empty if it need not
-    pieces: int = 0  # how many it uses up if it goes unasked
 
 
 def judge(call: Outgoing, known: Provenance, sent_beside: int = 0) -> Verdict:

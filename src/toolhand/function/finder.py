@@ -7,8 +7,8 @@ from typing import Any
 from toolhand.function.tool import Tool
 from toolhand.messages.names import CALL_FOUND, FIND_TOOLS
 from toolhand.support.lenient import dumps
-from toolhand.wire.prompted import signature
 lazy from toolhand.support.ranking import Ranking
+lazy from toolhand.wire.prompted import signature
 
 type _More = Callable[[Tool[..., Any]], str]
 

@@ -54,3 +54,10 @@ def _texts(value: Any, schema: str) -> Iterator[str]:
             yield from _texts(item, schema)
     else:
         yield spelt(value)
+
+
+class Verdict(NamedTuple):
+    """Whether a call may send unasked."""
+
+    why: str = ""  # it must ask; empty if it need not
+    pieces: int = 0  # how many it uses up if it goes unasked

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, Unpack, cast, overload
 
 from toolhand.errors import InvalidArguments, UsageError
-from toolhand.function import handwritten
 from toolhand.function import schema as schemas
 from toolhand.function.checked import Checked, hold_to_waiver
 from toolhand.function.docstring import read_docstring
@@ -33,6 +32,7 @@ from toolhand.function.signature import Convert, describe
 from toolhand.support import lenient
 from toolhand.support.json_schema import Schema, with_note
 from toolhand.support.text import clean
+lazy from toolhand.function import handwritten
 
 
 class Tool[**P, R](Declared):

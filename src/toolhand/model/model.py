@@ -16,7 +16,6 @@ from toolhand.model.endpoint import Endpoint, locate
 from toolhand.model.guide.guided import Guided
 from toolhand.model.intent import Clarifying
 from toolhand.model.keywords import request_fields
-from toolhand.model.pace import Paced
 from toolhand.model.profile import Adapting, Profile
 from toolhand.model.protocol import Attempts, Capabilities, Transport
 from toolhand.model.providers import NEEDS_RESPONSES, TEXT_ONLY
@@ -30,6 +29,7 @@ from toolhand.wire.failure import Failure
 from toolhand.wire.quirks import Quirk
 from toolhand.wire.relayed import relaying
 lazy from toolhand.model.engine.embedded import Embedded
+lazy from toolhand.model.pace import Paced
 lazy from toolhand.wire import found
 
 _APIS = {"chat": set(), "responses": {Quirk.RESPONSES}, "anthropic": {Quirk.MESSAGES}}

@@ -10,10 +10,10 @@ from typing import Any, Self
 from toolhand.errors import SessionBusy, SessionError, UsageError
 from toolhand.messages.usage import Usage
 from toolhand.redact import log_failure
-from toolhand.session import decisions, exchange
 from toolhand.session.facts import UNREADABLE, Decided, Fact
 from toolhand.session.state import Pending, State, Status
 from toolhand.support.threads import in_thread, in_thread_to_the_end
+lazy from toolhand.session import decisions, exchange
 lazy from toolhand.session.forks import facts_of_fork
 lazy from toolhand.session.journal import Journal
 lazy from toolhand.session.stores.opening import Location, opener

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from toolhand.errors import UsageError
 from toolhand.messages import Offer, Request
 from toolhand.messages.names import safe_name
-from toolhand.wire import encoding, images, prompted
+from toolhand.wire import encoding, images
 from toolhand.wire.chat import writer as chat
 from toolhand.wire.chat.reader import ChatReader
 from toolhand.wire.quirks import Quirk, Quirks, has_plainer_schemas
 from toolhand.wire.reader import Reader
-lazy from toolhand.wire import found
+lazy from toolhand.wire import found, prompted
 lazy from toolhand.wire.anthropic.reader import AnthropicReader
 lazy from toolhand.wire.anthropic.writer import write as write_anthropic
 lazy from toolhand.wire.plainer.tools import as_sent

@@ -4,8 +4,8 @@ import re
 from enum import Enum, auto
 
 from toolhand.wire import wording
-from toolhand.wire.error_body import ErrorBody
 from toolhand.wire.quirks import Quirk, points_into_tools, revealed_by
+lazy from toolhand.wire.error_body import ErrorBody
 
 
 class Kind(Enum):

@@ -36,7 +36,7 @@ class Fragments:
 
     def add(self, index: object, id: str, name: str, arguments: Any, extra: Any = None) -> None:
         """Take a fragment. Give a whole call an index that is no number, and is its own."""
-        if not isinstance(arguments, str):
+        if type(arguments) is not str:
             arguments = "" if arguments is None else dumps(arguments)
         slot = self._by_index.get(index)
         if id or name or not slot or slot is not self._slots[-1]:

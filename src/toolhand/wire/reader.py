@@ -1,6 +1,5 @@
 """Builds one clean reply from an endpoint's bytes. A subclass knows one API's documents."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -28,7 +27,7 @@ _FILTERED = {"content_filter", "content_filtered", "sensitive", "safety", "recit
 _FILTERED |= {"blocklist", "prohibited_content", "spii", "guardrail_intervened"}
 _USABLE = _WHOLE | _CALLED | _CUT
 # Text without these has no markup, and the scanner need not even be imported.
-_MAYBE_MARKUP = re.compile(r"[<\[{◁]|```tool|assistantfinal")
+_SIGNS_OF_MARKUP = "<", "[", "{", "◁", "```tool", "assistantfinal"
 
 
 class Doubt(NamedTuple):
@@ -129,7 +128,7 @@ class Reader:
         native = list(map(self._named, self.fragments.calls()))
         self._check_ending(native)
         text = "".join(self.text)
-        if not _MAYBE_MARKUP.search(text):
+        if not _may_have_markup(text):
             return self._conclude(text, "", native)
         has_calls, is_cut = bool(native) or self.finish in _CALLED, self.finish in _CUT
         scan = Scanner(Setting(self._request, any(self.reasoning), has_calls, is_cut)).read(text)
@@ -175,7 +174,7 @@ class Reader:
 
     def _calls_that_end(self, reasoning: str) -> list[Call]:
         """The calls of a model that forgot to close its reasoning first."""
-        if not _MAYBE_MARKUP.search(reasoning):
+        if not _may_have_markup(reasoning):
             return []
         scan = Scanner(Setting(self._request, has_reasoning=True)).read(reasoning)
         return self._beside([], [call for call in scan.last_calls if not call.problem])
@@ -250,3 +249,7 @@ class Reader:
             self._show(Reasoning(rest))
         if rest := text[len(shown) :]:
             self._show(Text(rest))
+
+
+def _may_have_markup(text: str) -> bool:
+    return any(map(text.__contains__, _SIGNS_OF_MARKUP))  # many times quicker than a pattern

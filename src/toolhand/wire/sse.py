@@ -11,6 +11,7 @@ MAX_REPLY_BYTES = 256 * 2**20
 DONE = b"[DONE]"
 
 _PADDING = b" \t\r\n\xef\xbb\xbf"  # keep-alive lines, and a byte order mark
+_NEXT, _LARGE = b"\n\ndata:", 1000  # what parts two events; bytes in a chunk of many
 _APPENDED_DONE = re.compile(rb"data: ?\[DONE\]\s*\Z")
 
 
@@ -34,6 +35,24 @@ class EventParser:
         if self.is_whole:
             self._unended.append(chunk)
             return []
+        if len(chunk) > _LARGE and (events := self._many_plain_events(chunk)):
+            return events
+        return self._by_line(chunk)
+
+    def _many_plain_events(self, chunk: bytes) -> list[bytes] | None:
+        """The same as `_by_line`, but quicker, if each event in the middle is one line of data."""
+        start, end = chunk.find(_NEXT), chunk.rfind(b"\n\n")
+        if not 0 < start < end - len(_NEXT) or b"\r" in chunk:
+            return None
+        middle = chunk[start + len(_NEXT) : end]
+        plain = middle.split(_NEXT)
+        if middle.count(b"\n") != 2 * (len(plain) - 1):
+            return None
+        events = self._by_line(chunk[: start + 2])
+        events += map(bytes.strip, plain)
+        return events + self._by_line(chunk[end + 2 :])
+
+    def _by_line(self, chunk: bytes) -> list[bytes]:
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")

@@ -26,9 +26,9 @@ from toolhand.messages import (
 from toolhand.messages.usage import RequestUsage
 from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
-from toolhand.session import exchange
 from toolhand.support.lenient import dumps
 from toolhand.support.text import clean
+lazy from toolhand.session import exchange
 
 type Change = Callable[[str], str]
 
