@@ -175,6 +175,7 @@ def test_every_row_waits_out_a_429_and_none_fails():
     assert len(results()) == 120 and 0 < len(refused) < 150
 
 
+@pytest.mark.live
 def test_ten_thousand_rows_killed_halfway_end_with_one_result_each():
     numbered(10_000)
     with serve(then=echo) as endpoint:

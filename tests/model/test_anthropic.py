@@ -62,7 +62,12 @@ def test_the_stand_in_fits_the_sdks_types():
 def test_thinking_goes_back_signed_and_the_prompt_is_cached(stream):
     first = message(*THOUGHTS, use("add", a=1, b=2), use("nope", "toolu_2"))
     with serve(first, message(text("3")), rule=rules) as endpoint:
-        agent = Agent(claude(endpoint, reasoning_effort="high"), [add], instructions="Be brief.")
+        agent = Agent(
+            claude(endpoint, reasoning_effort="high"),
+            [add],
+            temperature=0.2,
+            instructions="Be brief.",
+        )
         *events, result = agent.stream("1+2?") if stream else [agent.run("1+2?")]
     before, after = endpoint.requests
     assert (result.text, endpoint.paths) == ("3", ["/v1/messages"] * 2)
@@ -72,6 +77,7 @@ def test_thinking_goes_back_signed_and_the_prompt_is_cached(stream):
         {"type": "adaptive"},
         {"effort": "high"},
     )
+    assert "temperature" not in before
     assert before["cache_control"] == before["system"][0]["cache_control"] == {"type": "ephemeral"}
     assert endpoint.bodies[1].startswith(endpoint.bodies[0].removesuffix(b"]}"))
     assert after["messages"][1]["content"][:2] == THOUGHTS

@@ -106,6 +106,7 @@ def test_the_server_pauses_and_takes_the_decision_apart(tmp_path):
     assert paid == [5]
 
 
+@pytest.mark.live
 def test_500_streams_at_once_are_not_crossed(tmp_path):
     everyone = asyncio.Barrier(500)
 

@@ -50,14 +50,17 @@ def test_a_long_result_is_cut_and_can_be_paged():
 
 
 @pytest.mark.parametrize("says_limit", [True, False])
-def test_a_thousand_rounds_in_eight_thousand_tokens(says_limit, tmp_path):
+@pytest.mark.parametrize("rounds", [150, pytest.param(1000, marks=pytest.mark.live)])
+def test_many_rounds_in_eight_thousand_tokens(says_limit, rounds, tmp_path):
     message = (
         "This model's maximum context length is 8000 tokens."
         if says_limit
         else "Prompt is too long"
     )
     session = Session(tmp_path / "long.db")
-    with serve(then=worker(1000), rule=lambda r: tokens(r) > 8000 and refusal(message)) as endpoint:
+    with serve(
+        then=worker(rounds), rule=lambda r: tokens(r) > 8000 and refusal(message)
+    ) as endpoint:
         assert (
             Agent(endpoint.model(), [fetch], max_turns=1001).run("Fetch all", session=session).text
             == "Done"
@@ -67,7 +70,7 @@ def test_a_thousand_rounds_in_eight_thousand_tokens(says_limit, tmp_path):
     assert {"role": "user", "content": "Fetch all"} in endpoint.requests[-1]["messages"]
     reopened = Session(tmp_path / "long.db")
     assert [f.text for f in reopened.facts if isinstance(f, Finished)] == list(
-        map(fetch, range(1000))
+        map(fetch, range(rounds))
     )
     assert reopened.state.transcript.messages == session.state.transcript.messages
 

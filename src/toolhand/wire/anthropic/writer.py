@@ -112,6 +112,7 @@ def _fields(request: Request, quirks: Quirks) -> Json:
         fields.setdefault("thinking", {"type": "disabled"})
     elif effort:
         fields.setdefault("thinking", {"type": "adaptive"})
+        fields.pop("temperature", None)  # the API refuses it beside thinking
         config["effort"] = _EFFORTS.get(effort, effort)
     described = fields.pop("response_format", {}).get("json_schema", {})
     if (schema := request.schema or described.get("schema")) and Quirk.NO_SCHEMA not in quirks:
