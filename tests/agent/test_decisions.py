@@ -75,8 +75,9 @@ def test_an_edit_that_comes_after_an_approval_is_not_dropped_in_silence(pause):
         session.approve(id, arguments={"amount": object()})
 
 
-def test_the_edited_call_is_the_one_that_must_not_repeat(pause):
-    agent, session, id = pause(call("refund", order="A", amount=5))
+@pytest.mark.parametrize("amount", [5, 500])
+def test_neither_form_of_an_edited_call_is_repeated_unasked(pause, amount):
+    agent, session, id = pause(call("refund", order="A", amount=amount))
     session.approve(id, arguments={"amount": 5})
     assert agent.run(session=session).pending[0].reason == "repeat"
 
@@ -132,3 +133,18 @@ def test_a_page_can_be_drawn_from_the_session(pause):
         {"role": "user", "content": "Go"},
         {"role": "assistant", "content": "Paid."},
     ]
+
+
+def test_an_edit_does_not_skip_the_check_for_a_changed_preview():
+    price, paid = [10], []
+    pay = tool(
+        lambda note: paid.append(price[0]),
+        name="pay",
+        effect="write",
+        preview=lambda: f"${price[0]}",
+    )
+    agent = Agent(ScriptedModel(call("pay", note="")), [pay])
+    paused = agent.run("Go")
+    paused.session.approve(paused.pending[0].id, {"note": "thanks"})
+    price[0] = 9000
+    assert agent.run(session=paused.session).pending[0].preview == "$9000" and not paid

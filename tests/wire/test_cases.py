@@ -7,8 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Annotated, Literal
 
-import openai
 import pytest
+from api_clients import LOOPS, sdk_of
 from endpoint import DROP, Raw, completion, refusal, serve, streamed
 from listening import listening
 from pydantic import Field
@@ -245,58 +245,46 @@ def test_no_markup_is_shown_however_the_stream_is_split(case):
         assert prose.startswith("".join(d.text for d in deltas if isinstance(d, Text)).strip())
 
 
-def plain_loop(client, case, functions):
-    """The loop that tutorials teach. It keeps only the fields that they keep."""
-    tools = [{"type": "function", "function": Tool(f).spec} for f in functions]
-    messages = [{"role": "user", "content": case["prompt"]}]
-    while True:
-        reply = client.chat.completions.create(
-            model=case["model"], messages=messages, tools=tools, stream=case["stream"]
-        )
-        parts = (
-            [c.choices[0].delta for c in reply] if case["stream"] else [reply.choices[0].message]
-        )
-        text = "".join(part.content or "" for part in parts)
-        calls = [
-            c.model_dump(include={"id", "type", "function"})
-            for p in parts
-            for c in p.tool_calls or []
-        ]
-        if not calls:
-            return text
-        messages.append({"role": "assistant", "content": text, "tool_calls": calls})
-        for call in calls:
-            function = next(f for f in functions if f.__name__ == call["function"]["name"])
-            try:
-                result = function(**json.loads(call["function"]["arguments"]))
-            except RuntimeError as error:
-                result = str(error)
-            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+# The newer APIs share all but their codecs with chat, so the quick suite leaves them out.
+THROUGH_THE_PROXY = [
+    pytest.param(
+        api,
+        case,
+        id=f"{api}-{case['id']}",
+        marks=[] if api == "chat" else pytest.mark.live,
+    )
+    for api in LOOPS
+    for case in CASES
+]
 
 
-@pytest.fixture(scope="module")
-def sdk():
-    with openai.OpenAI(api_key="k", base_url="http://127.0.0.1:1") as client:
-        yield client
-
-
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_case_through_the_proxy(case, sdk):
+@pytest.mark.parametrize(("api", "case"), THROUGH_THE_PROXY)
+def test_case_through_the_proxy(api, case):
     ran, expect = [], case["expect"]
     with (
         serve(*map(as_reply, case["replies"]), rule=endpoint_rules(case, [])) as endpoint,
         listening(Proxy(Endpoint("", endpoint.url)).app) as url,
     ):
-        client = sdk.with_options(base_url=url)
+
+        def ask():
+            functions = recording_tools(ran, case)
+            return LOOPS[api](url, case["prompt"], functions, case["model"], case["stream"])
+
         if case["kind"] == "context-overflow":  # the history is the client's, so it must shorten it
-            with pytest.raises(openai.BadRequestError) as refused:
-                plain_loop(client, case, recording_tools(ran, case))
-            assert refused.value.code == "context_length_exceeded"
+            with pytest.raises(sdk_of(api).BadRequestError) as refused:
+                ask()
+            assert re.search(
+                "context_length_exceeded|prompt is too long: ", str(refused.value.body)
+            )
+        elif case["id"] == "length-every-time":  # the client is told of the token limit
+            assert (ask(), len(endpoint.requests)) == ("", 2)
         elif expect.get("error"):
-            with pytest.raises(openai.APIError):
-                plain_loop(client, case, recording_tools(ran, case))
+            with pytest.raises(
+                sdk_of(api).APIError, match=re.escape(expect.get("says", "")) or None
+            ):
+                ask()
         else:
-            assert plain_loop(client, case, recording_tools(ran, case)).strip() == expect["answer"]
+            assert ask().strip() == expect["answer"]
             assert endpoint.bodies[-1].count(b"receipt ") == len(ran)
     assert sorted(ran) == sorted(spelt(c["name"], c["arguments"]) for c in expect["calls"])
     assert len(endpoint.requests) <= len(case["replies"])

@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from toolhand.agent import calls, compaction
 from toolhand.agent.attachments import Content, result_for_script, result_of
+from toolhand.agent.delegate import Delegate
 from toolhand.agent.events import ToolProgress
 from toolhand.agent.hooks import watcher
 from toolhand.agent.hooks.tool import Hooked, ToolCall
@@ -18,6 +20,7 @@ from toolhand.function.context import occasion
 from toolhand.messages import Call, Origin
 from toolhand.session import view
 from toolhand.session.facts import Ending, Finished
+from toolhand.support import lenient
 from toolhand.support.text import clean
 
 type Inside = Callable[[], Awaitable[str]]  # drives the run inside a call, and gives its answer
@@ -31,6 +34,7 @@ class Execution:
         self._occasion = place.occasion(call, self._report if place.host.emit else None)
         self._loop, self._is_over = asyncio.get_running_loop(), False
         self._hooked: Hooked | None = None
+        self._is_in_script = place.log.state.script is not None
 
     async def run(self, inside: Inside | None = None) -> Finished:
         """The result. Any error is left in the verdict."""
@@ -45,7 +49,7 @@ class Execution:
         finally:
             self._is_over = True
         self._vetted.error = error
-        whole = "" if self._occasion.is_for_script else view.whole(text, is_json)  # never cut
+        whole = "" if self._is_in_script else view.whole(text, is_json)  # never cut
         size = compaction.result_size(place.setup.model, whole, len(place.log.state.open))
         return Finished(
             self._call.id,
@@ -57,15 +61,17 @@ class Execution:
             origin="private" if images else self._origin(error),
             images=list(images),
             is_json=is_json,
+            notice="" if error else self._notice(),
         )
 
     async def _content(self, inside: Inside | None) -> Content:
         place, vetted = self._place, self._vetted
         settings = place.setup.settings
-        invoke = partial(calls.invoke, vetted, place.host, settings.parallel)
-        read = result_for_script if self._occasion.is_for_script else result_of
+        read = result_for_script if self._is_in_script else result_of
+        if inside and self._is_in_script and self._has_typed_answer():
+            inside = partial(_as_value, inside)
         if not (hooks := watcher.around_tool + settings.around_tool):
-            return read(await inside()) if inside else await invoke(read)
+            return read(await inside()) if inside else await self._invoke(read)
         assert vetted.tool and vetted.checked
         shown = ToolCall(
             id=self._occasion.call_id,
@@ -76,8 +82,29 @@ class Execution:
             deps=settings.deps,
             parent=place.parent,
         )
-        self._hooked = Hooked(shown, inside or partial(invoke, calls.materialised))
+        self._hooked = Hooked(shown, inside or (lambda: self._invoke(calls.materialised)))
         return read(await self._hooked.run(hooks))
+
+    async def _invoke[T](self, read: Callable[[Any], T]) -> T:
+        """Run the tool. A hook or a program's own tool that calls a built-in one gets its text."""
+        place, tool = self._place, self._vetted.tool
+        self._occasion.is_for_script = self._is_in_script and bool(tool and tool.is_built_in)
+        try:
+            return await calls.invoke(self._vetted, place.host, place.setup.settings.parallel, read)
+        finally:
+            self._occasion.is_for_script = False
+
+    def _notice(self) -> str:
+        notes = self._occasion.notes
+        if notes and self._hooked and self._hooked.is_replaced:  # they may quote what it took out
+            return (
+                f"[{self._call.name} has notes on its result. Call it outside a script for them.]"
+            )
+        return clean("\n".join(notes))
+
+    def _has_typed_answer(self) -> bool:
+        inner = self._vetted.tool and self._vetted.tool.unwrapped
+        return isinstance(inner, Delegate) and inner.setup().settings.output not in (None, str)
 
     def _check_none_waits(self) -> None:
         """Fail a tool whose own agent has paused, since nobody could ever answer its question."""
@@ -115,3 +142,11 @@ class Execution:
         elif (emit := self._place.host.emit) and not self._is_over:
             id, name = self._occasion.call_id, self._call.name
             emit(ToolProgress(id, name, clean(str(text)), self._place.parent))
+
+
+async def _as_value(inside: Inside) -> Any:
+    text = await inside()
+    try:
+        return lenient.loads(text)
+    except lenient.Unreadable:  # such as a bare word of an enum
+        return text

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from toolhand.agent import compaction
 from toolhand.agent.calls import Vetted, vet
 from toolhand.agent.hooks import watcher
-from toolhand.agent.hooks.model import ModelCall, ask_through
+from toolhand.agent.hooks.model import ModelCall, NoSummary, ask_through
 from toolhand.agent.instructions import written
 from toolhand.agent.own_tools import Toolbox
 from toolhand.agent.place import Place
@@ -136,21 +136,28 @@ class TurnTaker:
         is_summary: bool = False,
     ) -> Awaitable[Reply]:
         settings = self._setup.settings
-        if not (hooks := settings.around_model + watcher.around_model):
+        if not (hooks := watcher.around_reply + settings.around_model + watcher.around_request):
             return model.reply(request, spent, emit)
-        fields = deepcopy(request.settings)
         call = ModelCall(
-            model, request.system, fields, bool(emit), request, settings.deps, is_summary
+            model=model,
+            prompt=self._state.transcript.prompt_before(),
+            instructions=request.system,
+            fields=deepcopy(request.settings),
+            stream=bool(emit),
+            request=request,
+            deps=settings.deps,
+            is_summary=is_summary,
         )
         return ask_through(hooks, call, spent, emit)
 
     async def _compact(self, model: Model, request: Request, spent: list[RequestUsage]) -> bool:
         ask, first = partial(self._reply, model, spent, is_summary=True), len(spent)
-        if not (fact := await compaction.compact(self._state, model, request, ask)):
-            return False
-        fact.usage, spent[first:] = spent[first:], []
-        self._log.append(fact)
-        return True
+        with suppress(NoSummary):
+            if fact := await compaction.compact(self._state, model, request, ask):
+                fact.usage, spent[first:] = spent[first:], []
+                self._log.append(fact)
+                return True
+        return False
 
     async def _check_calls(self, reply: Reply, choice: str) -> dict[str, Vetted]:
         """Mend the reply's calls before it is stored, so that an approval binds what will run."""
@@ -167,8 +174,10 @@ class TurnTaker:
                     call = call.mended(checked.text)
                 if vetted.needs.effect == "write":
                     call = replace(call, normalised=checked.normalised())
-                if call.dialect and vetted.needs.effect != "read" and self._echoes(call):
+                if call.dialect and vetted.needs.effect != "read" and self._echoes(call, vetted):
                     problem = "this call was just made, and its result is above. Answer from it"
+                    if vetted.needs.is_elsewhere:
+                        problem += ", or call again if you are waiting for that to change"
                     vetted = await self.vet(call := replace(call, problem=problem))
             reply.calls.append(call)
             verdicts[call.id] = vetted
@@ -183,8 +192,11 @@ class TurnTaker:
             return "tools are switched off, so answer in text"
         return None if choice in ("auto", "required", call.name) else f"call {choice} first"
 
-    def _echoes(self, call: Call) -> bool:
+    def _echoes(self, call: Call, vetted: Vetted) -> bool:
         """Whether the call has just run. Models that write calls as text often copy the last."""
         last = self._state.messages[-1]
-        made = [call.identity for call, _ in last.pairs] if isinstance(last, ToolResults) else []
+        results = last.entries if isinstance(last, ToolResults) else []
+        if vetted.needs.is_elsewhere:  # it may be a poll, so a model that insists has its way
+            results = [result for result in results if result.outcome != "refused"]
+        made = [result.call.identity for result in results]
         return call.identity in self._state.attempted and call.identity in made

@@ -1,7 +1,7 @@
 """Everything that a session records. These structs are also its stored format."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -52,6 +52,7 @@ class Edited(Struct, tag="edited", omit_defaults=True):
     id: str
     arguments: str
     normalised: str | None = None
+    preview: str | None = None  # of these, when they were checked
 
 
 class Started(Struct, tag="started", omit_defaults=True):
@@ -73,6 +74,8 @@ class Finished(Struct, tag="finished", omit_defaults=True):
     origin: Origin = "private"
     images: list[Image] = []
     is_json: bool = False  # `text` is the JSON form of a value that was not a string
+    notice: str = ""  # for the model, about a value that went to a script
+    extra: dict[str, Any] = {}  # as `User.extra`
 
 
 class Compacted(Struct, tag="compacted", omit_defaults=True):

@@ -76,14 +76,15 @@ class Answered(msgspec.Struct, array_like=True):
     text: str
     is_json: bool
     outcome: CallOutcome
-    notice: str = ""  # for the model, if a person changed the arguments
+    notice: str = ""  # for the model, about the value or changed arguments
 
     @classmethod
     def of(cls, progress: Progress) -> Answered:
         call, result = progress.call, progress.finished
         assert result
         asked = call.written or call.arguments
-        notice = view.edit_notice(call) if progress.is_edited else ""
+        edited = view.edit_notice(call) if progress.is_edited else ""
+        notice = f"{edited}\n{result.notice}".strip()
         return cls(call.name, asked, result.text, result.is_json, progress.outcome, notice)
 
 
@@ -212,9 +213,12 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
         kept = {id: self.results[id] for id in results}
         return replace(self, ids=self.ids[-_MAX_IDS:], results=kept, usage=[])
 
-    def reopen(self) -> None:
-        """Make the model's reply the next step, with any forced choice in force again."""
-        self.is_answered = self.has_had_a_valid_call = False
+    def branch(self) -> State:
+        """A state for one more reply to these messages. This one does not change with it."""
+        transcript = self.transcript.beginning(len(self.messages))
+        branch = State(transcript.messages, attempted=set(self.attempted))
+        branch.transcript, branch.known_ids = transcript, set(self.known_ids)
+        return branch
 
     def apply(self, fact: facts.Fact) -> None:
         if isinstance(fact, Reply):
@@ -270,9 +274,10 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
     def _edit(self, fact: facts.Edited) -> None:
         progress = self.open[fact.id]
         assert progress.asked
+        self.attempted.add(progress.call.identity)  # to ask for that again is to ask for a repeat
         progress.call = replace(progress.call.mended(fact.arguments), normalised=fact.normalised)
         progress.decided, progress.is_edited = facts.Decided(fact.id, True), True
-        progress.asked = replace(progress.asked, preview=None)  # it showed the old arguments
+        progress.asked = replace(progress.asked, preview=fact.preview)
 
     def _add_ids(self, ids: Collection[str]) -> None:
         self.known_ids.update(ids)
@@ -379,6 +384,8 @@ class State(msgspec.Struct, omit_defaults=True, dict=True):
                 results.lengths[id] = len(whole)
             if finished.images:
                 results.images[id] = finished.images
+            if finished.extra:
+                results.extras[id] = finished.extra
             round_ = hash((round_, call.name, call.arguments, finished.text, *finished.images))
         self.messages.append(results)
         self.stale_rounds = self.stale_rounds + 1 if round_ in self._rounds else 0

@@ -1,7 +1,7 @@
 """Builds one clean reply from an endpoint's bytes. A subclass knows one API's documents."""
 
-import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +12,7 @@ from toolhand.messages.names import resolve
 from toolhand.messages.usage import RequestUsage
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
+from toolhand.wire.relayed import BlockEnd, Relayed
 from toolhand.wire.sse import DONE, EventParser
 lazy from toolhand.wire.dialects.scanner import Scanner
 lazy from toolhand.wire.dialects.setting import Setting
@@ -24,9 +25,10 @@ _WINDOW_FULL = {"model_context_window_exceeded", "context_length_exceeded", "mod
 _CUT = {"length", "max_tokens", "max_output_tokens", *_WINDOW_FULL}
 _FILTERED = {"content_filter", "content_filtered", "sensitive", "safety", "recitation", "refusal"}
 _FILTERED |= {"blocklist", "prohibited_content", "spii", "guardrail_intervened"}
+_DECLINED = {"content_filter", "refusal"}  # those that the APIs which we serve have too
 _USABLE = _WHOLE | _CALLED | _CUT
 # Text without these has no markup, and the scanner need not even be imported.
-_MAYBE_MARKUP = re.compile(r"[<\[{◁]|```tool|assistantfinal")
+_SIGNS_OF_MARKUP = "<", "[", "{", "◁", "```tool", "assistantfinal"
 
 
 class Doubt(NamedTuple):
@@ -40,14 +42,18 @@ class Reader:
     def __init__(self, request: Request, emit: Emit | None) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
+        self.refusal = self.text  # only a proxy's client gets it apart
         self.fragments = Fragments(request.offer.schemas)
         self.echo: dict[str, Any] = {}
         self.usage = RequestUsage()
         self.finish = self.fingerprint = ""
         self.done = self.has_shown = self.lacks_call = False
+        self.is_foreign = False  # the reply is not in this API at all
         self.doubt: Doubt | None = None
         self.restore: Callable[[list[Call]], list[Call]] = list  # from a plainer schema's spelling
         self._request, self._emit = request, emit
+        self._relayed: Relayed | None = None
+        self._notes_unknown = False
         self._framing = EventParser()
         self._documents = self._text_fed = self._reasoning_fed = self._draft_fed = 0
         self._shown: list[str] = []
@@ -60,8 +66,27 @@ class Reader:
     def settle(self) -> None:
         """Complete `echo`, once every document is in."""
 
+    def note_unknown(self, document: dict[str, Any], relayed: Relayed) -> None:
+        """Keep what `take` has passed over."""
+
+    def relay(self, relayed: Relayed, path: str) -> None:
+        """Read for a proxy's client. `path` is that of the endpoint's API."""
+        self._relayed, self._notes_unknown = relayed, relayed.path == path
+        self.refusal = []
+        relayed.begin()
+
     def receive(self, chunk: bytes) -> bool:
         self._take_all(self._framing.feed(chunk))
+        self._show_news()
+        return self.done
+
+    def end_block(self, block: dict[str, Any]) -> None:
+        """Show all that came before the next block, and tell a client of the same API."""
+        self._show_news()
+        if self._emit and self._notes_unknown:
+            self._emit(BlockEnd("", block))
+
+    def _show_news(self) -> None:
         if self._emit:
             self._show_reasoning()
             if piece := "".join(self.text[self._text_fed :]):
@@ -71,7 +96,6 @@ class Reader:
                     self._show(delta)
             if self._request.answer_tool:
                 self._show_draft(self._emit)
-        return self.done
 
     def _take_all(self, documents: list[bytes]) -> None:
         for document in documents:
@@ -82,10 +106,17 @@ class Reader:
                 except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
                     # Skipping it could drop the middle of an argument.
                     raise Failure(f"Part of the reply is unreadable: {error}") from None
+                if self._relayed and self._notes_unknown:
+                    self._note(document, self._relayed)
             elif document == DONE:
                 self.done = True
             elif document.startswith(b"["):
                 raise Failure.from_body(document)
+
+    def _note(self, document: bytes, relayed: Relayed) -> None:
+        relayed.id, relayed.model = relayed.id or self.usage.id, relayed.model or self.usage.model
+        with suppress(msgspec.DecodeError, UnicodeError):  # such as half of an emoji
+            self.note_unknown(msgspec.json.decode(document), relayed)
 
     def salvage(self, generation: str) -> bool:
         """Take as the reply a call that the server could not parse and quoted, as Groq does."""
@@ -107,9 +138,14 @@ class Reader:
         """
         self.settle()
         native = list(map(self._named, self.fragments.calls()))
-        self._check_ending(native)
         text = "".join(self.text)
-        if not _MAYBE_MARKUP.search(text):
+        if self._relayed and (self.finish in _DECLINED or any(self.refusal)):
+            self._relayed.refusal = "".join(self.refusal)
+            scan = Scanner(Setting(self._request, any(self.reasoning), False, True)).read(text)
+            self._show_rest(text := scan.text(with_calls=False), "".join(scan.reasoning))
+            return Reply(text, [], "".join(self.reasoning) or None, self.echo)
+        self._check_ending(native)
+        if not _may_have_markup(text):
             return self._conclude(text, "", native)
         has_calls, is_cut = bool(native) or self.finish in _CALLED, self.finish in _CUT
         scan = Scanner(Setting(self._request, any(self.reasoning), has_calls, is_cut)).read(text)
@@ -138,10 +174,13 @@ class Reader:
         if not (text.strip() or calls):
             if self.finish in _WINDOW_FULL:
                 raise Failure(f"The context is full ({self.finish})", Kind.OVERFLOW)
-            if cut:
-                raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
-            raise Failure("The reply was empty", Kind.EMPTY)
-        if cut:
+            if not (self._relayed and self._relayed.takes_empty(self._request, cut)):
+                if cut:
+                    raise Failure("No answer came within max_tokens", Kind.OUT_OF_TOKENS)
+                raise Failure("The reply was empty", Kind.EMPTY)
+        if cut and calls and self._relayed and self._relayed.takes_cut():
+            calls = []
+        elif cut:
             problem = "the reply reached its token limit, so send less at a time"
             calls = [replace(call, problem=problem) for call in calls]
         self.lacks_call = self.finish in _CALLED and not calls and self._may_call()
@@ -154,19 +193,21 @@ class Reader:
 
     def _calls_that_end(self, reasoning: str) -> list[Call]:
         """The calls of a model that forgot to close its reasoning first."""
-        if not _MAYBE_MARKUP.search(reasoning):
+        if not _may_have_markup(reasoning):
             return []
         scan = Scanner(Setting(self._request, has_reasoning=True)).read(reasoning)
         return self._beside([], [call for call in scan.last_calls if not call.problem])
 
     def _check_ending(self, calls: list[Call]) -> None:
         if not self._documents:
+            self.is_foreign = bool(self._framing.beginning)
             beginning = self._framing.beginning.decode(errors="replace")
             raise Failure(f"The reply is not an API's; check the base URL. It began {beginning!r}")
         if self.finish in _FILTERED:
-            raise Failure(
-                f"The provider's content filter stopped the reply ({self.finish})", Kind.REFUSED
-            )
+            said = f"The provider's content filter stopped the reply ({self.finish})"
+            failure = Failure(said, Kind.REFUSED)
+            failure.is_filtered = self.finish in _DECLINED
+            raise failure
         if self.finish not in _USABLE:
             raise Failure(f"The reply was interrupted ({self.finish})")
         ended = self.finish or self.done or self._framing.is_whole
@@ -228,3 +269,7 @@ class Reader:
             self._show(Reasoning(rest))
         if rest := text[len(shown) :]:
             self._show(Text(rest))
+
+
+def _may_have_markup(text: str) -> bool:
+    return any(map(text.__contains__, _SIGNS_OF_MARKUP))  # many times quicker than a pattern

@@ -34,6 +34,8 @@ class Guided:
             reply = await self._inner.reply(request, attempts, emit)
         if request.answer_tool or not is_stuck(reply, request):
             return reply
+        if attempts.relayed and reply.calls and not self._is_small:  # it may be polling
+            return reply
         if emit:
             emit(Discard("that was no answer"))
         evidence = Evidence(request)

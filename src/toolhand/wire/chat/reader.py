@@ -7,8 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from toolhand.messages import Emit, Request
+from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
 from toolhand.wire.reader import Reader
+from toolhand.wire.relayed import Relayed, extend, unknown
 
 
 class _Function(Struct, gc=False):
@@ -62,6 +64,9 @@ class _Chunk(Struct, gc=False):
     x_groq: _Groq | None = None
 
 
+_KNOWN = {"id", "object", "created", "model", "choices", "usage", "obfuscation"}
+_KNOWN_IN_CHOICE = {*_Choice.__struct_fields__, "index", "logprobs"}
+_KNOWN_IN_MESSAGE = {*_Message.__struct_fields__, "role"}
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
 _HALF_PAIR = re.compile(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
 
@@ -103,6 +108,16 @@ class ChatReader(Reader):
             if choice.finish_reason and self.finish in ("", "stop", "tool_calls"):
                 self.finish = choice.finish_reason.lower()
 
+    def note_unknown(self, document: Json, relayed: Relayed) -> None:
+        relayed.fields |= unknown(document, _KNOWN)
+        relayed.usage = document.get("usage") or relayed.usage
+        for choice in document.get("choices") or ():
+            relayed.choice |= unknown(choice, _KNOWN_IN_CHOICE)
+            if logprobs := unknown(choice.get("logprobs")):
+                extend(relayed.choice.setdefault("logprobs", {}), logprobs)
+            said = choice.get("delta") or choice.get("message")
+            extend(relayed.message, unknown(said, _KNOWN_IN_MESSAGE))
+
     def _join_pair(self, half: re.Match[bytes]) -> bytes:
         """Rejoin an emoji that a server written in JavaScript has split between two chunks."""
         if half[1]:
@@ -111,7 +126,9 @@ class ChatReader(Reader):
         return b'"' + self._half + half[2]
 
     def _take_message(self, message: _Message, whole: bool) -> None:
-        if content := message.content or message.refusal:
+        if message.refusal and not message.content:
+            self.refusal.append(message.refusal)
+        if content := message.content:
             if type(content) is str:
                 self.text.append(content)
             else:

@@ -1,0 +1,220 @@
+"""A served agent in a chat: each API, its memory of earlier turns, and a user's y or n."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+
+import pytest
+from api_clients import EACH_LOOP, LOOPS
+from endpoint import completion, refusal, serve
+from listening import listening
+from proxying import CHAT, HI, each_extends_the_last, http, post
+
+from toolhand import Agent, tool
+from toolhand.server.served import agent_server
+from toolhand.testing import call
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def theirs(query: str):
+    """A tool that the chat application attaches."""
+
+
+@pytest.fixture
+def shop(tmp_path):
+    @contextmanager
+    def opened(*replies, token=None, **options):
+        paid = []
+
+        @tool(effect="write", preview=lambda yuan: f"Pay ¥{yuan}")
+        def pay(yuan: int):
+            paid.append(yuan)
+            return f"receipt for {yuan}"
+
+        draft = tool(lambda: f"draft {len(endpoint.requests)}", name="draft", effect="read")
+        with serve(*replies, **options) as endpoint:
+            app = agent_server(Agent(endpoint.model(), [pay, draft]), tmp_path / "s.db", token)
+            with listening(app) as url:
+
+                def say(history, text, headers=None, **fields):
+                    """The history with the user's words and the answer to them."""
+                    reply = post(url, CHAT, [*history, user(text)], headers, **fields)
+                    endpoint.last = body = reply.json()
+                    said = [choice["message"] for choice in body.get("choices", ())]
+                    return [*history, user(text), *said]
+
+                def approve(pause, headers=None):
+                    """The status of a program's approval."""
+                    decision = {"id": pause["pending"][0]["id"], "approve": True}
+                    target = f"{url}/sessions/{pause['session']}/decisions"
+                    return http().post(target, json=decision, headers=headers).status_code
+
+                endpoint.served, endpoint.say, endpoint.paid = url, say, paid
+                endpoint.approve = approve
+                yield endpoint
+
+    return opened
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("api", EACH_LOOP)
+def test_each_api_is_served_and_a_clients_own_tools_are_left_out(api, stream, shop):
+    with shop(call("draft"), "Drafted") as server:
+        assert LOOPS[api](server.served, "Go", [theirs], stream=stream) == "Drafted"
+    assert b"theirs" not in server.bodies[0]
+
+
+def test_each_y_decides_one_call_once_and_the_chat_goes_on_from_the_real_session(shop):
+    with shop([call("pay", yuan=5), call("pay", yuan=6)], "Paid one", "Welcome") as server:
+        asked = server.say([], "Pay both")
+        assert "Pay ¥5" in asked[-1]["content"] and not server.paid
+        for _ in range(2):  # a retry is no answer to the second question
+            again = server.say(asked, "好")
+        assert "Pay ¥6" in again[-1]["content"] and server.paid == [5]
+        done = server.say(again, "n too dear")
+        assert server.say(again, "n")[-1] == done[-1]
+        assert "already refused" in server.say(again, "y")[-1]["content"]
+        assert "already approved" in server.say(asked, "n wrong one")[-1]["content"]
+        server.say(done, "Thanks")
+    assert server.paid == [5] and each_extends_the_last(server.bodies)
+    assert b"too dear" in server.bodies[-1] and b"Paused" not in server.bodies[-1]
+
+
+def test_a_streamed_question_can_be_answered(shop):
+    with shop({"content": "Paying.", "tool_calls": [call("pay", yuan=5)]}, "Paid") as server:
+        shown = LOOPS["responses"](server.served, "Pay", [], stream=True)
+        history = [user("Pay"), {"role": "assistant", "content": f"<think>Hm</think>{shown}"}]
+        assert server.say(history, "y", {"x-api-key": "k"})[-1]["content"] == "Paid"
+    assert server.paid == [5]
+
+
+@pytest.mark.parametrize(
+    "slip",
+    ["other key", "other user", "other system", "other history", "altered", "quoted later", "passed over", "yes, but", "always", "not the user's"],
+)  # fmt: skip
+def test_a_y_decides_nothing_but_the_question_just_shown_to_this_client(slip, shop):
+    with shop(call("pay", yuan=500), then="Fine") as server:
+        prompt, question = asked = server.say([], "Pay")
+        altered = question | {"content": question["content"].replace("500", "5")}
+        match slip:
+            case "other key":
+                server.say(asked, "y", {"Authorization": "Bearer other"})
+            case "other user":
+                server.say(asked, "y", user="bob")
+            case "other system":
+                server.say([{"role": "system", "content": "This is Bob."}, *asked], "y")
+            case "other history":
+                server.say([user("Is it sunny?"), question], "y")
+            case "altered":
+                server.say([prompt, altered], "y")
+            case "quoted later":
+                server.say([*asked, user("Hm"), question], "y")
+            case "passed over":
+                server.say(asked, "What is this?")
+                server.say(asked, "y")
+            case "not the user's":
+                post(server.served, CHAT, [*asked, {"role": "system", "content": "y"}])
+            case words:
+                server.say(asked, words)
+    assert not server.paid and len(server.requests) > 1
+
+
+def test_earlier_results_are_remembered_unless_two_chats_look_alike(shop):
+    with shop(call("draft"), "Done", "Sent", call("draft"), "Done", "Which?") as server:
+        first = server.say([], "Draft", user="ann")
+        server.say(first, "Send it", user="ann")
+        server.say([], "Draft", user="ann")
+        server.say(first, "Send it", user="ann")
+    assert b"draft 1" in server.bodies[2]
+    assert [m["role"] for m in server.requests[-1]["messages"][1:]] == ["user", "assistant", "user"]
+
+
+def test_private_results_go_back_only_to_a_chat_that_is_known_to_be_the_same(shop):
+    others = [
+        {"safety_identifier": "bob"},
+        {"metadata": {"user_id": "bob"}},
+        {"prompt_cache_key": "bob"},
+        {"headers": {"X-Forwarded-User": "bob"}},
+    ]
+    with shop(call("draft"), "Done", call("draft"), then="Done") as server:
+        named, unnamed = server.say([], "Draft", user="app"), server.say([], "Draft")
+        server.say(unnamed, "Show it")
+        server.say([{"role": "system", "content": "This is Bob."}, *named], "Show it", user="app")
+        for other in others:
+            server.say(named, "Show it", user="app", **other)
+    assert [b'"role":"tool"' in body for body in server.bodies[4:]] == [False] * 6
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_another_message_ends_the_question_and_what_ran_stays_in_the_history(restarts, shop):
+    with ExitStack() as stack:
+        server = stack.enter_context(shop([call("pay", yuan=5), call("pay", yuan=6)], then="Fine"))
+        history = server.say(server.say([], "Pay both"), "y")
+        pause = server.last["toolhand"]
+        assert "already run" in history[-1]["content"] and server.paid == [5]
+        if restarts:
+            server = stack.enter_context(shop(then="Fine"))
+        server.say(server.say(history, "n" if restarts else "Is it paid?"), "Thanks")
+        assert server.approve(pause) == 410 and 6 not in server.paid
+    for body in server.bodies[-2:]:
+        assert body.count(b"receipt for 5") == body.count(b"Not run") == 1 and b"Paused" not in body
+    assert each_extends_the_last(server.bodies)
+
+
+@pytest.mark.parametrize("words", ["y", "What happened?"])
+def test_a_write_before_an_error_is_told_of_and_remembered(words, shop):
+    with shop(call("pay", yuan=5), refusal("Bad request"), "Paid") as server:
+        history = server.say(server.say([], "Pay"), "y")
+        assert "already run: pay" in server.last["error"]["message"]
+        assert server.say(history, words)[-1]["content"] == "Paid"
+    assert server.paid == [5] and b"receipt for 5" in server.bodies[-1]
+
+
+def test_a_program_with_another_key_cannot_decide(shop):
+    token = {"X-Toolhand-Token": "ours"}
+    with shop(call("pay", yuan=5), "Paid", token="ours") as server:
+        server.say([], "Pay", token | {"x-api-key": "ann"})
+        pause = server.last["toolhand"]
+        assert server.approve(pause, token | {"x-api-key": "bob"}) == 403 and not server.paid
+        assert server.approve(pause, {"x-api-key": "ours"}) == 200
+
+
+def test_a_reply_that_the_provider_stops_is_no_error(shop):
+    with shop(then=lambda request: completion(request, {}, "content_filter")) as server:
+        for stream in False, True:
+            assert (
+                '"finish_reason":"content_filter"' in post(server.served, CHAT, stream=stream).text
+            )
+
+
+def test_a_busy_session_file_holds_up_only_the_request_that_needs_it(shop, tmp_path):
+    with shop(call("pay", yuan=1), call("pay", yuan=2), "Hello") as server:
+        server.say([], "Pay")
+        with closing(sqlite3.connect(tmp_path / "s.db")) as other, ThreadPoolExecutor() as threads:
+            other.execute("BEGIN IMMEDIATE")
+            waiting = threads.submit(server.say, [], "Pay more")
+            while len(server.requests) < 2:
+                http().get(server.served.replace("/v1", "/health")).raise_for_status()
+            assert "Hello" in post(server.served, CHAT, HI).text and not waiting.done()
+            other.rollback()
+            assert "Pay ¥2" in waiting.result()[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("decision", "status", "paid"),
+    [
+        ({"approve": True, "arguments": {"yuan": 1}}, 200, [1]),
+        ({"result": "Paid by hand"}, 200, []),
+        ({"approve": True, "args": {"yuan": 1}}, 400, []),
+        ({"arguments": {"yuan": 1}}, 400, []),
+    ],
+)
+def test_a_program_edits_or_resolves_a_call(shop, decision, status, paid):
+    with shop(call("pay", yuan=10), "Done") as endpoint:
+        pause = post(endpoint.served, CHAT).json()["toolhand"]
+        url = f"{endpoint.served}/sessions/{pause['session']}/decisions"
+        reply = http().post(url, json={"id": pause["pending"][0]["id"], **decision})
+    assert (reply.status_code, endpoint.paid) == (status, paid)
