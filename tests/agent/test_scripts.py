@@ -344,3 +344,10 @@ def test_leaving_ends_the_scripts_process(shop, monkeypatch):
     asyncio.run(main())
     with pytest.raises(ProcessLookupError):
         os.kill(processes[0], 0)
+
+
+@pytest.mark.parametrize("tools", [[], [order]])
+def test_a_guided_model_is_not_offered_scripts(tools):
+    model = ScriptedModel(*["Hello."] * 9, guided=True)
+    assert Agent(model, tools, scripts=True).run("Run a script for order 7").status == "done"
+    assert "run_script" not in str(model.requests)

@@ -47,7 +47,7 @@ class Catalog:
         self.fixed = collect([item for item in listed if not _changes(item)])
         self._find_tools, self._lock = find_tools, threading.Lock()
         self._names: dict[tuple[Changing, str], str] = {}
-        self._scripts = scripts
+        self.has_scripts = scripts
         if scripts and RUN_SCRIPT in self.fixed:
             raise UsageError(f"scripts=True needs the name {RUN_SCRIPT}. Rename that tool.")
         self._taken = {*self.fixed, *_OUR_NAMES, *([RUN_SCRIPT] if scripts else [])}
@@ -66,7 +66,7 @@ class Catalog:
                 raise UsageError(f"The agent has no tool named {item!r}. It has {list(given)}.")
             return given[item] if isinstance(item, str) else described.get(id(item), item)
 
-        return Catalog(map(known, _listed(items)), self._find_tools, self._scripts)
+        return Catalog(map(known, _listed(items)), self._find_tools, self.has_scripts)
 
     async def refresh(self) -> None:
         await asyncio.gather(*(source.refresh() for source in self.changing))
@@ -82,9 +82,9 @@ class Catalog:
         given = self.fixed | collect([self._named(source, one) for source, one in self._seen])
         usable, offered, finder = given, given, None
         if self._is_searched(given):
-            finder = Finder(given, use_in_a_script) if self._scripts else Finder(given)
+            finder = Finder(given, use_in_a_script) if self.has_scripts else Finder(given)
             offered, usable = collect([finder.tool]), collect([finder.tool, *given.values()])
-        if self._scripts:
+        if self.has_scripts:
             script = {RUN_SCRIPT: script_tool({} if finder else given)}
             offered, usable = offered | script, usable | script
         reads = frozenset(name for name, one in usable.items() if one.effect == "read")

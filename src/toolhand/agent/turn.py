@@ -85,6 +85,7 @@ class TurnTaker:
             choice="auto" if state.has_had_a_valid_call and choice != "none" else choice,
             settings=setup.fields,
             reads=setup.toolset.reads,
+            has_scripts=setup.catalog.has_scripts,
             answer_tool=output.NAME if setup.output else "",
         )
 

@@ -173,6 +173,7 @@ class Request:
     reads: Collection[str] = ()  # the tools that change nothing
     schema: dict[str, Any] | None = None  # to decode under, where the endpoint can
     answer_tool: str = ""  # the one that takes a typed answer
+    has_scripts: bool = False  # `run_script` is on offer, and is ours
     postscript: str = ""  # a last user message, which is no part of the history
 
 

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from toolhand.messages import Discard, Emit, Reply, Request, Transcript, last_prompt
+from toolhand.messages import Discard, Emit, Offer, Reply, Request, Transcript, last_prompt
+from toolhand.messages.names import RUN_SCRIPT
 from toolhand.model.protocol import Attempts, Capabilities, Replier
+from toolhand.wire.encoding import cached_tools
 from toolhand.wire.images import as_seen, latest_image
 from toolhand.wire.quirks import Quirk
 lazy from toolhand.model.guide import answering
@@ -27,7 +29,9 @@ class Guided:
         if latest_image(request.transcript) is not None:  # this help carries only text
             return await self._inner.reply(request, attempts, emit)
         if await self._needs_steps(request):
-            request = declared_in_full(request)
+            request = _without_scripts(declared_in_full(request))
+            if not request.offer.functions:
+                return await self._inner.reply(request, attempts, emit)
             notes = self._notes.setdefault(request.transcript, Notes())
             reply = await GuidedReply(self._inner, attempts, request, notes).make(emit)
         else:
@@ -49,3 +53,11 @@ class Guided:
         if self._is_small is None:
             self._is_small = 0 < (await self._server.size() or 0) <= SMALL
         return self._is_small
+
+
+def _without_scripts(request: Request) -> Request:
+    """A model that needs steps for one call cannot write a program of them."""
+    if not request.has_scripts or request.choice == RUN_SCRIPT:
+        return request
+    others = [one for one in request.offer.functions if one["name"] != RUN_SCRIPT]
+    return replace(request, offer=cached_tools(request, __name__, lambda: Offer(others)))
