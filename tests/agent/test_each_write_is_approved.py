@@ -15,6 +15,8 @@ from collections import Counter
 from contextlib import aclosing, suppress
 from unittest import mock
 
+import pytest
+
 from toolhand import Agent, OutcomeUnknown, Session, SessionError, ToolStarted, UsageError, tool
 from toolhand.session.stores.sqlite import SQLiteHold
 from toolhand.testing import ScriptedModel, call
@@ -206,8 +208,9 @@ class Payments:
                         break
 
 
-def test_each_start_of_a_write_has_its_own_approval(tmp_path):
-    for seed in range(30):
+@pytest.mark.parametrize("seeds", [12, pytest.param(30, marks=pytest.mark.live)])
+def test_each_start_of_a_write_has_its_own_approval(tmp_path, seeds):
+    for seed in range(seeds):
         Payments(tmp_path, seed).walk(steps=20)
     reached = {"approval", "outcome unknown", "repeat", "stale", "crash", "unknown", "disconnects"}
     assert reached <= (+seen).keys(), seen

@@ -210,4 +210,7 @@ def test_a_prompted_model_that_repeats_itself_is_asked_with_no_call_to_copy():
 def test_a_prompted_model_that_invents_a_call_is_asked_without_tools():
     model = ScriptedModel('[{"name": "tool_name", "arguments": {}}]', "北京", native_tools=False)
     assert Agent(model, [add], today=False).run("首都？").text == "北京"
-    assert model.requests[-1]["messages"] == [{"role": "user", "content": "首都？"}]
+    assert model.requests[-1]["messages"] == [
+        {"role": "system", "content": "Answer briefly in Chinese."},
+        {"role": "user", "content": "首都？"},
+    ]

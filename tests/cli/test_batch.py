@@ -192,6 +192,7 @@ def test_ten_thousand_rows_killed_halfway_end_with_one_result_each():
     assert len(endpoint.requests) <= 10_008
 
 
+@pytest.mark.live
 def test_a_write_that_was_under_way_is_not_repeated_and_waits_for_a_decision():
     numbered(12)
     Path("tools.py").write_text(TOOLS)

@@ -139,6 +139,7 @@ def test_continue_passes_over_the_rows_of_a_batch():
         assert toolhand("resume", row, "--approve", question.id).stdout == "Written\n"
 
 
+@pytest.mark.live
 def test_an_approval_run_again_after_a_kill_does_not_pay_twice():
     source = """
 import os

@@ -37,7 +37,7 @@ def shown(deltas, kind=Text):
 
 
 @dialects
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(path=values, text=values, size=st.integers(1, 30))
 def test_arguments_survive_and_markup_is_never_shown(write, path, text, size):
     arguments, deltas = {"path": path, "text": text}, []

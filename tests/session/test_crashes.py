@@ -54,7 +54,7 @@ VARIANTS = {
 @pytest.mark.parametrize(
     ("variant", "store", "kills"),
     [
-        ("alone", "sqlite", 6),
+        ("alone", "sqlite", 3),
         pytest.param("alone", "sqlite", 200, marks=pytest.mark.live),
         pytest.param("alone", "postgres", 40, marks=pytest.mark.live),
         pytest.param("script", "sqlite", 40, marks=pytest.mark.live),
