@@ -56,10 +56,10 @@ def scripted():
 
 
 def real(name, url=None):
-    model = Model(name, base_url=url, guided=False, max_tokens=400, temperature=0)
+    model = Model(name, base_url=url, guided=False, context=2500, max_tokens=250, temperature=0)
     for label, job in JOBS.items():
         try:
-            agent = Agent(model, TOOLS, scripts=True, max_turns=3, token_budget=8000)
+            agent = Agent(model, TOOLS, scripts=True, max_turns=3)
             result, _ = finish(agent, job.prompt)
             session, text = result.session, result.text
         except ToolhandError as error:
