@@ -1,6 +1,7 @@
 """Tries a model on whole conversations: python benchmarks/conversations.py local:ORG/REPO"""
 
 import argparse
+import importlib
 import re
 import resource
 import shutil
@@ -8,8 +9,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import conversation_tasks as world
-import conversation_tools
+from conversation_world import default_tools
 from generations import Generations
 
 from toolhand import Agent, Model, Session, ToolhandError
@@ -24,20 +24,20 @@ def is_chinese(text):
     return len(re.findall(r"[\u4e00-\u9fff]", text)) > len(re.findall("[A-Za-z]{2,}", text))
 
 
-def lay_out_files():
+def lay_out_files(world):
     shutil.rmtree(FOLDER, ignore_errors=True)
     for name, text in world.FILES.items():
         (FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
         (FOLDER / name).write_text(text, encoding="utf-8")
 
 
-def attempt(model, task, session):
+def attempt(model, world, task, session):
     """Whether the task was done with no other change, the calls, and the answer."""
-    lay_out_files()
+    lay_out_files(world)
     writes = []
     agent = Agent(
         model,
-        conversation_tools.SETS[task.tools](FOLDER),
+        default_tools(world, FOLDER) if task.tools == "default" else world.TOOLS[task.tools](),
         instructions=surroundings.line(str(FOLDER)) if task.tools == "default" else "",
         approve=lambda call: writes.append(call) or True,
         max_turns=6,
@@ -67,10 +67,10 @@ def attempt(model, task, session):
     return bool(is_right and are_changes_right), calls, result.text
 
 
-def score(model, generations, tasks):
+def score(model, generations, world, tasks):
     right, total, tokens, before = Counter(), Counter(), Counter(), generations.seconds
     for task in tasks:
-        is_right, calls, answer = attempt(model, task, session := Session())
+        is_right, calls, answer = attempt(model, world, task, session := Session())
         groups = ["all", task.kind, "English" if task.prompt.isascii() else "Chinese"]
         total.update(groups)
         right.update(groups if is_right else [])
@@ -96,8 +96,9 @@ def main():
     options = parser.parse_args()
     model = Model(options.model, base_url=options.base_url)
     generations = Generations(model)
-    matching = [task for task in world.TUNING if re.search(options.tuning or "", repr(task))]
-    score(model, generations, matching if options.tuning else world.REPORTING)
+    world = importlib.import_module(f"conversation_{'tuning' if options.tuning else 'unseen'}")
+    tasks = [task for task in world.TASKS if re.search(options.tuning or "", repr(task))]
+    score(model, generations, world, tasks)
 
 
 if __name__ == "__main__":

@@ -1,51 +1,11 @@
-"""The tools of the conversation tasks. Files are real, and everything else answers from a table."""
+"""The made-up tools of the tuning tasks."""
 
-import re
 from typing import Literal
 
-import conversation_tasks as world
-
-from toolhand import Tool, ToolError, tool
-from toolhand.tools import Files, Search, fetch_page, get_addr, get_weather
-
-read, write = tool(effect="read"), tool(effect="write")
+from conversation_world import find, read, write
 
 
-def find(table, text):
-    for pattern, value in table.items():
-        if re.search(pattern, str(text), re.I):
-            return value
-    raise ToolError(f"Nothing was found for {text!r}.")
-
-
-def weather(city=None, latitude=None, longitude=None, unit="celsius"):
-    if latitude is not None and longitude is not None:  # they win, as in the real tool
-        city = world.ADDRESS["city"] if abs(latitude - world.ADDRESS["latitude"]) < 0.1 else "?"
-    if not city:
-        raise ToolError("Give a city, or both latitude and longitude.")
-    degrees = find(world.WEATHER, city)
-    degrees = degrees if unit == "celsius" else round(degrees * 1.8 + 32, 1)
-    return {"place": city, "units": unit, "now": {"temperature": degrees, "conditions": "clear"}}
-
-
-def search(query):
-    pages = [page for pattern, page in world.PAGES.items() if re.search(pattern, query, re.I)]
-    return f"News\nhttps://example.org/news\n{pages[0]}" if pages else "No results were found."
-
-
-def default(folder):
-    """What the command line offers, in its order."""
-    stand_ins = {
-        fetch_page: lambda url, page=1: find(world.SITES, url),
-        get_weather: weather,
-        get_addr: lambda: world.ADDRESS,
-        next(iter(Search(settings={}))): search,
-    }
-    web = [Tool.from_schema(real.spec, run, effect="read") for real, run in stand_ins.items()]
-    return [Files(folder), *web]
-
-
-def office(_):
+def office():
     @read
     def find_colleague(name: str):
         """Look up a colleague's email address, phone and team."""
@@ -93,7 +53,7 @@ def office(_):
     ]
 
 
-def shop(_):
+def shop():
     @read
     def get_order(order_id: str):
         """Get an order's status, total and tracking number."""
@@ -144,7 +104,7 @@ def shop(_):
     ]
 
 
-def home(_):
+def home():
     @read
     def room_humidity(room: str):
         """Read the humidity sensor in a room. 查询房间的湿度。"""
@@ -173,4 +133,4 @@ def home(_):
     return [room_humidity, battery_level, switch_light, set_thermostat, start_timer]
 
 
-SETS = {make.__name__: make for make in (default, office, shop, home)}
+TOOLS = {make.__name__: make for make in (office, shop, home)}

@@ -1,18 +1,8 @@
 # ruff: noqa: E501
-"""Model-written tasks, each with a pattern for its right answer, and the world they are set in."""
+"""Model-written tasks that the steps for small models were tuned on. Their score is no result."""
 
-from typing import NamedTuple
-
-
-class Task(NamedTuple):
-    kind: str
-    prompt: str
-    answer: str = ""  # a pattern that the answer must contain; with none, no tool may run
-    file: str = ""  # if given, this file must contain it instead
-    before: str = ""  # an earlier prompt in the same session
-    tools: str = "default"  # a set in conversation_tools.py
-    change: str = ""  # a pattern for the one write that must run, as `name value value`
-
+from conversation_tuning_tools import TOOLS as TOOLS
+from conversation_world import Task
 
 FILES = {
     "config.json": '{"port": 48213}\n',
@@ -75,8 +65,7 @@ SITES = {
     "club.example/join": "Membership costs 260 yuan a year.",
 }
 
-# The prompts were chosen with these in view.
-TUNING = [
+TASKS = [
     Task("file", "What is in config.json?", "48213"),
     Task("file", "帮我看看 app.ini 里写了什么", "73519"),
     Task("file", "预算.md 里差旅是多少钱？", "8,?250"),
@@ -153,9 +142,6 @@ TUNING = [
     Task("write", "报销 86 元打车费", tools="office", change="claim_expense 86"),
     Task("write", "Tell wei@corp.example that lunch is at noon.", tools="office", change="send_message .*wei@.*noon"),
     Task("no tool", "I need to claim an expense.", tools="office"),
-]  # fmt: skip
-# These were written before the model saw any of them, and scored once. Do not tune on them.
-REPORTING = [
     Task("file", "How long is the notice period in lease.md?", "90"),
     Task("file", "Cargo.toml: which licence does it declare?", "MPL"),
     Task("file", "How many files were copied, according to logs/backup.log?", "4,?821"),
