@@ -133,4 +133,108 @@ def home():
     return [room_humidity, battery_level, switch_light, set_thermostat, start_timer]
 
 
-TOOLS = {make.__name__: make for make in (office, shop, home)}
+def library():
+    @read
+    def search_books(title: str):
+        """Search the catalogue by title."""
+        dune = [{"isbn": "9780441172719", "title": "Dune", "author": "Frank Herbert"}]
+        return find(
+            {"dune|沙丘": dune, "emma": [{"isbn": "9780141439587", "title": "Emma"}]}, title
+        )
+
+    @read
+    def copies_available(isbn: str):
+        """How many copies of a book are on the shelf."""
+        return {"copies": find({"2719": 7, "9587": 23}, isbn)}
+
+    @read
+    def my_loans():
+        """The books that the user has borrowed, and when they are due."""
+        return [{"loan_id": "L-94", "title": "Ulysses", "due": "19 February"}]
+
+    @read
+    def branch_info(branch: str):
+        """Address and phone number of a branch."""
+        return find({"river": {"address": "48 Quay Street", "phone": "555-0172"}}, branch)
+
+    @write
+    def renew_loan(loan_id: str):
+        """Extend a loan by three weeks."""
+        return "Renewed."
+
+    @write
+    def book_room(hours: int, people: int = 1):
+        """Reserve a study room."""
+        return {"room": "S4"}
+
+    return [search_books, copies_available, my_loans, branch_info, renew_loan, book_room]
+
+
+def servers():
+    @read
+    def service_status(service: str):
+        """Whether a service is up, and which host it runs on."""
+        known = {
+            "billing": {"up": True, "host": "node-12"},
+            "auth": {"up": False, "host": "node-3"},
+        }
+        return find(known, service)
+
+    @read
+    def disk_usage(hostname: str):
+        """Percentage of a machine's disk that is full."""
+        return {"percent": find({"node-12": 91, "node-3": 44}, hostname)}
+
+    @read
+    def on_call():
+        """Who is on call now."""
+        return "Priya"
+
+    @read
+    def pager_number(person: str):
+        """An engineer's pager number."""
+        return find({"priya": "70318", "omar": "55902"}, person)
+
+    @write
+    def restart_service(service: str):
+        """Restart a service."""
+        return "Restarted."
+
+    @write
+    def scale(service: str, replicas: int):
+        """Set the number of replicas of a service."""
+        return "Scaled."
+
+    return [service_status, disk_usage, on_call, pager_number, restart_service, scale]
+
+
+def bank():
+    @read
+    def get_balance(account: Literal["checking", "savings"]):
+        """Get the balance of one of the user's accounts."""
+        return {"balance": {"checking": 1843.2, "savings": 25710}[account]}
+
+    @read
+    def recent_transactions(count: int = 2):
+        """List the latest transactions."""
+        return [{"payee": "Aldi", "amount": -63.4}, {"payee": "Metro", "amount": -2.9}][:count]
+
+    @read
+    def stock_price(symbol: str):
+        """Current price of a share."""
+        return {"price": find({"AAPL|apple": 287.5, "TSLA|tesla": 391.8}, symbol)}
+
+    @write
+    def transfer(recipient: str, amount: float):
+        """Send money to a person."""
+        return "Sent."
+
+    @write
+    def freeze_card():
+        """Block the user's debit card."""
+        return "The card is frozen."
+
+    return [get_balance, recent_transactions, stock_price, transfer, freeze_card]
+
+
+TOOLS = {make.__name__: make for make in (office, shop, home, library, servers, bank)}

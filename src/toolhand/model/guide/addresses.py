@@ -3,6 +3,8 @@
 import re
 from typing import Any, Literal
 
+from toolhand.support.values import leaves
+
 type Kind = Literal["file", "url", "email"]
 
 _VALUE = re.compile(r"\S*(?:@|\w\.[a-z])\S*|[~.]*/\S*|[a-z]:\\.*", re.I)
@@ -12,8 +14,12 @@ _WRITTEN = re.compile(
     r"|(?a:(?<![\w~@./\\+-])[\w~@./\\+-]{0,200}\w\.[A-Za-z][A-Za-z0-9]*)"
     r"|(?<![\w./\\-])[\w./\\-]{0,200}[^\W\x00-\x7f]\.[A-Za-z][A-Za-z0-9]*"
 )
+_SITE = re.compile(r".*://|www\.|[\w.-]+\.(?:com|org|net|edu|gov|io|cn)(?:/|$)", re.A)
 _ABBREVIATION = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z](?=\.)")  # e.g., U.S.
 _FOLDER = re.compile(r"(?<![\w./-])[\w/-]*\w(?![\w.-]|/\w)", re.A)  # any word may be one
+OF_FILES = re.compile(
+    r"\b(?:file|folder|director|path|document|attach)|_(?:file|path)|文件|目录|路径", re.I
+)
 _MOST_WORDS = 3  # before the last, in a name with spaces
 _MOST_FOLDERS = 30
 _PARAMETERS: dict[Kind, re.Pattern[str]] = {
@@ -28,7 +34,7 @@ def is_address(value: Any) -> bool:
 
 
 def kind_of(address: str) -> Kind:
-    if "://" in address or address.startswith("www."):
+    if _SITE.match(address):
         return "url"
     return "email" if "@" in address else "file"
 
@@ -45,6 +51,18 @@ def written_in(text: str) -> list[str]:
 
 def files_in(text: str) -> list[str]:
     return [address for address in written_in(text) if kind_of(address) == "file"]
+
+
+def not_among(written: list[str], values: Any) -> list[str]:
+    """The addresses that stand nowhere in a JSON value."""
+    given = list(filter(is_address, leaves(values)))
+    return [a for a in dict.fromkeys(written) if not any(a in v or v in a for v in given)]
+
+
+def is_listed(address: str, request: str) -> bool:
+    """Whether the address follows another in a list, as in "a.txt and b.txt"."""
+    joined = rf"\.[A-Za-z0-9]+ ?(?:,? and|,|和|、) ?{re.escape(address)}"
+    return bool(re.search(joined, request))
 
 
 def readings(name: str, request: str) -> list[str]:

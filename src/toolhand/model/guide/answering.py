@@ -4,7 +4,6 @@ A small model repeats any instruction that stands beside the question. So the in
 the system message, and an example shows the form and the language.
 """
 
-import json
 import re
 from dataclasses import replace
 from typing import Literal
@@ -20,9 +19,9 @@ from toolhand.messages import (
     User,
 )
 from toolhand.model.guide import addresses
-from toolhand.model.guide.evidence import Evidence
-from toolhand.model.guide.grounding import leaves
+from toolhand.model.guide.evidence import Evidence, values_of
 from toolhand.support.lenient import dumps
+from toolhand.support.values import leaves
 from toolhand.wire import prompted
 from toolhand.wire.encoding import user_text
 
@@ -64,6 +63,8 @@ def in_words(request: Request, evidence: Evidence, results: list[CallResult]) ->
     """The request with its results as data, and with what to say and in which language."""
     prompt, outcome = evidence.prompt, _outcome(results, request)
     is_chinese = _is_chinese(prompt.text[prompt.attached :])
+    if evidence.translation:  # it knows more, and reads better, in English
+        prompt = User(f"{evidence.translation}\n{user_text(prompt)}")
     messages = conversation(evidence.earlier, prompt, results)
     task = "Answer briefly in Chinese." if is_chinese else ""
     if results:
@@ -73,11 +74,12 @@ def in_words(request: Request, evidence: Evidence, results: list[CallResult]) ->
             length="a few sentences at most" if is_long else "one short sentence",
         )
         question, answer = (_CHINESE if is_chinese else _ENGLISH)[outcome]
+        if evidence.translation and is_chinese:
+            question = f"{_ENGLISH[outcome][0]}\n{question}"
         data = _labelled(*_EXAMPLE_RESULTS[outcome])
         messages = [User(f"{data}\n\n{question}"), Reply(answer), *messages]
-    elif evidence.translation:  # it knows more in English
-        messages[-1] = User(f"{evidence.translation}\n{user_text(prompt)}")
-        messages[:0] = _KNOWN_IN_CHINESE if is_chinese else []
+    elif evidence.translation and is_chinese:
+        messages[:0] = _KNOWN_IN_CHINESE
     system = f"{request.system}\n\n{task}".strip()
     return replace(request, transcript=Transcript(messages), system=system)
 
@@ -108,7 +110,7 @@ def _labelled(subject: str, text: str) -> str:
 
 def _subject(call: Call) -> str:
     """What a result is about. Given the tool's name, a model talks of the tool."""
-    values = (dumps(value).strip('"') for value in leaves(json.loads(call.arguments)))
+    values = (dumps(value).strip('"') for value in leaves(values_of(call)))
     short = [value for value in values if 0 < len(value) <= _LONGEST_SUBJECT and "<" not in value]
     return ", ".join(short[:_MOST_SUBJECTS]) or call.name.replace("_", " ")
 

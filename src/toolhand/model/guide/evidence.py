@@ -8,6 +8,8 @@ from toolhand.messages import Call, CallResult, Reply, Request, ToolResults, las
 from toolhand.model.guide import addresses
 from toolhand.model.guide.grounding import Mentions
 from toolhand.model.guide.shortlist import topics, topics_of
+from toolhand.model.guide.translation import keeps_names, spelt_in_pinyin
+from toolhand.support.values import leaves
 from toolhand.wire.encoding import user_text
 
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
@@ -35,13 +37,16 @@ class Evidence:
         self._found = Mentions("\n".join(result.text for result in self.results))
 
     def add(self, translation: str) -> None:
-        """Take the request's translation. One that has lost a name only helps to rank tools."""
+        """Take the request's translation. One with a wrong name only helps to rank tools."""
         self._rough_translation = translation
-        names = re.findall(r"[a-z][\w.]*\w", self.prompt.text.lower(), re.A)
-        if all(name in translation.lower() for name in names):
+        if not translation:
+            return
+        if keeps_names(translation, self.prompt.text):
             self.translation = translation
             self._everything.add(translation)
             self.asked.add(translation)
+        else:
+            self._everything.add(spelt_in_pinyin(self.prompt.text))
 
     @property
     def words(self) -> str:
@@ -57,11 +62,37 @@ class Evidence:
     def names_a_tool(self) -> bool:
         return any(map(self.asked.names, self._schemas))
 
+    def speaks_of(self, tool: str) -> bool:
+        return not topics_of(self._functions[tool]).isdisjoint(topics(self.words))
+
+    @property
+    def words_left(self) -> str:
+        """The user's words, less the phrases that calls have taken as their values."""
+        words = self.words
+        for value in leaves(list(map(values_of, self.done))):
+            if isinstance(value, str) and len(value) > 1:
+                words = re.sub(rf"(?<![a-z]){re.escape(value)}(?![a-z])", " ", words, flags=re.I)
+        return words
+
     def topics_left(self) -> set[str]:
-        """What the request is about, and no tool that has been called for it."""
-        called = {call.name for call in self.done} & self._functions.keys()
-        covered = (topics_of(self._functions[name]) for name in called)
-        return set(topics(self.words)).difference(*covered)
+        """What the request is about, and no call so far was."""
+        unmended = {result.call.name for result in self.useful_results() if _failed(result)}
+        called = {result.call.name for result in self.results} - unmended
+        covered = (topics_of(self._functions[name]) for name in called & self._functions.keys())
+        return set(topics(self.words_left)).difference(*covered)
+
+    def failed_reads(self) -> list[Call]:
+        """The reads that failed, and that no later call has made good."""
+        failed = filter(_failed, self.useful_results())
+        return [result.call for result in failed if result.call.name in self._reads]
+
+    def to_go_on_from(self) -> list[CallResult]:
+        """The results to show beside a draft. A model copies any failed read that it sees."""
+        return [
+            result
+            for result in self.results
+            if self.has_failed or not (_failed(result) and result.call.name in self._reads)
+        ]
 
     def is_idle(self, tool: str) -> bool:
         """Whether this is a read with no required argument, which a model calls when idle.
@@ -149,14 +180,32 @@ class Evidence:
         fresh = self._taken_up(call)
         if self.results and call.name in self._reads:
             return self._verdict_on_next_read(call, fresh)
+        if self._is_afterthought(call):
+            return False
         if not self._used and self.asked.names(call.name):
             return True
         if len(self._schemas) < _A_REAL_CHOICE and call.name not in self._used:
+            return None
+        if self._is_for_files_unasked(call):
             return None
         # Pressed for another choice, a model puts any word of the request anywhere.
         return (
             any(not is_doubtful or addresses.is_address(value) for value in fresh.values()) or None
         )
+
+    def _is_for_files_unasked(self, call: Call) -> bool:
+        """Whether the user spoke of no file. A model searches files for any word at all."""
+        parameters = self._schemas[call.name].get("properties") or ()
+        is_asked = addresses.OF_FILES.search(self.words) or addresses.files_in(self.words)
+        return not is_asked and "file" in map(addresses.kind_taken, parameters)
+
+    def _is_afterthought(self, write: Call) -> bool:
+        """Whether a call changes a file again, with no word of the request that is still unused."""
+        changes = [made for made in self.done if made.name not in self._reads]
+        if not (file := file_of(write)) or file not in map(file_of, changes):
+            return False
+        unused = set(topics(self.words)).difference(*map(topics_in, changes))
+        return unused.isdisjoint(topics_in(write))
 
     def _verdict_on_next_read(self, call: Call, fresh: dict[str, Any]) -> bool | None:
         failed = values_of(self.results[-1].call).values() if self.has_failed else None
@@ -172,6 +221,9 @@ class Evidence:
             return True
         is_again = any(made.name == call.name for made in self.done)
         return any(self.asked.quotes(value) or not is_again for value in fresh.values())
+
+    def uses_a_result(self, call: Call) -> bool:
+        return any(map(self._found.quotes, values_of(call).values()))
 
     def _taken_up(self, call: Call) -> dict[str, Any]:
         """The values that were said, and that no call has used yet. A change needs the user's."""
@@ -191,6 +243,16 @@ class Evidence:
 def values_of(call: Call) -> dict[str, Any]:
     values: dict[str, Any] = json.loads(call.arguments)
     return values
+
+
+def file_of(call: Call) -> str | None:
+    """The file that a call names, going by the names of its parameters."""
+    files = (v for k, v in values_of(call).items() if addresses.kind_taken(k) == "file")
+    return next(map(str, files), None)
+
+
+def topics_in(call: Call) -> set[str]:
+    return set(topics("\n".join(map(str, leaves(values_of(call))))))
 
 
 def _failed(result: CallResult) -> bool:

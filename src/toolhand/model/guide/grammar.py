@@ -1,6 +1,6 @@
 """The JSON Schema that a small model's calls are decoded under."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,7 @@ class Choices:
 
     decoys: dict[str, str] = field(default_factory=dict)
     ruled_out: set[str] = field(default_factory=set)  # tools and decoys
-    files: Sequence[str] = ()  # a call that needs a file must name one of these
+    files: Mapping[str, Sequence[str]] = field(default_factory=dict)  # that each tool may name
     lines: Sequence[str] = ()  # an edit must replace one, or it takes a key for its value
 
 
@@ -26,8 +26,9 @@ def calls(functions: list[Json], choices: Choices) -> Json:
     allowed = [f for f in functions if f["name"] not in choices.ruled_out]
     bare = [name for name in choices.decoys if name not in choices.ruled_out]
     shapes = {f["name"]: _shape(f.get("parameters") or {}) for f in allowed}
-    for shape in shapes.values() if choices.files else ():
-        _narrow(shape, choices.files, choices.lines)
+    for name, shape in shapes.items():
+        if files := choices.files.get(name):
+            _narrow(shape, files, choices.lines)
     real = _listing(shapes, _MOST_CALLS)
     return {"anyOf": [real, _listing({name: {} for name in bare}, 1)]} if bare else real
 

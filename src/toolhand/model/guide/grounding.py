@@ -1,11 +1,11 @@
 """Whether a call's values come from the conversation, or were made up."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from toolhand.model.guide.addresses import is_address
 from toolhand.support.lenient import dumps
+from toolhand.support.values import leaves
 from toolhand.wire.encoding import Json
 
 _WORD = re.compile(r"[a-z]+|\d+|[^\W\da-z_]")  # a Chinese character is a word
@@ -97,15 +97,6 @@ class Mentions:
         if not words or len(value.split()) >= _PROSE or _CODE.fullmatch(value):
             return True
         return any(word[:_STEM] in self._stems for word in words)
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    """The strings, numbers and other single values in a JSON value."""
-    if isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from leaves(part)
-    else:
-        yield value
 
 
 def _numbers_in(text: str, form: re.Pattern[str] = _DIGITS) -> set[float]:

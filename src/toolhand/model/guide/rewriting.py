@@ -1,10 +1,10 @@
 """Keeps a small model from changing one value in a file by writing over all the rest."""
 
-import json
 import re
 
 from toolhand.messages import Call, Request
 from toolhand.model.guide.addresses import kind_taken
+from toolhand.model.guide.evidence import values_of
 from toolhand.model.guide.shortlist import topics
 from toolhand.support.lenient import dumps
 
@@ -14,6 +14,7 @@ _LONGEST_CHOICE = 600  # characters
 _OVERWRITE = re.compile(
     r"overwrit|replace (?:all|every|the (?:whole|entire|content))|覆盖|清空", re.I
 )
+_ADD = re.compile(r"\b(?:add|append)|加", re.I)
 
 
 def read_before(write: Call, request: Request) -> Call | None:
@@ -23,7 +24,7 @@ def read_before(write: Call, request: Request) -> Call | None:
         return None
     for name, schema in request.offer.schemas.items():
         if name in request.reads and schema.get("required") == [parameter]:
-            arguments = dumps({parameter: json.loads(write.arguments)[parameter]})
+            arguments = dumps({parameter: values_of(write)[parameter]})
             return Call(write.id, name, arguments, dialect=write.dialect)
     return None
 
@@ -53,19 +54,31 @@ def lines_meant(present: str, request: str) -> list[str]:
     return lines if len("".join(lines)) <= _LONGEST_CHOICE else []
 
 
-def file_of(write: Call) -> str:
-    return next(str(v) for k, v in json.loads(write.arguments).items() if kind_taken(k) == "file")
+def line_to_add_after(present: str, request: str) -> str | None:
+    """The file's last line, if the request is to add something, and speaks of no line."""
+    last = present.strip().rpartition("\n")[2].strip()
+    is_usable = _WORD.search(last) and present.count(last) == 1
+    return (
+        last if is_usable and _ADD.search(request) and not lines_meant(present, request) else None
+    )
+
+
+def keeping(line: str, edit: Call, request: Request) -> Call:
+    """The edit with its line kept. Asked to add a line, a model replaces one."""
+    match _texts(edit, request):
+        case [old, new] if old == line and line not in new:
+            values = values_of(edit).items()
+            return edit.mended(dumps({k: f"{line}\n{v}" if v == new else v for k, v in values}))
+    return edit
 
 
 def _file_parameter(call: Call, request: Request) -> str | None:
-    names = () if call.name in request.reads else json.loads(call.arguments)
+    names = () if call.name in request.reads else values_of(call)
     return next((name for name in names if kind_taken(name) == "file"), None)
 
 
 def _texts(call: Call, request: Request) -> list[str]:
     """The required strings that do not name a file."""
     required = request.offer.schemas[call.name].get("required") or ()
-    given = [
-        v for k, v in json.loads(call.arguments).items() if k in required and not kind_taken(k)
-    ]
+    given = [v for k, v in values_of(call).items() if k in required and not kind_taken(k)]
     return [value for value in given if isinstance(value, str)]

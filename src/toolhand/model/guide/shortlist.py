@@ -12,7 +12,7 @@ FEW = 5
 _MOST = 12  # when no word of the request tells them apart
 _CHANGES = 2  # such as an edit and a write
 # Descriptions say "Use when the user asks", which tells no tool from another.
-_FILLER = FILLER_TERMS.union(terms("ask get give no not now one too use user"))
+_FILLER = FILLER_TERMS.union(terms("ask check find get give look no not now one too use user"))
 
 
 def topics(text: str) -> list[str]:
@@ -43,8 +43,7 @@ def shortlist(
     shown = [name for name in functions if name in chosen]
     found = "\n".join(result.text for result in results)
     words = set(re.findall(r"[\w-]+", found))
-    if addresses.files_in(found):
-        shown += _readers(functions, "file")[:1]
+    shown += [name for kind in sorted(_kinds_in(found)) for name in readers(functions, kind)[:1]]
     shown += [name for name in functions if name in words][:FEW]
     shown += [result.call.name for result in results if result.call.name in functions]
     asked = set(topics(request)) - {"file"}
@@ -57,23 +56,25 @@ def _for_request(
     given, needs = _kinds_in(request), {name: _kinds_needed(f) for name, f in functions.items()}
     at_hand = given.union(*(needs.get(name, ()) for name in recent))
     ranking, asked = Ranking(functions), sorted(set(topics(request)) - given)
-    scores = ranking.scores(asked)
+    # A model makes up a URL where it has none.
+    usable = {name for name in functions if "url" not in needs[name] - at_hand}
+    scores = {name: score for name, score in ranking.scores(asked).items() if name in usable}
     # Each topic has a tool, so that those for one part of a request do not crowd out the rest.
-    each = filter(None, (ranking.scores([topic]) for topic in asked))
-    winners = {max(having, key=scores.__getitem__) for having in each}
+    each = ([name for name in ranking.scores([topic]) if name in usable] for topic in asked)
+    winners = {max(having, key=scores.__getitem__) for having in each if having}
     ranked = sorted(functions, key=lambda name: (name not in recent, -scores.get(name, 0)))
     best = [name for name in ranked if name in winners]
-    if readers := [name for kind in sorted(given) for name in _readers(functions, kind)[:1]]:
+    if reading := [name for kind in sorted(given) for name in readers(functions, kind)[:1]]:
         # There are too many ways to ask for a change for its words to be relied on.
         changes = [name for name in ranked if needs[name] & given and name not in reads]
-        return list(dict.fromkeys([*readers, *changes[:_CHANGES], *best]))[:FEW]
+        return list(dict.fromkeys([*reading, *changes[:_CHANGES], *best]))[:FEW]
     ready = [name for name in ranked if needs[name] <= at_hand]
     if not scores:  # a name such as Makefile does not look like an address
-        return [*_readers(functions, "file")[:1], *ready][:_MOST]
+        return [*readers(functions, "file")[:1], *ready][:_MOST]
     return list(dict.fromkeys([*best[: FEW - 1], *ready]))[:FEW]
 
 
-def _readers(functions: dict[str, Json], kind: addresses.Kind) -> list[str]:
+def readers(functions: dict[str, Json], kind: addresses.Kind) -> list[str]:
     """The tools that say that they read, and need nothing but an address of this kind."""
     return [
         name

@@ -4,7 +4,6 @@ A small model fills in arguments well, but calls something whatever it is told, 
 and repeats its call when shown the result. So it never sees tools while it answers.
 """
 
-import json
 import re
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -22,9 +21,10 @@ from toolhand.messages import (
     User,
 )
 from toolhand.model.guide import answering, grammar, prompts, rewriting
-from toolhand.model.guide.evidence import Evidence
+from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.model.guide.leads import Leads
-from toolhand.model.guide.shortlist import FEW, shortlist, topics, topics_of
+from toolhand.model.guide.shortlist import FEW, shortlist
+from toolhand.model.guide.supply import Supply
 from toolhand.model.protocol import Attempts, Replier
 from toolhand.support.lenient import dumps
 from toolhand.wire.encoding import Json
@@ -41,7 +41,8 @@ class Notes:
     """What one conversation's replies pass on to each other. Without it, they only take longer."""
 
     translations: dict[str, str] = field(default_factory=dict)  # of prompts, into English
-    put_off: Call | None = None  # a call that waits for a read
+    put_off: Call | None = None  # a write that waits for a read of its own file
+    lacking: Call | None = None  # a call that waits for a read to give it a value
 
 
 class GuidedReply:
@@ -54,7 +55,9 @@ class GuidedReply:
         self._final = self._functions.pop(request.answer_tool, None)
         self._notes, self._translations = notes, notes.translations
         self._put_off, notes.put_off = notes.put_off if self._results else None, None
+        self._lacking, notes.lacking = notes.lacking if self._results else None, None
         self._leads = Leads(request, evidence)
+        self._supply = Supply(request, evidence, self._leads)
         evidence.add(self._translations.get(self._prompt.text, ""))
 
     async def make(self, emit: Emit | None) -> Reply:
@@ -72,7 +75,7 @@ class GuidedReply:
     async def _next_calls(self) -> Reply | None:
         """The calls to make now. None means that it is time to answer."""
         evidence, put_off, reads = self._evidence, self._put_off, self._request.reads
-        if put_off and put_off.name in reads and (call := self._leads.supplied(put_off)):
+        if not put_off and (call := self._supply.next_step(self._lacking)):
             return Reply(calls=[call])
         offered = prompts.FINISH if self._results else prompts.DECOYS
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
@@ -80,30 +83,46 @@ class GuidedReply:
             if present.outcome == "failed":  # there is no such file, and so nothing to lose
                 return Reply(calls=[put_off])
             if present.outcome == "done":
-                edit = grammar.Choices(decoys, {*reads, *decoys}, [rewriting.file_of(put_off)])
-                edit.lines = rewriting.lines_meant(present.text, evidence.words)
-                return await self._choose(edit, is_optional=False)
+                return await self._change(str(file_of(put_off)), present.text, decoys)
         is_going_on = bool(self._results) and not evidence.has_failed
         idle = set(filter(evidence.is_idle, self._functions) if is_going_on else ())
         choices = grammar.Choices(decoys, idle, self._leads.files())
+        if self._lacking and is_going_on:
+            choices.ruled_out = {*self._functions, *decoys} - {self._lacking.name}
+            return await self._choose(choices, is_optional=False)
         if self._leads.has_work_left():
             choices.ruled_out |= decoys.keys()
             choices.decoys = decoys if self._results else {}  # a shorter prompt
             return await self._choose(choices, is_optional=False)
         # With many tools a draft is slow, and likely to find one that nobody asked for.
-        if is_going_on and len(self._functions) > FEW and not self._leads.may_go_on():
-            return None
+        if is_going_on and len(self._functions) > FEW and not self._leads.asks_for_more():
+            if not self._leads.points_to_more():
+                return None
+            choices.ruled_out |= self._functions.keys() - reads  # only the user asks for a change
         return await self._choose(choices, is_optional=is_going_on)
+
+    async def _change(self, file: str, present: str, decoys: dict[str, str]) -> Reply | None:
+        """Draft the change to a file that has just been read for it."""
+        request, words = self._request, self._evidence.words
+        files = dict.fromkeys(self._functions, (file,))
+        choices = grammar.Choices(decoys, {*request.reads, *decoys}, files)
+        last = rewriting.line_to_add_after(present, words)
+        choices.lines = [last] if last else rewriting.lines_meant(present, words)
+        reply = await self._choose(choices, is_optional=False)
+        if reply and last:
+            reply.calls = [rewriting.keeping(last, call, request) for call in reply.calls]
+        return reply
 
     async def _choose(self, choices: grammar.Choices, is_optional: bool) -> Reply | None:
         """Draft calls until some pass the checks. An optional step ends at its first bad draft."""
         evidence, listed, decoys = self._evidence, await self._shortlist(), choices.decoys
+        lacking: Call | None = None
         for tried in range(_DRAFTS):
+            asked = prompts.going_on(evidence.with_translation, evidence.to_go_on_from())
             if all(function["name"] in choices.ruled_out for function in listed):
                 break
             # mistral.rs reads a prompt anew if it has no token that is not in its cache.
-            asked = prompts.going_on(evidence.with_translation, self._results) + "\n" * tried
-            draft = await self._draft([*self._earlier, User(asked)], listed, choices)
+            draft = await self._draft([*self._earlier, User(asked + "\n" * tried)], listed, choices)
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
@@ -114,17 +133,22 @@ class GuidedReply:
             draft.calls = [call for call in draft.calls if call.name not in decoys]
             if any(call.problem or call.name not in self._functions for call in draft.calls):
                 return draft  # the driver will say what is wrong
-            first = draft.calls[0].name
+            first = draft.calls[0]
             new = [call for call in draft.calls if not evidence.is_repeat(call)]
+            is_doubtful = tried > 0 and not lacking
             # A model that has thought for itself would also think through each check.
-            draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
+            draft.calls = new if draft.reasoning else await self._passing(new, is_doubtful)
             if draft.calls and not self._loses_text(draft.calls[0]):
+                self._notes.lacking = self._notes.lacking or lacking
                 return self._reading_first(draft)
             # A model repeats its last call rather than turn to the tool that is still needed.
             may_turn = not tried and not new and self._leads.tools_left() - choices.ruled_out
             if is_optional and not (draft.calls or may_turn):
                 break
-            choices.ruled_out.add(first)
+            choices.ruled_out.add(first.name)
+            if not tried and not self._results and self._supply.may_be_looked_up(first):
+                lacking = first
+                choices.ruled_out |= {*self._functions, *decoys}.difference(self._request.reads)
         return None
 
     def _present(self, write: Call) -> CallResult | None:
@@ -132,8 +156,10 @@ class GuidedReply:
         read = rewriting.read_before(write, self._request)
         return self._evidence.result_of(read) if read else None
 
-    def _is_change_due(self, call: Call) -> bool:
-        """Whether this writes the file that was read for a write, which passed its checks then."""
+    def _is_due(self, call: Call) -> bool:
+        """Whether this is the call that the latest read was made for. It was chosen before."""
+        if self._lacking and self._lacking.name == call.name and self._evidence.uses_a_result(call):
+            return True
         present = self._put_off and self._present(self._put_off)
         return bool(present) and present == self._present(call)
 
@@ -177,33 +203,35 @@ class GuidedReply:
         for call in calls:
             if evidence.invented(call):
                 await self._translate()
-            if not kept and (supplier := self._leads.supplier(call)):
-                if not await self._is_wanted(call.name):
-                    break
-                self._notes.put_off = call
-                return [supplier]
+            if call is calls[0] and (first_step := await self._first_step(calls)):
+                self._notes.lacking = call
+                return [first_step]
             is_guess = call.name != calls[0].name and bool(evidence.invented(call))
             is_early = calls[0].name in reads and call.name not in reads
             if is_guess or is_early or (values := evidence.grounded(call)) is None:
                 break
-            if values != json.loads(call.arguments):
+            if values != values_of(call):
                 call = call.mended(dumps(values))
             if evidence.is_repeat(call) or any(
                 (call.name, call.arguments) == (c.name, c.arguments) for c in kept
             ):
                 continue
             is_checked = any(other.name == call.name for other in kept)
-            verdict = (
-                is_checked or self._is_change_due(call) or evidence.verdict(call, is_second_best)
-            )
+            verdict = is_checked or self._is_due(call) or evidence.verdict(call, is_second_best)
             if not (await self._is_about(call.name) if verdict is None else verdict):
                 break
             kept.append(call)
         return kept
 
+    async def _first_step(self, calls: list[Call]) -> Call | None:
+        """A read that gives what the first of these calls can only have guessed."""
+        if read := self._supply.read_of_named_file(calls):
+            return read
+        look_up = self._supply.look_up_of_user(calls[0])
+        return look_up if look_up and await self._is_wanted(calls[0].name) else None
+
     async def _is_wanted(self, tool: str) -> bool:
-        is_spoken_of = topics_of(self._functions[tool]).intersection(topics(self._evidence.words))
-        return bool(is_spoken_of) or await self._is_about(tool)
+        return self._evidence.speaks_of(tool) or await self._is_about(tool)
 
     async def _is_about(self, tool: str) -> bool:
         """Ask whether the tool fits the request. With no verdict at all, only a read passes."""
