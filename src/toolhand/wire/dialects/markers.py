@@ -20,13 +20,14 @@ TAG = any_of(dialect.tag for dialect in DIALECTS)
 BARE = any_of(dialect.bare for dialect in DIALECTS)
 FENCE = r"```(?:json|xml)?"
 
-# How any marker can begin. It lets a search pass over prose quickly.
-_BEGINNING = (
-    r"""(?=<[/|｜\w]|\[[\s{/\w]|\{[\s"']|```[^`]|◁|✿|\]<|>>>|\A"""
-    r"| to=|to=f|assistant|commentary|funct(?:ools|ion call)|Action:)"
+# How a marker can begin, after the start of a text. It lets a search pass over prose quickly.
+_BEGINNING = re.compile(
+    r"""<[/|｜\w]|\[[\s{/\w]|\{[\s"']|```[^`]|◁|✿|\]<|>>>"""
+    r"| to=|to=f|assistant|commentary|funct(?:ools|ion call)|Action:"
 )
 MARKER = re.compile(
-    f"{_BEGINNING}(?:(?P<thought>{any_of(thought.opener for thought in THOUGHTS)})"
+    rf"(?={_BEGINNING.pattern}|\A)"
+    f"(?:(?P<thought>{any_of(thought.opener for thought in THOUGHTS)})"
     f"|(?P<thought_end>{any_of(thought.closer for thought in THOUGHTS if thought.may_be_open)})"
     f"|(?P<marked>{OPENER}|{TAG})"
     f"|(?P<header>{HEADER})|(?P<ending>{ENDING})|(?P<closer>{CLOSER})"
@@ -38,3 +39,11 @@ _PARTIAL += r"""|<(?:[/|｜A-Za-z][ -;=?-~｜▁]{0,40})?"""
 UNFINISHED = re.compile(
     rf"(?:{FENCE}\s{{0,40}}(?:{_PARTIAL})?|{_PARTIAL}|```\w{{0,9}}|[`~]{{1,9}}|\n[ \t]{{0,9}})\Z"
 )
+
+
+def next_marker(text: str, position: int) -> re.Match[str] | None:
+    """The same as `MARKER.search`, which is slower, since it stops at every character."""
+    if marker := MARKER.match(text, position):
+        return marker
+    beginning = _BEGINNING.search(text, position)
+    return beginning and MARKER.search(text, beginning.start())

@@ -6,7 +6,7 @@ from enum import IntEnum, auto
 NEARBY = 200  # characters on each side that are looked at
 _STOPS, _COLONS, _QUESTIONS = tuple(".!。！…"), tuple(":："), tuple("?？")
 _QUOTES = tuple("\"'`“‘「『«")
-_SIGN = re.compile(r"`+|~{3,}|\n[ \t]*>?")
+_SIGN = re.compile(r"``*|~~~+|\n[ \t]*>?")  # a search is quick if each branch opens with a literal
 _OPEN_QUOTE = re.compile(r"“[^”]*\Z|「[^」]*\Z|[(（][^)）]*\Z")
 _PLACEHOLDER = re.compile(r" *(?:[^\W\d]{1,3}|\.{3}|…+|/) *")
 _GOES_ON = re.compile(r"[ \t]*[,.;:)\"'，。；：、）”」]|[ \t]+[a-z\u3040-\ud7a3]")

@@ -11,7 +11,7 @@ import re
 from toolhand.messages import Call, Delta, Discard, Reasoning, Text
 
 from . import placement
-from .markers import CLOSER, FIRST_WORDS, MARKER, THOUGHTS, UNFINISHED
+from .markers import CLOSER, FIRST_WORDS, MARKER, THOUGHTS, UNFINISHED, next_marker
 from .placement import NEARBY, Quoting, Standing
 from .setting import Setting
 lazy from . import judging
@@ -71,7 +71,9 @@ class Scanner:
             # A filler keeps \A patterns to the true start of the reply.
             start = int(self._has_started)
             text = "\0" * start + text
-            tail = UNFINISHED.search(text, max(start, len(text) - _TAIL) if start else 0)
+            # Only a marker at that start can be longer than the tail.
+            near_end = max(start, len(text) - _TAIL)
+            tail = UNFINISHED.match(text, start) or UNFINISHED.search(text, near_end)
             end = self._scan(text, start, tail.start() if tail else len(text))
             self._has_started = self._has_started or end > 0
         else:
@@ -94,7 +96,8 @@ class Scanner:
         """Read up to `end`. Returns the place before which all is decided."""
         while position < end:
             is_noise = self._markers > _MAX_MARKERS  # no real reply has so many
-            marker = None if is_noise else (self._closer or MARKER).search(text, position)
+            search = self._closer.search if self._closer else next_marker
+            marker = None if is_noise else search(text, position)
             if not marker or marker.start() >= end:
                 self._put(text[position:end])
                 return end
