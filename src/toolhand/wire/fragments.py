@@ -52,6 +52,14 @@ class Fragments:
         if extra:
             slot.extra = extra
 
+    def add_pieces(self, index: object, pieces: list[str]) -> None:
+        """Take fragments that have only arguments, and this index."""
+        rest = iter(pieces)
+        for piece in rest:
+            self.add(index, "", "", piece)
+            if self._by_index.get(index) is self._slots[-1]:  # as it will be for all the rest
+                self._slots[-1].pieces += filter(None, rest)
+
     def _open(self) -> _Slot:
         check_count(len(self._slots) + 1)
         self._slots.append(_Slot())

@@ -1,7 +1,8 @@
 """Builds one clean reply from an endpoint's bytes. A subclass knows one API's documents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import batched
 from typing import Any, NamedTuple
 
 import msgspec
@@ -29,6 +30,7 @@ _DECLINED = {"content_filter", "refusal"}  # those that the APIs which we serve 
 _USABLE = _WHOLE | _CALLED | _CUT
 # Text without these has no markup, and the scanner need not even be imported.
 _SIGNS_OF_MARKUP = "<", "[", "{", "◁", "```tool", "assistantfinal"
+_FEW, _BATCH = 4, 64  # documents. A batch with one that is unusual is read one by one.
 
 
 class Doubt(NamedTuple):
@@ -62,6 +64,10 @@ class Reader:
 
     def take(self, document: bytes) -> None:
         raise NotImplementedError
+
+    def take_together(self, documents: Sequence[bytes]) -> bool:
+        """Take all of the documents, if there is a quicker way than `take`, or else none."""
+        return False
 
     def settle(self) -> None:
         """Complete `echo`, once every document is in."""
@@ -98,6 +104,14 @@ class Reader:
                 self._show_draft(self._emit)
 
     def _take_all(self, documents: list[bytes]) -> None:
+        if len(documents) < _FEW or self._notes_unknown:
+            self._take_each(documents)
+            return
+        for batch in batched(documents, _BATCH, strict=False):
+            if not (self._documents and self.take_together(batch)):
+                self._take_each(batch)
+
+    def _take_each(self, documents: Sequence[bytes]) -> None:
         for document in documents:
             if document.startswith(b"{"):
                 self._documents += 1

@@ -1,6 +1,11 @@
 """Reads chat completions, whole or in chunks."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
+from types import GenericAlias, UnionType
 from typing import Any
 
 import msgspec
@@ -71,6 +76,27 @@ _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
 _HALF_PAIR = re.compile(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
 
 
+def _only(kind: type[Struct], *unread: str, **types: Any) -> Any:
+    """A struct like `kind` that takes these fields, passes over `unread`, and refuses the rest."""
+    hints = {name: types.get(name) for name in kind.__struct_fields__ if name not in unread}
+    fields = [
+        (name, hint, None if isinstance(hint, UnionType | None) else msgspec.NODEFAULT)
+        for name, hint in hints.items()
+    ]
+    return msgspec.defstruct(kind.__name__, fields, kw_only=True, gc=False)
+
+
+@cache
+def _plain_decoder() -> Callable[[bytes], Any]:
+    """Decodes a chunk that has only more text, reasoning or arguments."""
+    call = _only(_Fragment, index=int | None, function=_only(_Function, arguments=str))
+    text, calls = str | None, GenericAlias(list, call) | None
+    delta = _only(_Message, content=text, reasoning_content=text, tool_calls=calls)
+    one_choice = GenericAlias(tuple, _only(_Choice, delta=delta))
+    chunk = _only(_Chunk, "id", "model", "system_fingerprint", choices=one_choice)
+    return msgspec.json.Decoder(chunk).decode
+
+
 class ChatReader(Reader):
     def __init__(self, request: Request, emit: Emit | None) -> None:
         super().__init__(request, emit)
@@ -107,6 +133,24 @@ class ChatReader(Reader):
                 self._streamed = self._streamed or bool(self.text or choice.delta.tool_calls)
             if choice.finish_reason and self.finish in ("", "stop", "tool_calls"):
                 self.finish = choice.finish_reason.lower()
+
+    def take_together(self, documents: Sequence[bytes]) -> bool:
+        """Take a run of plain chunks, as nearly all of a stream's are, as one delta."""
+        if not (self.usage.id and self.usage.model):
+            return False
+        try:
+            deltas = [chunk.choices[0].delta for chunk in map(_plain_decoder(), documents)]
+        except msgspec.DecodeError, RecursionError, UnicodeError:
+            return False
+        text = "".join([delta.content for delta in deltas if delta.content])
+        thoughts = [d.reasoning_content for d in deltas if d.reasoning_content is not None]
+        joined = _Message(text, reasoning_content="".join(thoughts) if thoughts else None)
+        self._take_message(joined, whole=False)
+        calls = [call for delta in deltas if delta.tool_calls for call in delta.tool_calls]
+        for index, alike in groupby(calls, attrgetter("index")):
+            self.fragments.add_pieces(index, [call.function.arguments for call in alike])
+        self._streamed = self._streamed or bool(self.text or calls)
+        return True
 
     def note_unknown(self, document: Json, relayed: Relayed) -> None:
         relayed.fields |= unknown(document, _KNOWN)
