@@ -119,7 +119,7 @@ class Execution:
     def _failure(self, error: BaseException) -> tuple[Content, BaseException]:
         has_succeeded = self._hooked and self._hooked.has_returned
         if isinstance(error, EndRun):
-            self._place.log.append(Ending(clean(str(error)) or "The run was ended."))
+            self._place.log.append(Ending.of(error))
             error = ToolError("The program ended the run.")
         content, error = calls.failure(self._call.name, error, self._place.setup.secrets)
         if has_succeeded and self._vetted.needs.effect != "read":

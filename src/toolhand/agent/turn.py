@@ -52,7 +52,7 @@ class TurnTaker:
                     self._log.append(Spent(paid))
             if not isinstance(error, EndRun):
                 raise
-            self._log.append(Ending(clean(str(error)) or "The run was ended."))
+            self._log.append(Ending.of(error))
             return {}
         reply.usage = spent
         self._log.append(reply)

@@ -6,9 +6,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from toolhand.errors import EndRun
 from toolhand.messages import Origin, Reply, User
 from toolhand.messages.media import Image
 from toolhand.messages.usage import RequestUsage
+from toolhand.support.text import clean
 
 Reason = Literal["approval", "outcome unknown", "repeat", "sending", "elsewhere"]
 
@@ -100,6 +102,10 @@ class Ending(Struct, tag="ending"):
     """A hook has ended the run. This becomes the answer, once every open call is closed."""
 
     text: str
+
+    @classmethod
+    def of(cls, raised: EndRun) -> Ending:
+        return cls(clean(str(raised)) or "The run was ended.")
 
 
 class Forked(Struct, tag="forked"):

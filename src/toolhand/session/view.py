@@ -1,5 +1,7 @@
 """Shortens what the model is sent. The log itself always stays whole."""
 
+from functools import lru_cache
+
 from msgspec.structs import replace
 
 from toolhand.function.records import tabulated
@@ -12,9 +14,13 @@ _WORTH_REMOVING = 200
 _IMAGE_REMOVED = "[The image was removed to save space.]"
 
 
+# A new result is measured, and straight afterwards folded into the state. One table serves both.
+_tabulated = lru_cache(1)(tabulated)
+
+
 def whole(text: str, is_json: bool) -> str:
     """A result in the form that the model reads. Every cut and offset counts in this form."""
-    return tabulated(text) if is_json else text
+    return _tabulated(text) if is_json else text
 
 
 def shown(result: Finished, text: str, edited: Call | None = None) -> str:
