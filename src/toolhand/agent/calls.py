@@ -4,8 +4,9 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, cast
+
+from msgspec import Struct
 
 from toolhand.agent.attachments import Content
 from toolhand.agent.delegate import Delegate
@@ -27,8 +28,7 @@ logging.getLogger("toolhand").addHandler(logging.NullHandler())
 _MAX_ERROR = 2000
 
 
-@dataclass(slots=True)
-class Vetted:
+class Vetted(Struct):
     needs: Needs
     tool: Tool[..., Any] | None = None
     checked: Checked | None = None

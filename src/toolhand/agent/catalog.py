@@ -3,8 +3,9 @@
 import asyncio
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from toolhand.errors import UsageError
 from toolhand.function import output
@@ -27,8 +28,7 @@ class Changing(Protocol):
     async def refresh(self) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Toolset:
+class Toolset(Struct, frozen=True):
     """The tools at one moment."""
 
     given: dict[str, Tool[..., Any]]

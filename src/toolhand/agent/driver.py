@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from toolhand.agent import planner
 from toolhand.agent.events import Event, Result, ToolFinished, ToolStarted
-from toolhand.agent.hooks.tool import Suspended
 from toolhand.agent.host import Host
 from toolhand.agent.limits import AGAIN, Limits
 from toolhand.agent.work import Work, spelt_date
@@ -31,12 +31,13 @@ from toolhand.session.facts import Asked, Finished, Reason, Started
 from toolhand.session.log import InnerLog, Log
 from toolhand.session.session import Session
 from toolhand.session.state import full_id
+lazy from toolhand.agent.hooks.tool import Suspended
 
 MAX_CORRECTIONS = 3
 MAX_CHANGES = 3  # of one call's preview in one run
 
 
-class _Stop(NamedTuple):
+class _Stop(Struct, frozen=True):
     reply: Reply | None = None  # None at a pause
     output: Any = None
 

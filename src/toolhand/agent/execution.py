@@ -13,7 +13,6 @@ from toolhand.agent.attachments import Content, result_for_script, result_of
 from toolhand.agent.delegate import Delegate
 from toolhand.agent.events import ToolProgress
 from toolhand.agent.hooks import watcher
-from toolhand.agent.hooks.tool import Hooked, ToolCall
 from toolhand.agent.place import Place
 from toolhand.errors import EndRun, OutcomeUnknown, ToolError
 from toolhand.function.context import occasion
@@ -22,6 +21,7 @@ from toolhand.session import view
 from toolhand.session.facts import Ending, Finished
 from toolhand.support import lenient
 from toolhand.support.text import clean
+lazy from toolhand.agent.hooks.tool import Hooked, ToolCall
 
 type Inside = Callable[[], Awaitable[str]]  # drives the run inside a call, and gives its answer
 

@@ -1,7 +1,8 @@
 """Where a run's work is done: its setup, its log, its caller, and the calls that it is inside."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from toolhand.agent.host import Host
 from toolhand.agent.settings import Setup
@@ -11,8 +12,7 @@ from toolhand.session.log import Log
 from toolhand.session.state import full_id
 
 
-@dataclass(slots=True)
-class Place:
+class Place(Struct):
     setup: Setup
     log: Log
     host: Host

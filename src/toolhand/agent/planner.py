@@ -13,6 +13,8 @@ from collections.abc import Collection, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from toolhand.function.options import Effect
 from toolhand.function.outgoing import Outgoing, Verdict
 from toolhand.messages import Call, Reply
@@ -45,37 +47,37 @@ class Needs(NamedTuple):
         return self.effect == "write" or (self.approval and self.effect != "read")
 
 
-class AskModel(NamedTuple):
+class AskModel(Struct, frozen=True):
     pass
 
 
-class Run(NamedTuple):
+class Run(Struct, frozen=True):
     calls: list[Call]
 
 
-class Refuse(NamedTuple):
+class Refuse(Struct, frozen=True):
     call: Call
     text: str
 
 
-class CheckEdit(NamedTuple):
+class CheckEdit(Struct, frozen=True):
     call: Call
     arguments: str
 
 
-class End(NamedTuple):
+class End(Struct, frozen=True):
     text: str
 
 
-class AskPerson(NamedTuple):
+class AskPerson(Struct, frozen=True):
     questions: list[tuple[Call, Reason]]
 
 
-class Pause(NamedTuple):
+class Pause(Struct, frozen=True):
     pass
 
 
-class Answer(NamedTuple):
+class Answer(Struct, frozen=True):
     reply: Reply
 
 

@@ -11,8 +11,6 @@ from msgspec import Struct, structs
 
 from toolhand.agent.catalog import Catalog, Toolset
 from toolhand.agent.hooks import Hook, as_hooks
-from toolhand.agent.hooks.model import ModelCall
-from toolhand.agent.hooks.tool import ToolCall
 from toolhand.agent.instructions import Instructions
 from toolhand.errors import UsageError
 from toolhand.function.output import NAME, Output, output_for
@@ -23,9 +21,13 @@ from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
 from toolhand.session.session import Session
 from toolhand.session.state import Pending
+lazy from toolhand.agent.hooks.model import ModelCall
+lazy from toolhand.agent.hooks.tool import ToolCall
 
 type Verdict = bool | str | None
 type Approver = Callable[[Pending], Verdict | Awaitable[Verdict]]
+type ToolHook = Hook[ToolCall]
+type ModelHook = Hook[ModelCall]
 
 _NAME_IS_TAKEN = f"output= needs the name {NAME}. Rename that tool."
 
@@ -36,8 +38,8 @@ class Options(TypedDict, total=False):
     instructions: Instructions
     deps: object
     approve: Approver | None
-    around_tool: Hook[ToolCall] | Sequence[Hook[ToolCall]] | None
-    around_model: Hook[ModelCall] | Sequence[Hook[ModelCall]] | None
+    around_tool: ToolHook | Sequence[ToolHook] | None
+    around_model: ModelHook | Sequence[ModelHook] | None
     max_turns: int
     max_repeats: int | None
     token_budget: int | None
@@ -107,8 +109,8 @@ class Settings(Rules, frozen=True, kw_only=True):
     compact: bool = True
     tool_choice: str = "auto"
     deps: Any = None
-    around_tool: tuple[Hook[ToolCall], ...] = ()
-    around_model: tuple[Hook[ModelCall], ...] = ()
+    around_tool: tuple[ToolHook, ...] = ()
+    around_model: tuple[ModelHook, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

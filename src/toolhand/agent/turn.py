@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from toolhand.agent import compaction
 from toolhand.agent.calls import Vetted, vet
 from toolhand.agent.hooks import watcher
-from toolhand.agent.hooks.model import ModelCall, NoSummary, ask_through
 from toolhand.agent.instructions import written
 from toolhand.agent.own_tools import Toolbox
 from toolhand.agent.place import Place
@@ -26,6 +25,7 @@ from toolhand.model.model import Model
 from toolhand.session.facts import Ending, Spent
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
+lazy from toolhand.agent.hooks.model import ModelCall, NoSummary, ask_through
 lazy from toolhand.agent.partial import Partials
 
 _MAX_COMPACTIONS = 4  # for one request

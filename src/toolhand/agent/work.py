@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from toolhand.agent import calls, edits
+from toolhand.agent import calls
 from toolhand.agent.delegate import Delegate
 from toolhand.agent.execution import Execution, Inside
 from toolhand.agent.hooks import awaited
@@ -25,6 +25,7 @@ from toolhand.session.log import Log
 from toolhand.session.state import Pending, Question
 from toolhand.support.text import clean
 from toolhand.support.threads import in_thread
+lazy from toolhand.agent import edits
 lazy from toolhand.agent.scripts.turns import ScriptTurns
 
 

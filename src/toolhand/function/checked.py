@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from toolhand.errors import ToolError
 from toolhand.function.context import CONTEXT, current
@@ -16,8 +16,7 @@ from toolhand.function.shape import Shape
 from toolhand.support.lenient import dumps
 
 
-@dataclass(frozen=True, slots=True)
-class _Waiver:
+class _Waiver(Struct, frozen=True):
     """A rule's word that a call with these arguments need not ask."""
 
     rule: Rule
@@ -32,15 +31,14 @@ class _Waiver:
 _waiver: ContextVar[_Waiver | None] = ContextVar("waiver", default=None)
 
 
-@dataclass(slots=True)
-class Checked:
+class Checked(Struct):
     function: Callable[..., Any]
     shape: Shape
     approval_rule: bool | Rule
     preview_rule: Rule | None
     text: str  # the arguments as JSON, mended if they had to be
     values: dict[str, Any]
-    _waived: _Waiver | None = field(default=None, init=False, compare=False, repr=False)
+    _waived: _Waiver | None = None
 
     def call(self) -> Any:
         shape, function = self.shape, self.function

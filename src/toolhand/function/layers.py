@@ -3,15 +3,15 @@
 import functools
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import FunctionType, MethodType, WrapperDescriptorType
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from toolhand.function.options import Declared
 
 
-@dataclass(slots=True)
-class Layer:
+class Layer(Struct):
     kind: Literal["tool", "method", "partial", "decorator", "object", "body"]
     value: Any
     args: tuple[Any, ...] = ()

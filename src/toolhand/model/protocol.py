@@ -1,8 +1,9 @@
 """The small interfaces of the model layer. `Model` stacks repliers on a transport."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct
 
 from toolhand.messages import Emit, Reply, Request
 from toolhand.messages.usage import RequestUsage
@@ -14,13 +15,12 @@ from toolhand.wire.relayed import Relayed
 type Receive = Callable[[bytes], bool]  # takes more of the reply, and says whether it is complete
 
 
-@dataclass(slots=True)
-class Attempts:
+class Attempts(Struct):
     """What all the tries for one reply share."""
 
     quirks: Quirks
-    spent: list[RequestUsage] = field(default_factory=list)
-    guesses: dict[Quirk, Failure] = field(default_factory=dict)  # each with what suggested it
+    spent: list[RequestUsage] = []
+    guesses: dict[Quirk, Failure] = {}  # each with what suggested it
     waiting_on: Failure | None = None  # between two tries
     has_called_natively: Callable[[], bool] = bool  # the endpoint, at any time
     relayed: Relayed | None = None  # set when the reply is for a proxy's client

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from toolhand.messages import Call, CallOutcome, Message, Reply, ToolResults, Transcript, User
@@ -41,8 +42,7 @@ class Pending:
         return {"type": "pending", **asdict(self)}
 
 
-@dataclass(slots=True)
-class Progress:
+class Progress(Struct):
     """How far one call of the latest reply has come."""
 
     call: Call
@@ -68,7 +68,7 @@ class Progress:
         )
 
 
-class Answered(msgspec.Struct, array_like=True):
+class Answered(Struct, array_like=True):
     """A script's call and its result, from which the script can be run again."""
 
     name: str
@@ -121,7 +121,7 @@ def full_id(within: tuple[Call, ...], id: str) -> str:
     return SEPARATOR.join([*(call.id for call in within), id]) if within else id
 
 
-class State(msgspec.Struct, omit_defaults=True, dict=True):
+class State(Struct, omit_defaults=True, dict=True):
     """The folded log. Temporal stores it in place of the log, so only add fields."""
 
     messages: list[Message] = []  # the view, which is what the model is sent

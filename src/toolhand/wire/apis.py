@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from toolhand.errors import UsageError
 from toolhand.messages import Offer, Request
@@ -22,7 +23,7 @@ lazy from toolhand.wire.responses.writer import write as write_responses
 _LONGEST_DESCRIPTION = 1024  # characters, on Azure
 
 
-class Api(NamedTuple):
+class Api(Struct, frozen=True):
     path: str
     write: Callable[[str, Request, Quirks, bool], bytes]
     reader: type[Reader]

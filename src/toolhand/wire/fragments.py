@@ -1,10 +1,10 @@
 """Joins the fragments of streamed calls. No index, id or name can be trusted on its own."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from toolhand.messages import MAX_CALLS, Call
@@ -12,11 +12,10 @@ from toolhand.support.lenient import Unreadable, dumps, loads_exact, read_argume
 from toolhand.wire.failure import Failure, Kind
 
 
-@dataclass(slots=True)
-class _Slot:
+class _Slot(Struct):
     id: str = ""
     name: str = ""
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = []
     extra: Any = None
 
     @property

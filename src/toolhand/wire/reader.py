@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import batched
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from toolhand.messages import Call, Delta, Discard, Draft, Emit, Reasoning, Reply, Request, Text
@@ -33,7 +34,7 @@ _SIGNS_OF_MARKUP = "<", "[", "{", "◁", "```tool", "assistantfinal"
 _FEW, _BATCH = 4, 64  # documents. A batch with one that is unusual is read one by one.
 
 
-class Doubt(NamedTuple):
+class Doubt(Struct, frozen=True):
     """Calls in a reply's text that may only be shown. The reply is held back until `settle`."""
 
     calls: list[Call]
