@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from toolhand.support.patterns import compile_on_use
+
 _HEADING = re.compile(
     r"[\s#*]*(?:(?:(?:keyword|other|optional|required|positional|input) )?"
     r"(?:args?|arguments?|param(?:eter)?s?)|kwargs|attributes|inputs?"
@@ -19,13 +21,13 @@ _ENTRY = re.compile(
     r"\s*(?:[-*•]\s+)?[`*]*(?P<names>\w+)[`*]*\s*(?:[(（](?P<kind>.*?)[)）]\s*)?"
     r"(?:[:：]|--?\s)\s*(?P<text>.*)"
 )
-_NUMPY_ENTRY = re.compile(r"\s*(?P<names>\w+(?:, *\w+)*)\s*(?::\s*(?P<kind>.*))?")
+_NUMPY_ENTRY = compile_on_use(r"\s*(?P<names>\w+(?:, *\w+)*)\s*(?::\s*(?P<kind>.*))?")
 _FIELD = re.compile(
     r"\s*[:@](?:param|parameter|arg|argument|key|keyword|kwarg)\s+"
     r"(?:(?P<kind>[^:]+?)\s+)?(?P<names>\w+)\s*:\s*(?P<text>.*)"
 )
 _TYPE_FIELD = re.compile(r"\s*[:@]type\s+(?P<names>\w+)\s*:\s*(?P<kind>.*)")
-_ONLY_A_TYPE = re.compile(
+_ONLY_A_TYPE = compile_on_use(
     r"[\w.]+(?:\[.*\])?(?:\s*(?:\||or |of )\s*[\w.]+(?:\[.*\])?)*(?:, *optional)?"
 )
 

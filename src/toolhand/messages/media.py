@@ -7,16 +7,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from toolhand.errors import UsageError
+from toolhand.support.patterns import compile_on_use
 from toolhand.support.text import clean
 
 MAX_IMAGE = 10 * 2**20  # bytes
 # The kinds that every endpoint with vision takes. A name's suffix is often wrong.
-_SIGNATURE = re.compile(
+_SIGNATURE = compile_on_use(
     rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)",
     re.S,
 )
 _SIGNATURE_LENGTH = 12
-_IMAGE_SUFFIX = re.compile(r"\.(?:png|jpe?g|gif|webp|hei[cf]|avif|bmp|tiff?|jxl|ico)", re.I)
+_IMAGE_SUFFIX = compile_on_use(r"\.(?:png|jpe?g|gif|webp|hei[cf]|avif|bmp|tiff?|jxl|ico)", re.I)
 
 
 class Image(Struct, frozen=True, omit_defaults=True):

@@ -8,13 +8,14 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from toolhand.messages import Call
+from toolhand.support.patterns import compile_on_use
 
 FIND_TOOLS, CALL_FOUND, RUN_SCRIPT = "find_tools", "call_found_tool", "run_script"
 _USABLE_ID = re.compile(r"[!-~]{1,64}")
 _VALID = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # Kimi and Gemini want a letter first
 _BETWEEN_WORDS = re.compile(r"[\s_-]")
 # A namespace, the name sent twice, Kimi's counter, or a template's tags. Never arguments.
-_DECORATED = re.compile(
+_DECORATED = compile_on_use(
     r"\s*(?:<[^<>]{1,40}>\s*)?(?:(?:functions?|tools?|default_api)[.:/])?([^\s<(:]{1,128}?)\1?"
     r"(?::\d+|\(\)|>|\s*<\|.*|(?:\s*<[^<>]{1,40}>)+)?\s*"
 )

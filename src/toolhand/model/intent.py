@@ -16,15 +16,16 @@ from toolhand.messages import (
     User,
 )
 from toolhand.model.protocol import Attempts, Replier
+from toolhand.support.patterns import compile_on_use
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.quirks import Quirk
 
 MAX_PREAMBLE = 300  # characters
 _MAX_QUOTED = 200  # characters of a call's arguments
-_YES = re.compile(
+_YES = compile_on_use(
     r"\W*(?:(?:the |my )?answer(?: is)?\W+)?(?:yes|是的?)[*_`\"']*(?:[.,!。，！\n]|\s*\Z)", re.I
 )
-_HEDGE = re.compile(r"\b(?:no|not|but|only|if|example)\b|n't|[不但只]", re.I)
+_HEDGE = compile_on_use(r"\b(?:no|not|but|only|if|example)\b|n't|[不但只]", re.I)
 _CARRY_ON = (
     "If you were about to call a tool, call it now. If you were about to answer, answer in full. "
     "If your last message was your whole answer, repeat it exactly."

@@ -8,6 +8,7 @@ lazy import difflib
 import msgspec
 
 from toolhand.errors import UsageError
+from toolhand.support.patterns import compile_on_use
 
 # Fields that toolhand fills in itself, and so refuses even in `extra_body`.
 _RESERVED = {
@@ -59,7 +60,7 @@ _REMEDIES = {name: remedy for remedy, names in _ELSEWHERE.items() for name in na
 for _owner, _names in _OWNERS.items():
     _REMEDIES |= {name: f"{name}= is an option of {_owner}" for name in _names.split()}
 _REMEDIES |= {**_RESERVED, "tool_choice": "use tool_choice=", "extra_body": "use extra_body="}
-_SECRET = re.compile(
+_SECRET = compile_on_use(
     r"(?:.*_)?(?:api_?key|password|secret|credentials?|authorization|(?:access|auth|api)_token)"
     r"|key|token|auth"
 )

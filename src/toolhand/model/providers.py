@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from toolhand.support.patterns import compile_on_use
 from toolhand.wire.quirks import Quirk
 
 LOCAL = "local:"  # before the name of an embedded model
@@ -67,14 +68,14 @@ PROVIDERS = {provider.name: provider for provider in [
 # fmt: on
 
 # OpenAI's models that refuse tools on chat completions while they reason.
-NEEDS_RESPONSES = re.compile(r"gpt-(?:5\.[5-9]|[6-9])|(?:gpt-|o\d).*\bpro\b")
+NEEDS_RESPONSES = compile_on_use(r"gpt-(?:5\.[5-9]|[6-9])|(?:gpt-|o\d).*\bpro\b")
 # Hosted models that take only text. Most providers have models of both kinds.
-TEXT_ONLY = re.compile(
+TEXT_ONLY = compile_on_use(
     r"(?:[\w-]+/)?(?:deepseek-v4-pro|glm-(?:4\.[5-7]|5|5\.[12])(?:-air)?|gpt-3\.5.*|gpt-oss.*"
     r"|o[13]-mini.*|qwq.*)",
     re.I,
 )
-_OLLAMA_TAG = re.compile(r"latest$|instruct|text$|chat$|v?\d")
+_OLLAMA_TAG = compile_on_use(r"latest$|instruct|text$|chat$|v?\d")
 
 
 def split(name: str) -> tuple[Provider | None, str]:

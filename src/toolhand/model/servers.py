@@ -7,6 +7,7 @@ from toolhand.model.endpoint import Endpoint
 from toolhand.model.profile import Profile
 from toolhand.model.protocol import Capabilities
 from toolhand.model.remote import Remote
+from toolhand.support.patterns import compile_on_use
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.images import latest_image
@@ -15,7 +16,7 @@ from toolhand.wire.reader import Reader
 
 _LLAMA_CPP_BUILD = re.compile(r"b\d+-")
 _MOST_ASKS = 3  # for Ollama's limit, which it never lists for a cloud model
-_SIZE = re.compile(r"(?<![a-zA-Z\d.])(\d+(?:\.\d+)?)([bBmM])(?![a-zA-Z\d])")
+_SIZE = compile_on_use(r"(?<![a-zA-Z\d.])(\d+(?:\.\d+)?)([bBmM])(?![a-zA-Z\d])")
 
 
 class LocalServer(Capabilities):

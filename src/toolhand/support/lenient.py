@@ -10,22 +10,24 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from toolhand.support.patterns import compile_on_use
+
 MAX_DEPTH = 64
 
-_GAP = re.compile(r"(?:\s+|//[^\n]*\n|/\*[^*]{0,200}\*/)*+")
-_WORD = re.compile(r"[\w.+$-]+")
-_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,400})(\.\d+)?([eE][+-]?\d{1,3})?", re.A)
+_GAP = compile_on_use(r"(?:\s+|//[^\n]*\n|/\*[^*]{0,200}\*/)*+")
+_WORD = compile_on_use(r"[\w.+$-]+")
+_NUMBER = compile_on_use(r"-?(?:0|[1-9]\d{0,400})(\.\d+)?([eE][+-]?\d{1,3})?", re.A)
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _QUOTES = {'<|"|>': '<|"|>', "<escape>": "<escape>", '"""': '"""', "'''": "'''"}
 _QUOTES |= {'"': '"', "'": "'", "“": "”"}
-_QUOTE = re.compile("|".join(map(re.escape, _QUOTES)))
-_ESCAPE = re.compile(
+_QUOTE = compile_on_use("|".join(map(re.escape, _QUOTES)))
+_ESCAPE = compile_on_use(
     r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)", re.S
 )
 _ESCAPES = dict(zip("\"'\\/bfnrt", "\"'\\/\b\f\n\r\t", strict=True))
-_WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|\.{1,2}|%\w+%)\\[^\n]*")
-_FENCE = re.compile(r"\A```\w*|```\Z")
-_TRAILER = re.compile(r"(?:[\s,;]|</?[|｜]?[\w▁]+[|｜]?>|[}\]]+\s*\Z)*+")
+_WINDOWS_PATH = compile_on_use(r"(?:[A-Za-z]:|\.{1,2}|%\w+%)\\[^\n]*")
+_FENCE = compile_on_use(r"\A```\w*|```\Z")
+_TRAILER = compile_on_use(r"(?:[\s,;]|</?[|｜]?[\w▁]+[|｜]?>|[}\]]+\s*\Z)*+")
 _encoder = msgspec.json.Encoder(decimal_format="number")
 
 

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 
+from toolhand.support.patterns import compile_on_use
+
 # Unicode calls these printable, yet they draw nothing: fillers, joiners and variation selectors.
-_BLANK = re.compile(
+_BLANK = compile_on_use(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     r"\U000e0100-\U000e01ef]"
 )

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from toolhand.messages import Emit, Request
+from toolhand.support.patterns import compile_on_use
 from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
 from toolhand.wire.reader import Reader
@@ -73,7 +74,7 @@ _KNOWN = {"id", "object", "created", "model", "choices", "usage", "obfuscation"}
 _KNOWN_IN_CHOICE = {*_Choice.__struct_fields__, "index", "logprobs"}
 _KNOWN_IN_MESSAGE = {*_Message.__struct_fields__, "role"}
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
-_HALF_PAIR = re.compile(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
+_HALF_PAIR = compile_on_use(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
 
 
 def _only(kind: type[Struct], *unread: str, **types: Any) -> Any:
