@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Generator, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeForm, Unpack, overload
 
 from msgspec import structs
@@ -33,6 +34,7 @@ from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.context import occasion
 from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
+from toolhand.messages import User
 from toolhand.model.fallback import Fallback, Models
 from toolhand.model.model import Model
 from toolhand.session.session import Session
@@ -173,7 +175,7 @@ class Agent[T = Any]:
 
     def _prepare(self, prompt: Prompt, options: dict[str, Any]) -> tuple[callers.Drive, Session]:
         session = options.pop("session", None)
-        if not isinstance(session, Session | None):
+        if session is not None and not isinstance(session, Session):
             raise UsageError("session must be a Session, such as Session(path_or_url, name).")
         asked = make_prompt(prompt, options.pop("attached", None))
         setup, tools = self.setup, options.pop("tools", None)
@@ -184,16 +186,16 @@ class Agent[T = Any]:
         chosen: Session = session or Session()
         if not session and (in_a_tool := occasion.get(None)):
             in_a_tool.left_waiting = [*in_a_tool.left_waiting, chosen]
+        return partial(_run, setup, chosen, asked), chosen
 
-        async def run(host: Host) -> Result:
-            try:
-                async with chosen.aheld():
-                    with watcher.around_run(self.model, chosen):
-                        work = LocalWork(Place(setup, chosen, host))
-                        limits = Limits(setup.settings, chosen.state)
-                        return await drive(chosen, asked, limits, host, work)
-            except ToolhandError as error:
-                error.session = chosen
-                raise
 
-        return run, chosen
+async def _run(setup: Setup, session: Session, prompt: User | None, host: Host) -> Result:
+    try:
+        async with session.aheld():
+            with watcher.around_run(setup.models.models[0], session):
+                work = LocalWork(Place(setup, session, host))
+                limits = Limits(setup.settings, session.state)
+                return await drive(session, prompt, limits, host, work)
+    except ToolhandError as error:
+        error.session = session
+        raise

@@ -1,7 +1,6 @@
 """The one loop. It carries out the planner's steps: ask the model, run a tool, append a fact."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -82,7 +81,7 @@ class Driver:
         self.parent = within[-1].name if within else ""
         self.finished: list[ToolFinished] = []
         self.asked_earlier = {id for id, progress in self.state.open.items() if progress.asked}
-        self.changed_previews: Counter[str] = Counter()  # by call
+        self.changed_previews: dict[str, int] = {}  # how many, by call
         self.paused: set[str] = set()  # calls inside which a question waits
         self.entered_again: set[str] = set()
 
@@ -285,7 +284,7 @@ class Driver:
                 continue
             if now:
                 self.log.append(now)
-                self.changed_previews[call.id] += 1
+                self.changed_previews[call.id] = self.changed_previews.get(call.id, 0) + 1
             return False
         return True
 
@@ -299,7 +298,7 @@ class Driver:
         for id, progress in self.state.open.items():
             if not (asked := progress.asked) or progress.decided or progress.finished:
                 continue
-            keeps_changing = self.changed_previews[id] >= MAX_CHANGES
+            keeps_changing = self.changed_previews.get(id, 0) >= MAX_CHANGES
             # After a person's invalid edit, a yes would run what that person did not want.
             if asked.reason not in ("approval", "sending") or keeps_changing or asked.edit_fault:
                 continue

@@ -10,7 +10,7 @@ import asyncio
 import logging
 import sys
 import traceback
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -79,21 +79,21 @@ class RunTask[T](asyncio.Task[T]):
 async def run_apart[T](work: Callable[[Host], Coroutine[Any, Any, T]]) -> T:
     """Await `work`. If this is cancelled, it first waits for a write that has started."""
     host, ended = Host(), asyncio.get_running_loop().create_future()
-
-    async def carry() -> T:
-        try:
-            return await work(host)
-        finally:
-            if not ended.done():  # a turn of the loop sooner than a callback could tell
-                ended.set_result(None)
-
-    task = RunTask(carry(), host, eager_start=True)
+    task = RunTask(_telling_its_end(work(host), ended), host, eager_start=True)
     try:
         await ended
     except asyncio.CancelledError:
         await task.leave_and_wait()
         raise
     return task.result()
+
+
+async def _telling_its_end[T](work: Awaitable[T], ended: asyncio.Future[None]) -> T:
+    try:
+        return await work
+    finally:
+        if not ended.done():  # a turn of the loop sooner than a callback could tell
+            ended.set_result(None)
 
 
 def _forget(task: asyncio.Task[Any]) -> None:

@@ -50,16 +50,21 @@ class RequestUsage(Struct, omit_defaults=True):
 
     def count(self, usage: dict[str, Any]) -> None:
         """Take the counts from a `usage` object of any API."""
-        given = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-        made = usage.get("completion_tokens_details") or usage.get("output_tokens_details")
-        self.input_tokens = _first(usage, "prompt_tokens", "input_tokens")
-        self.output_tokens = _first(usage, "completion_tokens", "output_tokens")
-        self.reasoning_tokens = _first(made, "reasoning_tokens", "thinking_tokens")
-        hits = _first(usage, "prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")
-        self.cache_hit_tokens = hits or _first(given, "cached_tokens")
-        writes = _first(usage, "cache_creation_input_tokens")
-        self.cache_write_tokens = writes or _first(given, "cache_write_tokens")
-        unlisted = _first(usage, "total_tokens") - self.input_tokens - self.output_tokens
+        total = _counts(usage)
+        given = _counts(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
+        made = _counts(usage.get("completion_tokens_details") or usage.get("output_tokens_details"))
+        self.input_tokens = total.get("prompt_tokens") or total.get("input_tokens", 0)
+        self.output_tokens = total.get("completion_tokens") or total.get("output_tokens", 0)
+        self.reasoning_tokens = made.get("reasoning_tokens") or made.get("thinking_tokens", 0)
+        self.cache_hit_tokens = (
+            total.get("prompt_cache_hit_tokens")
+            or total.get("cached_tokens")
+            or total.get("cache_read_input_tokens")
+            or given.get("cached_tokens", 0)
+        )
+        writes = total.get("cache_creation_input_tokens")
+        self.cache_write_tokens = writes or given.get("cache_write_tokens", 0)
+        unlisted = total.get("total_tokens", 0) - self.input_tokens - self.output_tokens
         if unlisted > 0 and self.input_tokens:
             cached = self.cache_hit_tokens + self.cache_write_tokens
             if unlisted == cached:  # counted as Claude does
@@ -80,13 +85,11 @@ def _paid_upstream(usage: dict[str, Any], cost: float) -> float:
     return 0
 
 
-def _first(counts: Any, *keys: str) -> int:
-    """The first sensible count under any of the keys, or 0."""
-    if isinstance(counts, dict):
-        for key in keys:
-            if type(value := counts.get(key)) is int and 0 < value < 2**53:
-                return value
-    return 0
+def _counts(fields: object) -> dict[str, int]:
+    """The sensible counts in an object."""
+    if not isinstance(fields, dict):
+        return {}
+    return {key: n for key, n in fields.items() if type(n) is int and 0 < n < 2**53}
 
 
 class Usage:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from toolhand.messages import Discard, Emit, Reply, Request
@@ -58,10 +59,10 @@ class Client:
             # A schema is no part of the prompt, so it must not count against the context.
             prompt = request.schema and self.encode(replace(request, schema=None), quirks, stream)
             await self._losses.check_history(seen, prompt or body, reader)
-            if has_plainer_schemas(quirks):
-                reader.restore = lambda calls: as_meant(calls, request, quirks)
+            if is_plainer := has_plainer_schemas(quirks):
+                reader.restore = partial(as_meant, request=request, quirks=quirks)
             reply = reader.reply(attempts.has_called_natively)
-            if request.answer_tool and has_plainer_schemas(quirks):
+            if request.answer_tool and is_plainer:
                 reply.text = answer_as_meant(reply.text, request, quirks)
             attempts.doubt, attempts.lacks_call = reader.doubt, reader.lacks_call
             has_calls = reply.calls or reader.doubt

@@ -36,9 +36,10 @@ class Fallback:
         now = time.monotonic()
         return sorted(self.models, key=lambda model: self._down_until.get(model, 0) > now)
 
-    async def first_answer[T](self, ask: Callable[[Model], Awaitable[T]]) -> T:
-        if len(self.models) == 1:
-            return await ask(self.models[0])
+    def first_answer[T](self, ask: Callable[[Model], Awaitable[T]]) -> Awaitable[T]:
+        return ask(self.models[0]) if len(self.models) == 1 else self._in_turn(ask)
+
+    async def _in_turn[T](self, ask: Callable[[Model], Awaitable[T]]) -> T:
         outages = []
         for model in self.in_order():
             try:

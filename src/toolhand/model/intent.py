@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import replace
+from functools import partial
 
 from toolhand.messages import (
     Call,
@@ -52,17 +53,19 @@ class Clarifying:
         if Quirk.PROMPTED in attempts.quirks:
             attempts.has_called_natively = bool
         else:
-            attempts.has_called_natively = lambda: (
-                self._has_called_natively or _has_native_call(request)
-            )
+            attempts.has_called_natively = partial(self._calls_natively, request)
         reply = await self._inner.reply(request, attempts, emit)
-        self._has_called_natively |= any(not call.dialect for call in reply.calls)
+        if not self._has_called_natively:
+            self._has_called_natively = any(not call.dialect for call in reply.calls)
         if not (doubt := attempts.doubt):
             return reply
         is_meant = await self._agrees(_whether_to_run(doubt.calls), request, reply, attempts)
         settled = doubt.settle(is_meant)
         settled.model = reply.model
         return settled
+
+    def _calls_natively(self, request: Request) -> bool:
+        return self._has_called_natively or _has_native_call(request)
 
     async def _after_preamble(
         self, preamble: Reply, request: Request, attempts: Attempts, emit: Emit | None

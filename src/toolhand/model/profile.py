@@ -46,8 +46,10 @@ class Profile:
     def quirks_for(self, request: Request) -> Quirks:
         if time.monotonic() > self._expires:
             self._forget()
-        found = (q for q, cases in self._cases.items() if not cases.isdisjoint(_cases(request, q)))
-        return self.shared.union(found) if self._cases else self.shared
+        if not self._cases:
+            return self.shared
+        found = [q for q, cases in self._cases.items() if not cases.isdisjoint(_cases(request, q))]
+        return self.shared.union(found)
 
     def learn(self, request: Request, attempts: Attempts) -> None:
         """Keep the guesses that led to a reply."""

@@ -1,6 +1,6 @@
 """The small interfaces of the model layer. `Model` stacks repliers on a transport."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from msgspec import Struct
@@ -30,7 +30,7 @@ class Attempts(Struct):
 
 
 class Replier(Protocol):
-    async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
+    def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Awaitable[Reply]:
         """Get a reply, or raise Failure. With `emit`, ask for a stream and pass it on."""
 
 

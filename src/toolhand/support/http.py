@@ -33,7 +33,7 @@ async def request(
 
     With `address`, it goes to that IP address, and nothing looks the host up again.
     """
-    url = URL(url)
+    url = url if isinstance(url, URL) else URL(url)
     proxy = proxy_for(url.scheme, url.host or "", url.port)
     socks = proxy if proxy and proxy.startswith("socks") else None
     key = asyncio.get_running_loop(), socks

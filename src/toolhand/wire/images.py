@@ -62,7 +62,9 @@ def latest_image(transcript: Transcript) -> int | None:
 
 def why_unseen(quirks: Quirks) -> str | None:
     """Why images are left out, if they are."""
-    return next((reason for quirk, reason in _REASONS.items() if quirk in quirks), None)
+    if quirks.isdisjoint(_REASONS):
+        return None
+    return next((reason for quirk, reason in _REASONS.items() if quirk in quirks))
 
 
 def as_seen(request: Request, quirks: Quirks) -> Request:

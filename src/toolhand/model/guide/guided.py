@@ -1,5 +1,6 @@
 """Helps a model whose tools are in its prompt: in steps if it is small, and when it is stuck."""
 
+from collections.abc import Awaitable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -22,9 +23,12 @@ class Guided:
         self._inner, self._server, self._is_small = inner, server, is_small
         self._notes: WeakKeyDictionary[Transcript, Notes] = WeakKeyDictionary()
 
-    async def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
+    def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Awaitable[Reply]:
         if Quirk.PROMPTED not in attempts.quirks or not request.offer.functions:
-            return await self._inner.reply(request, attempts, emit)
+            return self._inner.reply(request, attempts, emit)
+        return self._helped(request, attempts, emit)
+
+    async def _helped(self, request: Request, attempts: Attempts, emit: Emit | None) -> Reply:
         request = as_seen(request, attempts.quirks)
         if latest_image(request.transcript) is not None:  # this help carries only text
             return await self._inner.reply(request, attempts, emit)
