@@ -3,6 +3,7 @@
 import re
 import warnings
 from dataclasses import replace
+from functools import partial
 
 from toolhand.messages import (
     Call,
@@ -16,15 +17,16 @@ from toolhand.messages import (
     User,
 )
 from toolhand.model.protocol import Attempts, Replier
+from toolhand.support.patterns import compile_on_use
 from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.quirks import Quirk
 
 MAX_PREAMBLE = 300  # characters
 _MAX_QUOTED = 200  # characters of a call's arguments
-_YES = re.compile(
+_YES = compile_on_use(
     r"\W*(?:(?:the |my )?answer(?: is)?\W+)?(?:yes|是的?)[*_`\"']*(?:[.,!。，！\n]|\s*\Z)", re.I
 )
-_HEDGE = re.compile(r"\b(?:no|not|but|only|if|example)\b|n't|[不但只]", re.I)
+_HEDGE = compile_on_use(r"\b(?:no|not|but|only|if|example)\b|n't|[不但只]", re.I)
 _CARRY_ON = (
     "If you were about to call a tool, call it now. If you were about to answer, answer in full. "
     "If your last message was your whole answer, repeat it exactly."
@@ -51,17 +53,19 @@ class Clarifying:
         if Quirk.PROMPTED in attempts.quirks:
             attempts.has_called_natively = bool
         else:
-            attempts.has_called_natively = lambda: (
-                self._has_called_natively or _has_native_call(request)
-            )
+            attempts.has_called_natively = partial(self._calls_natively, request)
         reply = await self._inner.reply(request, attempts, emit)
-        self._has_called_natively |= any(not call.dialect for call in reply.calls)
+        if not self._has_called_natively:
+            self._has_called_natively = any(not call.dialect for call in reply.calls)
         if not (doubt := attempts.doubt):
             return reply
         is_meant = await self._agrees(_whether_to_run(doubt.calls), request, reply, attempts)
         settled = doubt.settle(is_meant)
         settled.model = reply.model
         return settled
+
+    def _calls_natively(self, request: Request) -> bool:
+        return self._has_called_natively or _has_native_call(request)
 
     async def _after_preamble(
         self, preamble: Reply, request: Request, attempts: Attempts, emit: Emit | None

@@ -1,10 +1,10 @@
 """Joins the fragments of streamed calls. No index, id or name can be trusted on its own."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from toolhand.messages import MAX_CALLS, Call
@@ -12,11 +12,10 @@ from toolhand.support.lenient import Unreadable, dumps, loads_exact, read_argume
 from toolhand.wire.failure import Failure, Kind
 
 
-@dataclass(slots=True)
-class _Slot:
+class _Slot(Struct):
     id: str = ""
     name: str = ""
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = []
     extra: Any = None
 
     @property
@@ -51,6 +50,14 @@ class Fragments:
             slot.pieces.append(arguments)
         if extra:
             slot.extra = extra
+
+    def add_pieces(self, index: object, pieces: list[str]) -> None:
+        """Take fragments that have only arguments, and this index."""
+        rest = iter(pieces)
+        for piece in rest:
+            self.add(index, "", "", piece)
+            if self._by_index.get(index) is self._slots[-1]:  # as it will be for all the rest
+                self._slots[-1].pieces += filter(None, rest)
 
     def _open(self) -> _Slot:
         check_count(len(self._slots) + 1)
