@@ -236,3 +236,16 @@ def test_a_listing_knows_what_waits_and_reads_little_of_a_prompt(path):
     finally:
         tracemalloc.stop()
     assert (listed.status, listed.prompt[:6]) == ("paused", '问"\x01' * 2)
+
+
+@pytest.mark.parametrize("unset", [None, ""])
+def test_an_unset_location_is_an_error_and_not_a_session_in_memory(unset):
+    for opening in (
+        lambda: Session(unset, "ann"),
+        lambda: Session.from_messages([], unset, "ann"),
+        lambda: Session().fork("ann", unset),
+        lambda: Session.names(unset),
+    ):
+        with pytest.raises(UsageError, match="variable that is not set"):
+            opening()
+    assert Session(name="ann").fork("bob").status == "new"

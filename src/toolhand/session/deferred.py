@@ -21,7 +21,7 @@ class DeferredSession(Session):
     def __init__(
         self, path: Path, name: str, is_read: Callable[[str], bool], on_stored: Callable[[], None]
     ) -> None:
-        super().__init__(None, name)
+        super().__init__(name=name)
         self._path, self._is_read, self._on_stored = path, is_read, on_stored
         self._earlier: list[Fact] | None = None  # than the first fact that matters
         self._opening = asyncio.Lock()

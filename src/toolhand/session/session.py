@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from enum import Enum
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +20,12 @@ lazy from toolhand.session.journal import Journal
 lazy from toolhand.session.stores.opening import Location, opener
 
 
+class _Unset(Enum):
+    """No location was given. None would not do, since an unset variable also gives that."""
+
+    PATH = "unset"
+
+
 class Session:
     """A conversation: `Session()` in memory, or `Session(path, name)` in a store.
 
@@ -26,13 +33,13 @@ class Session:
     async twin, whose name begins with `a`. In an event loop, the store is opened on first use.
     """
 
-    def __init__(self, path: Location | None = None, name: str = "default") -> None:
+    def __init__(self, path: Location | _Unset = _Unset.PATH, name: str = "default") -> None:
         self.name = name
         self._state = State()
         self._facts: list[Fact] = []
         self._busy, self._reading = threading.Lock(), threading.Lock()
-        self._journal = None if path is None else Journal(path, name)
-        self._is_unread = path is not None
+        self._journal = None if path is _Unset.PATH else Journal(path, name)
+        self._is_unread = path is not _Unset.PATH
         self._is_queueing = False  # under `aheld`, where only `saved` writes
         self._saving: asyncio.Lock | None = None
         if self._is_unread and not asyncio._get_running_loop():
@@ -137,7 +144,7 @@ class Session:
     def from_messages(
         cls,
         messages: Iterable[Mapping[str, Any]],
-        path: Location | None = None,
+        path: Location | _Unset = _Unset.PATH,
         name: str = "default",
     ) -> Self:
         """A new session that goes on from OpenAI chat messages."""
@@ -147,7 +154,7 @@ class Session:
     async def afrom_messages(
         cls,
         messages: Iterable[Mapping[str, Any]],
-        path: Location | None = None,
+        path: Location | _Unset = _Unset.PATH,
         name: str = "default",
     ) -> Self:
         return await in_thread_to_the_end(partial(cls.from_messages, messages, path, name))
@@ -159,17 +166,17 @@ class Session:
         session._state = state
         return session
 
-    def fork(self, name: str, path: Location | None = None) -> Session:
+    def fork(self, name: str, path: Location | _Unset = _Unset.PATH) -> Session:
         """A copy under a new name, beside this session or at `path`. It has no unused approval."""
-        if path is None and self._journal:
+        if path is _Unset.PATH and self._journal:
             path = self._journal.store
         return Session._begun_with(facts_of_fork(self.facts), path, name)
 
-    async def afork(self, name: str, path: Location | None = None) -> Session:
+    async def afork(self, name: str, path: Location | _Unset = _Unset.PATH) -> Session:
         return await in_thread_to_the_end(partial(self.fork, name, path))
 
     @classmethod
-    def _begun_with(cls, facts: list[Fact], path: Location | None, name: str) -> Self:
+    def _begun_with(cls, facts: list[Fact], path: Location | _Unset, name: str) -> Self:
         session = cls(path, name)
         with session.held():
             if session._facts:

@@ -19,6 +19,11 @@ _LOCK_ATTEMPTS = 6  # 20 ms apart, which outlasts another process that only reco
 
 def opener(location: Location) -> Callable[[], Store]:
     """A function that gives the store. Only that function may block."""
+    if location is None or location == "":
+        raise UsageError(
+            f"The session's location is {location!r}, perhaps from a variable that is not set. "
+            "Give a path or a postgresql:// URL, or leave it out to keep the session in memory."
+        )
     if not isinstance(location, str | os.PathLike):
         if not isinstance(location, Store):
             raise UsageError(
