@@ -7,6 +7,7 @@ import pytest
 from endpoint import serve
 
 from toolhand import Agent, Discard, EndRun, Session, Text, ToolError, UsageError, tool
+from toolhand.session import exchange
 from toolhand.testing import ScriptedModel, call
 
 
@@ -240,3 +241,19 @@ def test_assigning_a_misspelt_option_is_refused(name):
 def test_an_option_of_the_wrong_kind_is_refused_at_once(given):
     with pytest.raises(UsageError, match=f"{min(given)} must be"):
         Agent(ScriptedModel(), **given)
+
+
+def test_redaction_reaches_a_clients_extra_fields_and_leaves_their_structure():
+    marked = [{"type": "text", "text": "card", "cache_control": {"type": "ephemeral"}}]
+    messages = [
+        {"role": "user", "content": marked, "name": "card"},
+        {"role": "assistant", "tool_calls": [call("look") | {"id": "a"}]},
+        {"role": "tool", "tool_call_id": "a", "content": marked},
+    ]
+    session = Session()
+    session.append(*exchange.from_messages(messages, verbatim=True))
+    agent = Agent(ScriptedModel("Done"), around_model=lambda c, go: go(c.redacted(str.upper)))
+    agent.run(session=session)
+    prompt, _, result = agent.model.requests[0]["messages"]
+    assert prompt["content"] == result["content"] == [marked[0] | {"text": "CARD"}]
+    assert prompt["name"] == "CARD"

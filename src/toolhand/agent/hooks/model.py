@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from toolhand.agent.hooks import Hook, through
@@ -26,11 +25,14 @@ from toolhand.messages import (
 from toolhand.messages.usage import RequestUsage
 from toolhand.model.keywords import request_fields
 from toolhand.model.model import Model
-from toolhand.support.lenient import dumps
+from toolhand.support.lenient import dumps, loads
 from toolhand.support.text import clean
 lazy from toolhand.session import exchange
 
 type Change = Callable[[str], str]
+
+# Fields of a message that hold no prose. A change to one would only make the request invalid.
+_STRUCTURE = {"type", "cache_control", "media_type", "image_url", "input_audio", "file_data"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,20 +125,28 @@ class _Asking:
 def _changed(message: Message, change: Change) -> Message:
     if isinstance(message, ToolResults):
         pairs = [(_changed_call(call, change), change(text)) for call, text in message.pairs]
-        return replace(message, pairs=pairs)
+        extras = {id: _changed_fields(extra, change) for id, extra in message.extras.items()}
+        return replace(message, pairs=pairs, extras=extras)
     if isinstance(message, User):
-        parts = message.parts and [
-            part | {"text": change(part["text"])} if part["type"] == "text" else part
-            for part in message.parts
-        ]
-        return replace(message, text=change(message.text), parts=parts)
+        parts, extra = _changed_fields([message.parts, message.extra], change)
+        return replace(message, text=change(message.text), parts=parts, extra=extra)
     calls = [_changed_call(call, change) for call in message.calls]
     reasoning = message.reasoning and change(message.reasoning)
     changed = replace(message, text=change(message.text), calls=calls, reasoning=reasoning)
-    if changed == message:
+    name = message.echo.get("name")  # a client's own field, as in `User.extra`
+    if changed == message and name == _changed_fields(name, change):
         return message
     # Fields that go back untouched may quote the old text. One that is None holds no text itself.
     return replace(changed, echo={k: v for k, v in message.echo.items() if v is None})
+
+
+def _changed_fields(value: Any, change: Change) -> Any:
+    """A message's parts or extra fields, with each text changed and any encoded file left whole."""
+    if isinstance(value, list):
+        return [_changed_fields(item, change) for item in value]
+    if isinstance(value, dict) and value.get("type") != "base64":
+        return {k: v if k in _STRUCTURE else _changed_fields(v, change) for k, v in value.items()}
+    return change(value) if isinstance(value, str) else value
 
 
 def _changed_call(call: Call, change: Change) -> Call:
@@ -150,5 +160,5 @@ def _changed_call(call: Call, change: Change) -> Call:
         is_same = type(value) is not int or change(str(value)) == str(value)
         return value if is_same else change(str(value))
 
-    arguments = changed(before := msgspec.json.decode(call.arguments))
+    arguments = changed(before := loads(call.arguments))
     return call if arguments == before else replace(call, arguments=dumps(arguments), written=None)
