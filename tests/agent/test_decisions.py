@@ -148,3 +148,12 @@ def test_an_edit_does_not_skip_the_check_for_a_changed_preview():
     paused.session.approve(paused.pending[0].id, {"note": "thanks"})
     price[0] = 9000
     assert agent.run(session=paused.session).pending[0].preview == "$9000" and not paid
+
+
+def test_an_empty_result_is_told_to_the_model_in_words():
+    pick = tool(lambda: None, name="pick", elsewhere=True)
+    agent = Agent(ScriptedModel(call("pick"), "Done"), [pick])
+    paused = agent.run("Go")
+    paused.session.resolve(paused.pending[0].id, "")
+    agent.run(session=paused.session)
+    assert agent.model.requests[-1]["messages"][-1]["content"] == "(empty)"

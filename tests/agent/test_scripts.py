@@ -351,3 +351,16 @@ def test_a_guided_model_is_not_offered_scripts(tools):
     model = ScriptedModel(*["Hello."] * 9, guided=True)
     assert Agent(model, tools, scripts=True).run("Run a script for order 7").status == "done"
     assert "run_script" not in str(model.requests)
+
+
+@pytest.mark.parametrize("value", ["", "(empty)", float("inf")])
+def test_a_resolved_value_reaches_a_script_as_it_is(value, shop):
+    tools = [tool(lambda: value, name="here"), tool(lambda: None, name="pick", elsewhere=True)]
+    agent = shop("print([here(), pick()])", tools=tools)
+    paused = agent.run("Go")
+    paused.session.resolve(paused.pending[0].id, value)
+    assert agent.run(session=paused.session).text == str([value] * 2)
+
+
+def test_a_script_that_reaches_for_a_tool_it_lacks_gets_an_error(shop):
+    assert "'absent' is not defined" in shop("eval('_th_tool')('absent')()").run("Go").text

@@ -1,5 +1,6 @@
 """A person's decisions, as the facts that they add to a session."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -7,6 +8,8 @@ import msgspec
 
 from toolhand.errors import InputError
 from toolhand.function.results import written
+from toolhand.messages import Call
+from toolhand.messages.names import RUN_SCRIPT
 from toolhand.session import view
 from toolhand.session.facts import Decided, Fact, Finished, Started
 from toolhand.session.log import nested
@@ -24,6 +27,9 @@ def approval(id: str, arguments: Mapping[str, Any] | None = None) -> Decided:
 
 
 def resolution(id: str, result: object) -> Decided:
+    if (isinstance(result, str) and not result) or isinstance(result, float):
+        # `written` would put words in place of these, and a script needs the value itself.
+        return Decided(id, True, result=json.dumps(result), is_json=True)
     text, is_json = written(result)
     return Decided(id, True, result=text, is_json=is_json)
 
@@ -55,7 +61,7 @@ def facts_for(state: State, decisions: Iterable[Decided]) -> list[Fact]:
         (progress, within), earlier = asked[decision.id], standing[decision.id]
         # A denial is final, and an approval can be withdrawn until the call starts.
         if not earlier or (earlier.approved and not decision.approved):
-            facts += nested(within, list(_recorded(progress, decision, bool(within))))
+            facts += nested(within, list(_recorded(progress, decision, within)))
             standing[decision.id] = decision
             if decision.result is not None:
                 del asked[decision.id]
@@ -74,12 +80,15 @@ def _would_change(progress: Progress, earlier: Decided, later: Decided) -> bool:
     return not progress.is_edited and later.arguments not in (None, earlier.arguments)
 
 
-def _recorded(progress: Progress, decision: Decided, is_inner: bool) -> Iterator[Fact]:
-    id, result = progress.call.id, decision.result
+def _recorded(progress: Progress, decision: Decided, within: tuple[Call, ...]) -> Iterator[Fact]:
+    id, result, is_json = progress.call.id, decision.result, decision.is_json
     if result is None:
         yield Decided(id, decision.approved, clean(decision.reason), decision.arguments)
         return
-    yield Started(id, is_write=is_inner)
-    is_long = len(view.whole(result, decision.is_json)) > view.MAX_RESULT
+    is_for_script = bool(within) and within[-1].name == RUN_SCRIPT
+    if is_json and result == '""' and not is_for_script:
+        result, is_json = written("")
+    yield Started(id, is_write=bool(within))
+    is_long = len(view.whole(result, is_json)) > view.MAX_RESULT
     shown = view.MAX_RESULT if is_long else None
-    yield Finished(id, result, shown=shown, imported=True, is_json=decision.is_json)
+    yield Finished(id, result, shown=shown, imported=True, is_json=is_json)
