@@ -269,3 +269,9 @@ def test_a_hook_that_stops_the_childs_write_brings_a_question():
     child = as_tool(Agent(ScriptedModel(PAY), [refund]))
     (pending,) = Agent(ScriptedModel(ASK), [child], around_tool=impatient).run("Go").pending
     assert (pending.name, pending.reason) == ("refund", "outcome unknown")
+
+
+def test_an_agent_can_contain_itself():
+    agent = Agent(ScriptedModel(ASK, "Inner", echo))
+    agent.tools["billing"] = as_tool(agent)
+    assert agent.run("Go").text == "Inner"

@@ -20,11 +20,13 @@ class Delegate:
             "wrapper. The program must put what as_tool returns in tools=, as it is."
         )
 
-    def may_write(self) -> bool:
+    def may_write(self, around: tuple[Delegate, ...] = ()) -> bool:
         """Whether it has a tool that must not be stopped halfway, and so has to run alone."""
+        if self in around:  # an agent that contains itself, whose tools are already being looked at
+            return False
         setup = self.setup()
         return bool(setup.catalog.changing) or any(
-            one.unwrapped.may_write()
+            one.unwrapped.may_write((*around, self))
             if isinstance(one.unwrapped, Delegate)
             else one.effect != "read" and bool(one.effect or one.needs_approval)
             for one in setup.tools.values()
