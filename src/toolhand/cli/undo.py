@@ -1,9 +1,8 @@
 """Takes back a write, and tells the model so."""
 
 from toolhand import Session
-from toolhand.agent import planner
+from toolhand.agent.closing import closing_results
 from toolhand.messages import User
-from toolhand.session.facts import Finished
 from toolhand.support.text import clean
 from toolhand.tools import Files
 
@@ -14,11 +13,6 @@ def undo(files: Files, session: Session) -> str:
     """Take back the last write. The notice is stored at once, so it outlasts this chat."""
     with session.held():
         done = clean(files.history.undo())
-        # No message may come between a call and its result.
-        closed = [
-            Finished(id, planner.unrun(progress, _NOTICE), failed=True, unknown=progress.started)
-            for id, progress in session.state.open.items()
-            if not progress.finished
-        ]
+        closed = closing_results(session.state, _NOTICE)
         session.append(*closed, User(f"{_NOTICE} {done}", automatic=True))
     return done

@@ -108,6 +108,10 @@ class Usage:
         costs = [request.cost for request in self.requests]
         return None if None in costs else sum(filter(None, costs), 0.0)
 
+    @property
+    def cache_write_tokens(self) -> int:
+        return sum(request.cache_write_tokens for request in self.requests)
+
     def merged(self) -> list[RequestUsage]:
         """The same totals in one record, or in none if there was no request."""
         counts = self.input_tokens, self.output_tokens, self.reasoning_tokens, self.cache_hit_tokens

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from toolhand import Session
-from toolhand.agent import planner
+from toolhand.agent.closing import closing_results
 from toolhand.server.guard import Refusal
-from toolhand.session.facts import Decided, Ending, Fact, Finished
+from toolhand.session.facts import Decided, Ending, Fact
 from toolhand.session.state import State
 
 PREFIX = "served-"
@@ -74,12 +74,8 @@ class Pauses:
             return []
         if not _is_over(session.state):
             async with session.aheld():
-                if not _is_over(state := session.state):
-                    for waiting in [one for one in state.open.values() if not one.finished]:
-                        why = planner.denial(waiting) or planner.SUPERSEDED
-                        text = planner.unrun(waiting, why)
-                        session.append(Finished(waiting.call.id, text, True, waiting.started))
-                    session.append(ENDED)
+                if not _is_over(session.state):
+                    session.append(*closing_results(session.state), ENDED)
         return await session.afacts()
 
 

@@ -4,6 +4,7 @@ import ast
 import builtins
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from toolhand.agent.scripts import prelude
@@ -30,14 +31,14 @@ class Source:
     def preludes(self) -> Iterator[str]:
         """The pieces of code to run first."""
         yield prelude.START + prelude.CALLING
-        adapted = self.adapted()
-        yield from (code for name, code in prelude.BY_NAME.items() if name in adapted)
+        yield from (code for name, code in prelude.BY_NAME.items() if name in self.adapted)
         yield "".join(f"{name} = _th_tool({name!r})\n" for name in sorted(self.tools))
         # In `[id for id in ids]`, Monty reads the built-in unless `id` is a global.
         targets = [node.target for node in self._nodes if isinstance(node, ast.comprehension)]
         for name in sorted(_names_in(*targets) & vars(builtins).keys()):
             yield f"try: {name} = {name}\nexcept NameError: pass"
 
+    @cached_property
     def adapted(self) -> str:
         """The code with the prelude's names written in. Every line keeps its number."""
         lines = self._code.encode().splitlines(keepends=True)  # columns count bytes

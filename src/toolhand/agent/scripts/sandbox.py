@@ -85,7 +85,7 @@ class Sandbox:
         session = self._open(checking.stubs(source.tools) if is_new else None)
         for piece in source.preludes():
             session.feed_run(piece, skip_type_check=True)
-        code, attempt = source.adapted(), partial(_error_of, session)
+        code, attempt = source.adapted, partial(_error_of, session)
         _refuse_any(checking.import_faults(source.imports(), attempt) if is_new else [])
         try:
             at = session.feed_start(code, print_callback=self._print)

@@ -56,9 +56,7 @@ class Database:
             } or tables
         whole = "\n".join(tables.values())
         if current().is_for_script:
-            if len(whole.encode(errors="replace")) > values.MAX_SIZE:
-                raise values.too_much("Give one table.")
-            return whole
+            return values.fitting(whole, "Give one table.")
         if len(whole) > MAX_CHARACTERS and len(tables) > 1:
             whole = f"Call again with one of these tables: {', '.join(tables)}"
         if len(whole) > MAX_CHARACTERS:

@@ -42,8 +42,7 @@ async def fetch_page(url: str, page: int = 1) -> str:
 def _whole(found: Download, pages: Sequence[str]) -> str:
     visible = [_INVISIBLE.sub("", page) for page in pages]
     text = joining.joined(found.url.name or "The PDF", visible, _is_pdf(found))
-    if len(text.encode(errors="replace")) > values.MAX_SIZE:
-        raise values.too_much("Read this in pages, outside the script.")
+    text = values.fitting(text, "Read this in pages, outside the script.")
     if "\ufffd" in text:
         context.current().note("[fetch_page: \ufffd stands for bytes that could not be read.]")
     return text

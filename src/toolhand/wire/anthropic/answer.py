@@ -104,11 +104,10 @@ class AnthropicAnswer(Answer):
         return ending | {"stop_reason": reason if outcome.refusal is None else "refusal"}
 
     def _usage(self, usage: Usage) -> Json:
-        written = sum(request.cache_write_tokens for request in usage.requests)
         counts = {
-            "input_tokens": max(0, usage.cache_miss_tokens - written),
+            "input_tokens": max(0, usage.cache_miss_tokens - usage.cache_write_tokens),
             "cache_read_input_tokens": usage.cache_hit_tokens,
-            "cache_creation_input_tokens": written,
+            "cache_creation_input_tokens": usage.cache_write_tokens,
             "output_tokens": usage.output_tokens,
             "output_tokens_details": {"thinking_tokens": usage.reasoning_tokens},
         }

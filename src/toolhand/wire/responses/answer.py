@@ -83,8 +83,10 @@ class ResponsesAnswer(Answer):
         return self.upstream.fields | self._response() | ending | outcome.fields
 
     def _usage(self, usage: Usage) -> Json:
-        written = sum(request.cache_write_tokens for request in usage.requests)
-        cached = {"cached_tokens": usage.cache_hit_tokens, "cache_write_tokens": written}
+        cached = {
+            "cached_tokens": usage.cache_hit_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        }
         counts = {
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
