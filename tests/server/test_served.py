@@ -1,8 +1,10 @@
 """A served agent in a chat: each API, its memory of earlier turns, and a user's y or n."""
 
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from decimal import Decimal
 
 import pytest
 from api_clients import EACH_LOOP, LOOPS
@@ -12,7 +14,7 @@ from proxying import CHAT, HI, each_extends_the_last, http, post
 
 from toolhand import Agent, tool
 from toolhand.server.served import agent_server
-from toolhand.testing import call
+from toolhand.testing import ScriptedModel, call
 
 
 def user(text):
@@ -34,9 +36,14 @@ def shop(tmp_path):
             paid.append(yuan)
             return f"receipt for {yuan}"
 
+        @tool(effect="write", needs_approval=False)
+        def log():
+            paid.append("log")
+            return f"entry {len(paid)}"
+
         draft = tool(lambda: f"draft {len(endpoint.requests)}", name="draft", effect="read")
         with serve(*replies, **options) as endpoint:
-            app = agent_server(Agent(endpoint.model(), [pay, draft]), tmp_path / "s.db", token)
+            app = agent_server(Agent(endpoint.model(), [pay, draft, log]), tmp_path / "s.db", token)
             with listening(app) as url:
 
                 def say(history, text, headers=None, **fields):
@@ -218,3 +225,87 @@ def test_a_program_edits_or_resolves_a_call(shop, decision, status, paid):
         url = f"{endpoint.served}/sessions/{pause['session']}/decisions"
         reply = http().post(url, json={"id": pause["pending"][0]["id"], **decision})
     assert (reply.status_code, endpoint.paid) == (status, paid)
+
+
+@pytest.mark.parametrize("named", [{}, {"user": "ann"}])
+@pytest.mark.parametrize("way", ["retry", "new message", "shown error", "stream"])
+def test_an_unasked_write_before_an_error_is_in_the_next_history(way, named, shop):
+    with shop(call("log"), refusal("Bad"), refusal("Bad"), then="Logged") as server:
+        history = server.say([], "Log it", **named) if way != "stream" else [user("Log it")]
+        if way == "stream":
+            post(server.served, CHAT, history, stream=True, **named)
+        history += [{"role": "assistant", "content": "Error"}] * (way == "shown error")
+        for _ in range(2):  # the first of these fails too
+            done = server.say(*([], "Log it") if way == "retry" else (history, "Well?"), **named)
+        assert done[-1]["content"] == "Logged" and server.paid == ["log"]
+        assert server.bodies[-1].count(b'"role":"tool"') == 1
+        assert (b"entry 1" in server.bodies[-1]) == bool(named)  # the result is private
+        server.say(done, "Thanks", **named)
+        assert server.bodies[-1].count(b"entry 1") == bool(named)
+        server.say([], "Log it", **named)
+        assert b'"role":"tool"' not in server.bodies[-1]
+
+
+def test_an_interrupted_turn_is_not_given_to_another_user(shop):
+    with shop(call("log"), refusal("Bad"), "Hello") as server:
+        server.say([], "Log it", user="ann")
+        server.say([], "Log it", user="bob")
+    assert b'"role":"tool"' not in server.bodies[-1]
+
+
+@pytest.mark.parametrize(
+    "clocks",
+    [
+        ("2027-01-08T23:59:58.1", "2027-01-09T00:00:03.25"),
+        ("Friday, January 8, 2027 at 11:59 PM", "Saturday, January 9, 2027 at 12:00 AM"),
+        ("2027年1月8日 星期五 下午11点59分", "2027年1月9日 星期六 上午0点1分"),
+    ],
+)
+def test_a_clock_in_the_system_prompt_neither_ends_a_question_nor_hides_a_result(clocks, shop):
+    before, after = ({"role": "system", "content": f"User 7. Now: {one}."} for one in clocks)
+    other = after | {"content": after["content"].replace("User 7", "User 8")}
+    with shop(call("pay", yuan=5), "Paid", then="Fine") as server:
+        _, *asked = server.say([before], "Pay")
+        _, *done = server.say([after, *asked], "y")
+        server.say([before, *done], "Thanks")
+        server.say([other, *done], "Thanks")
+    assert server.paid == [5]
+    assert [b"receipt for 5" in body for body in server.bodies[-2:]] == [True, False]
+
+
+def test_a_programs_edit_and_a_clients_history_keep_every_digit(tmp_path):
+    long, paid = "1234567890123456789.1", []
+
+    @tool(effect="write")
+    def pay(yuan: Decimal):
+        paid.append(str(yuan))
+
+    def send(path, body):
+        data = json.dumps(body).replace('"LONG"', long)
+        return http().post(url + path, content=data, headers={"Content-Type": "application/json"})
+
+    use = {"type": "tool_use", "id": "a", "name": "pay", "input": {"yuan": "LONG"}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "Paid"}
+    history = [user("Pay"), {"role": "assistant", "content": [use]}, user([result])]
+    with (
+        serve(call("pay", yuan=1), "Done") as endpoint,
+        listening(agent_server(Agent(endpoint.model(), [pay]), tmp_path / "s.db")) as url,
+    ):
+        pause = send("/messages", {"messages": history, "max_tokens": 99}).json()["toolhand"]
+        edit = {"id": pause["pending"][0]["id"], "approve": True, "arguments": {"yuan": "LONG"}}
+        send(f"/sessions/{pause['session']}/decisions", edit)
+    assert paid == [long] and long.encode() in endpoint.bodies[0]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_what_an_inner_agent_read_is_private_too_and_its_writes_are_told_of(fails, tmp_path):
+    log = tool(lambda: "secret", name="log", effect="write", needs_approval=False)
+    clerk = Agent(ScriptedModel(call("log"), "It says secret"), [log])
+    tools = [clerk.as_tool(name="clerk", description="Ask.")]
+    with (
+        serve(call("clerk", task="Log"), refusal("Bad") if fails else "Done", "Fine") as endpoint,
+        listening(agent_server(Agent(endpoint.model(), tools), tmp_path / "s.db")) as url,
+    ):
+        assert ("already run: log" in post(url, CHAT, [user("Go")]).text) == fails
+        post(url, CHAT, [user("Go"), {"role": "assistant", "content": "Done"}, user("Show it")])
+    assert b"secret" not in endpoint.bodies[-1] and (b"not kept" in endpoint.bodies[-1]) == fails

@@ -24,7 +24,8 @@ PREFIXES = ("/v1", "")
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 _NOT_SETTINGS = ("model", "tools", "tool_choice", "stream", "stream_options")
 
-_object = msgspec.json.Decoder(Json).decode
+# A fraction stays as it was written, so that no digit of a call's arguments is lost.
+_object = msgspec.json.Decoder(Json, float_hook=Raw).decode
 
 
 class ClientRequest:

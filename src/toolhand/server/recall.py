@@ -6,6 +6,8 @@ Invariants:
 - What the client has changed in a reply is kept as the client has it.
 """
 
+from collections import deque
+
 import msgspec
 from cachetools import LRUCache
 from msgspec.structs import replace
@@ -13,13 +15,15 @@ from msgspec.structs import replace
 from toolhand.messages import Call, Reply, User
 from toolhand.messages.names import with_unique_ids
 from toolhand.server import rounds
+from toolhand.server.clocks import without_clock
 from toolhand.server.fronts import ClientRequest, instructions_in, reading
 from toolhand.session import exchange
-from toolhand.session.facts import Fact, Finished, Started
+from toolhand.session.facts import Fact, Finished, Inside, Started
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.serving import ADDED_TOOLS
 
 MAX_BYTES = 2**26
+_MAX_PROMPTS = 32
 _OVERHEAD = 500  # bytes for an entry's key and its place in the store
 
 
@@ -49,6 +53,13 @@ class Recall:
 
     def find(self, key: object) -> bytes:
         return self._entries.get(key, (0, b""))[1]
+
+
+def is_private(fact: Fact) -> bool:
+    """Whether it holds a private result, also one that a script or an inner agent has read."""
+    if isinstance(fact, Inside):
+        return any(map(is_private, fact.facts))
+    return isinstance(fact, Finished) and fact.origin == "private"
 
 
 def _work_in(fact: Fact) -> object:
@@ -92,6 +103,7 @@ class History:
         self.tools: list[Json] = []  # those that it adds to the request's
         self.restored_bytes = 0
         self.last_reply: tuple[Bookmark, str] | None = None  # where it stands, and its text
+        self.prompts = deque[tuple[User, Bookmark]](maxlen=_MAX_PROMPTS)  # the latest, with ends
         self._recall, self._client, self._model = recall, client, model
         self._trail = hash(setting)
         self._taken: set[str] = set()
@@ -121,11 +133,13 @@ class History:
     def _add_prompt(self, prompt: User, is_last: bool) -> None:
         if prompt.role != "user" and not (self.facts or prompt.extra or is_last):
             self.instructions.append(instructions_in({"content": prompt.text}))
-            self._trail = hash((self._trail, self.instructions[-1]))
+            self._trail = hash((self._trail, without_clock(self.instructions[-1])))
             return
         self.facts.append(prompt)
         more = prompt.parts and encode(prompt.parts), str(prompt.extra.get("name"))
-        self._trail = hash((self._trail, prompt.text, more))
+        text = prompt.text if prompt.role == "user" else without_clock(prompt.text)
+        self._trail = hash((self._trail, text, more))
+        self.prompts.append((prompt, self.end))
 
     def _add_progress(self, fact: Started | Finished) -> None:
         fact.id = self._ids[fact.id]

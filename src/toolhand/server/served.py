@@ -1,6 +1,5 @@
 """An agent as an endpoint, in each of the APIs. Its tools run here."""
 
-import functools
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,17 +12,19 @@ from toolhand.agent.instructions import Instructions, written
 from toolhand.agent.work import spelt_date
 from toolhand.messages import Reply, User
 from toolhand.server import fronts, pauses, questions, relay
+from toolhand.server.clocks import without_clock
 from toolhand.server.credentials import Person, client_of, keys_of
 from toolhand.server.fronts import ClientRequest
 from toolhand.server.guard import Refusal, application
+from toolhand.server.interrupted import InterruptedTurns
 from toolhand.server.listing import add_listing
 from toolhand.server.mends import log_mends
 from toolhand.server.pauses import Owner, Pauses, TooLate
 from toolhand.server.questions import Question, Questions
-from toolhand.server.recall import Bookmark, History, Recall
-from toolhand.server.writes import turn_start, writes_in
+from toolhand.server.recall import Bookmark, History, Recall, is_private
+from toolhand.server.writes import last_turn, turn_start, writes_in
 from toolhand.session.decisions import approval, resolution
-from toolhand.session.facts import Compacted, Decided, Fact, Finished, Instructed
+from toolhand.session.facts import Decided, Fact, Instructed
 from toolhand.wire.chat.front import CHAT
 from toolhand.wire.encoding import Json
 from toolhand.wire.serving import Answer, Outcome
@@ -40,7 +41,7 @@ class _Decision(msgspec.Struct, forbid_unknown_fields=True):  # a misspelt edit 
     approve: bool | None = None
     reason: str = ""
     stream: bool = False
-    arguments: Json | None = None
+    arguments: dict[str, msgspec.Raw] | None = None  # as written, so that no number is rounded
     result: Any = msgspec.UNSET
 
     def made(self) -> Decided:
@@ -65,6 +66,7 @@ class _Chat(NamedTuple):
     start: int  # how many of its session's facts the client's history gave
     owner: Owner
     is_distinct: bool  # it names its user, or holds a session's name, so no other looks like it
+    prompt_ends: list[Bookmark]  # of its latest prompts
 
 
 def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Application:
@@ -80,6 +82,7 @@ class _Served:
     def __init__(self, agent: Agent, path: Path, token: str | None) -> None:
         self._agent, self._pauses, self._token = agent, Pauses(path), token
         self._recall, self._questions = Recall(), Questions()
+        self._interrupted = InterruptedTurns()
 
     async def models(self, _: web.Request) -> list[Json]:
         return [{"id": self._agent.model.name}]
@@ -88,13 +91,15 @@ class _Served:
         # Chat applications attach tools of their own to every turn, so those are only left out.
         if asked.choice.mode not in ("auto", "none"):
             raise UsageError("This server runs its own tools. For yours, use `toolhand proxy`.")
-        user, history = Person.of(request, asked.body), self._history(request, asked)
-        owner = Owner(self._keys(request), user, [asked.system, *history.instructions])
+        user = Person.of(request, asked.body)
+        history = self._history(request, asked, user)
+        system = [without_clock(text) for text in (asked.system, *history.instructions)]
+        owner, ends = Owner(self._keys(request), user, system), [end for _, end in history.prompts]
         is_distinct = any(user.names) or any(map(questions.session_in, history.facts))
         chat: _Chat | None
         if answered := self._questions.answered(history):
             question, (verdict, reason) = answered
-            chat = _Chat(history.end, question.start, owner, is_distinct)
+            chat = _Chat(history.end, question.start, owner, is_distinct, ends)
             try:
                 decision = _Decision(question.id, verdict == "yes", reason)
                 session = await self._decided(question.session, decision)
@@ -104,14 +109,17 @@ class _Served:
         else:
             if history.facts and isinstance(last := history.facts[-1], Reply) and not last.calls:
                 raise UsageError("The last message must be the user's.")
-            chat = _Chat(history.end, await self._end_pauses(history, owner), owner, is_distinct)
+            start = await self._end_pauses(history, owner)
+            start = min(start, self._interrupted.restore(history.facts, history.prompts))
+            chat = _Chat(history.end, start, owner, is_distinct, ends)
             session = _session_of(asked, history)
         fields = {name: value for name, value in asked.chat_fields.items() if name in _SETTINGS}
         answer = asked.front.answer(self._agent.model.name, asked.body)
         return await self._respond(request, answer, session, fields, chat)
 
     async def count_tokens(self, request: web.Request, asked: ClientRequest) -> web.Response:
-        session = _session_of(asked, self._history(request, asked))
+        history = self._history(request, asked, Person.of(request, asked.body))
+        session = _session_of(asked, history)
         return await relay.count_tokens(self._agent, session, self._instructions(session))
 
     async def decide(self, request: web.Request) -> web.StreamResponse:
@@ -126,9 +134,8 @@ class _Served:
     def _keys(self, request: web.Request) -> list[str]:
         return sorted(set(keys_of(request)) - {self._token})
 
-    def _history(self, request: web.Request, asked: ClientRequest) -> History:
-        setting = Person.of(request, asked.body), asked.system
-        history = History(self._recall, client_of(request), setting)
+    def _history(self, request: web.Request, asked: ClientRequest, user: Person) -> History:
+        history = History(self._recall, client_of(request), (user, without_clock(asked.system)))
         messages = asked.messages()  # less the fields that a chat application has for itself
         history.add(asked, [{key: m[key] for key in _SAID & m.keys()} for m in messages])
         return history
@@ -176,14 +183,30 @@ class _Served:
         chat: _Chat | None,
     ) -> web.StreamResponse:
         options = fields | {"instructions": self._instructions(session)}
-        conclude = functools.partial(self._conclude, chat, len(await session.afacts()))
+        earlier, is_answered = len(await session.afacts()), False
+
+        async def conclude(result: Result) -> relay.Conclusion:
+            outcome, remember = await self._conclude(chat, earlier, result)
+
+            def note_answer(said: str) -> None:
+                nonlocal is_answered
+                is_answered = True
+                remember(said)
+
+            return relay.Conclusion(outcome, note_answer)
 
         def aftermath() -> str:
             writes = self._writes(session.facts)
             return f"These calls have already run: {'; '.join(writes)}." if writes else ""
 
         run = relay.Run(self._agent, session, options, conclude, aftermath)
-        return await relay.respond(request, answer, run)
+        try:
+            return await relay.respond(request, answer, run)
+        finally:
+            # A pause's session is stored, and is found again by its question.
+            is_lost = not (is_answered or session.name.startswith(pauses.PREFIX))
+            if chat and is_lost and self._writes(session.facts):
+                self._interrupted.keep(chat.end, session.facts, chat.is_distinct)
 
     def _writes(self, facts: list[Fact]) -> list[str]:
         tools = self._agent.tools
@@ -198,8 +221,9 @@ class _Served:
 
         def remember(said: str) -> None:
             if chat and result.status == "done":
+                self._interrupted.forget(chat.prompt_ends)
                 own: list[Fact] = [fact for fact in facts if not isinstance(fact, Instructed)]
-                if chat.is_distinct or not any(map(_is_private, own[chat.start :])):
+                if chat.is_distinct or not any(map(is_private, own[chat.start :])):
                     chat.end.keep(own[chat.start :], said, {}, chat.start)
             elif chat and (first := result.pending[0]).reason != "elsewhere":
                 self._questions.put(chat.end, Question(name, first.id, chat.start, outcome.text))
@@ -212,15 +236,9 @@ class _Served:
         return relay.Conclusion(outcome, remember)
 
 
-def _is_private(fact: Fact) -> bool:
-    return isinstance(fact, Finished) and fact.origin == "private"
-
-
 def _rejoined(stored: list[Fact], later: list[Fact]) -> list[Fact]:
     """A stored session's own turn, and then what the client has after its last question."""
-    # A compaction counts positions in a history that may since have changed.
-    own = stored[turn_start(stored) :]
-    turn = [fact for fact in own if fact != pauses.ENDED and not isinstance(fact, Compacted)]
+    turn = [fact for fact in last_turn(stored) if fact != pauses.ENDED]
     if isinstance(answer := turn[-1], Reply) and not answer.calls:
         at, shown = next(((n, f) for n, f in enumerate(later) if isinstance(f, Reply)), (0, None))
         if shown and not shown.calls and shown.text.strip().endswith(answer.text.strip()):

@@ -1,9 +1,10 @@
 """Tells a served agent's user which writes a turn has made, when no answer does."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from toolhand.messages import Call, CallOutcome, Reply, User
-from toolhand.session.facts import Asked, Edited, Fact, Finished, Inside, Started
+from toolhand.messages import User
+from toolhand.session.facts import Compacted, Fact, Started
+from toolhand.session.state import State
 from toolhand.session.view import write_line
 
 
@@ -16,33 +17,23 @@ def turn_start(facts: list[Fact], before: int | None = None) -> int:
     return 0
 
 
+def last_turn(facts: list[Fact]) -> list[Fact]:
+    """The last turn's facts, less compactions, which count positions in the whole history."""
+    return [fact for fact in facts[turn_start(facts) :] if not isinstance(fact, Compacted)]
+
+
 def writes_in(facts: list[Fact], writers: Collection[str]) -> list[str]:
     """A line for each call of the last turn that started, and is a write or needed approval."""
-    calls: dict[object, Call] = {}
-    asked: set[object] = set()
-    outcomes: dict[object, CallOutcome] = {}
-    for within, fact in _flattened(facts[turn_start(facts) :]):
-        if isinstance(fact, Reply):
-            calls |= {(*within, call.id): call for call in fact.calls}
-        elif isinstance(fact, Asked | Edited | Started | Finished):
-            key = (*within, fact.id)
-            if isinstance(fact, Asked):
-                asked.add(key)
-            elif isinstance(fact, Edited):
-                calls[key] = calls[key].mended(fact.arguments)
-            elif isinstance(fact, Started):
-                if fact.is_write or key in asked or (not within and calls[key].name in writers):
-                    outcomes[key] = "unknown"
-            elif key in outcomes and not fact.unknown:
-                outcomes[key] = "failed" if fact.failed else "done"
-    return [write_line(calls[key], outcome) for key, outcome in outcomes.items()]
-
-
-def _flattened(
-    facts: list[Fact], within: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], Fact]]:
-    for fact in facts:
-        if isinstance(fact, Inside):
-            yield from _flattened(fact.facts, (*within, fact.id))
-        else:
-            yield within, fact
+    state, started = State(), {}
+    for fact in last_turn(facts):
+        was_asked = isinstance(fact, Started) and state.open[fact.id].asked
+        state.apply(fact)
+        if isinstance(fact, Started):
+            progress = started[fact.id] = state.open[fact.id]
+            progress.is_write = bool(was_asked) or progress.call.name in writers
+    lines = []
+    for one in started.values():
+        if one.is_write:
+            lines.append(write_line(one.call, one.outcome if one.finished else "unknown"))
+        lines += one.inner.all_writes() if one.inner else []
+    return lines
