@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 from api_clients import EACH_LOOP, LOOPS
-from endpoint import completion, refusal, serve
+from endpoint import HANG, Raw, completion, event, refusal, serve
 from listening import listening
 from proxying import CHAT, HI, each_extends_the_last, http, post
 
@@ -309,3 +309,13 @@ def test_what_an_inner_agent_read_is_private_too_and_its_writes_are_told_of(fail
         assert ("already run: log" in post(url, CHAT, [user("Go")]).text) == fails
         post(url, CHAT, [user("Go"), {"role": "assistant", "content": "Done"}, user("Show it")])
     assert b"secret" not in endpoint.bodies[-1] and (b"not kept" in endpoint.bodies[-1]) == fails
+
+
+def test_a_write_before_the_client_leaves_is_in_the_next_history(shop):
+    with shop(call("log"), Raw([event({"content": "Log"}), HANG]), "Logged") as server:
+        body = {"messages": [user("Log it")], "stream": True, "user": "ann"}
+        with http().stream("POST", f"{server.served}/chat/completions", json=body) as reply:
+            next(line for line in reply.iter_lines() if "Log" in line)
+        assert server.client_left.wait(5)
+        server.say([], "Log it", user="ann")
+    assert server.paid == ["log"] and b"entry 1" in server.bodies[-1]
