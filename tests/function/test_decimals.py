@@ -1,5 +1,6 @@
 """A number that a float cannot hold reaches a Decimal parameter with all of its digits."""
 
+import json
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import msgspec
 import pydantic
 import pytest
+from endpoint import Raw, serve
 
 from toolhand import Agent, Tool, tool
 from toolhand.agent.edits import completed
@@ -73,3 +75,29 @@ def test_the_amount_that_is_approved_and_stored_is_the_one_that_is_paid():
     session.approve(pending.id, arguments={"note": "b"})
     agent.run(session=session)
     assert list(map(str, paid)) == [LONG]
+
+
+CALL = {"name": "pay", "arguments": {"amount": "LONG"}}
+
+
+def chat(**message):
+    return {"choices": [{"message": message, "finish_reason": "stop"}]}
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("chat", chat(tool_calls=[{"id": "a", "function": CALL}])),
+        ("chat", chat(function_call=CALL)),
+        ("chat", chat(content=f'<tool_call>{{"name": "pay", "arguments": {{"amount": {LONG}}}}}</tool_call>')),
+        ("chat", chat(content=f"<function=pay><parameter=amount>{LONG}</parameter></function>")),
+        ("chat", chat(content=f"[pay(amount={LONG})]")),
+        ("responses", {"output": [{"type": "function_call", "call_id": "a", **CALL}]}),
+        ("anthropic", {"content": [{"type": "tool_use", "id": "a", "name": "pay", "input": CALL["arguments"]}], "stop_reason": "tool_use"}),
+    ],
+)  # fmt: skip
+def test_arguments_that_come_as_an_object_or_as_text_keep_every_digit(api, reply):
+    pay = tool(taking(Decimal), effect="write")
+    with serve(Raw(json.dumps(reply).replace('"LONG"', LONG))) as endpoint:
+        (pending,) = Agent(endpoint.model(api=api), [pay]).run("Go").pending
+    assert pending.arguments == {"amount": LONG}

@@ -4,12 +4,15 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from toolhand.messages import MAX_CALLS, Call
 from toolhand.support.lenient import Unreadable, dumps, loads_exact, read_arguments
 from toolhand.wire.failure import Failure, Kind
+
+# How a reader decodes arguments. An object's values stay as written, so that no number is rounded.
+type Arguments = str | dict[str, Raw] | list[Raw] | int | float | bool | None
 
 
 class _Slot(Struct):

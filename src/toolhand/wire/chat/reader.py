@@ -15,13 +15,14 @@ from toolhand.messages import Emit, Request
 from toolhand.support.patterns import compile_on_use
 from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
+from toolhand.wire.fragments import Arguments
 from toolhand.wire.reader import Reader
 from toolhand.wire.relayed import Relayed, extend, unknown
 
 
 class _Function(Struct, gc=False):
     name: str | None = None
-    arguments: Any = None
+    arguments: Arguments = None
 
 
 class _Fragment(Struct, gc=False):
@@ -29,7 +30,7 @@ class _Fragment(Struct, gc=False):
     id: str | int | None = None
     function: _Function | None = None
     name: str | None = None
-    arguments: Any = None
+    arguments: Arguments = None
     extra_content: Any = None
 
 

@@ -3,11 +3,12 @@
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from toolhand.messages import Emit, Request
 from toolhand.wire.encoding import Json, encode
 from toolhand.wire.failure import Failure
+from toolhand.wire.fragments import Arguments
 from toolhand.wire.reader import Reader
 from toolhand.wire.relayed import Relayed, unknown
 
@@ -18,7 +19,7 @@ class _Response(Struct):
     status: str | None = None
     error: Any = None
     incomplete_details: dict[str, str | None] | None = None
-    output: list[Json] | None = None
+    output: list[Raw] | None = None
     usage: Json | None = None
 
 
@@ -38,13 +39,14 @@ class _Item(Struct):
     type: str = ""
     call_id: str = ""
     name: str = ""
-    arguments: Any = None
+    arguments: Arguments = None
     phase: str | None = None
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
 
 
 _decode = msgspec.json.Decoder(_Event).decode
+_decode_item = msgspec.json.Decoder(_Item).decode
 
 
 class ResponsesReader(Reader):
@@ -91,15 +93,16 @@ class ResponsesReader(Reader):
         had_reasoning, has_calls, messages = bool(self.reasoning), False, []
         output = self.echo.setdefault("output", {})
         for raw in response.output or []:
-            item = msgspec.convert(raw, _Item)
+            item = _decode_item(raw)
             if item.type == "function_call":
                 self.fragments.add(object(), item.call_id, item.name, item.arguments)
                 has_calls = True
             elif item.type == "reasoning":
                 if not had_reasoning:
                     self.reasoning += [part.text for part in item.summary or item.content or []]
-                if raw.get("encrypted_content") or item.content:  # a bare id would not be found
-                    kept = {key: value for key, value in raw.items() if value is not None}
+                fields = msgspec.json.decode(raw)
+                if fields.get("encrypted_content") or item.content:  # a bare id would not be found
+                    kept = {key: value for key, value in fields.items() if value is not None}
                     output.setdefault("reasoning", []).append(kept)
             elif item.type == "message":
                 messages.append(item)
