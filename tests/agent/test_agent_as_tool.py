@@ -239,10 +239,17 @@ def test_a_question_never_vanishes_inside_a_function(refund):
     child = Agent(ScriptedModel(PAY), [refund])
     by_hand = tool(lambda task: child.run(task).text, name="billing")
     wrapped = functools.wraps(as_tool(child))(lambda task: as_tool(child)(task))
-    for billing in (by_hand, wrapped):
-        assert "as_tool" in Agent(ScriptedModel(ASK, echo), [billing]).run("Go").text
-    with pytest.raises(UsageError, match="as_tool"):
-        Agent(ScriptedModel(), [child])
+    assert "as_tool" in Agent(ScriptedModel(ASK, echo), [by_hand]).run("Go").text
+    for misused in (
+        child,
+        wrapped,
+        functools.partial(as_tool(child)),
+        functools.cache(as_tool(child)),
+    ):
+        with pytest.raises(UsageError, match="as_tool"):
+            Agent(ScriptedModel(), [misused])
+        with pytest.raises(UsageError, match="as_tool"):
+            Agent(ScriptedModel()).run("Go", tools=[misused])
 
 
 def test_a_write_that_was_resolved_is_told_of_too(team):

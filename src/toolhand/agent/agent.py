@@ -11,7 +11,7 @@ from msgspec import structs
 
 from toolhand.agent import callers
 from toolhand.agent.catalog import Catalog
-from toolhand.agent.delegate import Delegate
+from toolhand.agent.delegate import Delegate, refuse_wrapped
 from toolhand.agent.driver import drive
 from toolhand.agent.events import Event, Result, Streamed
 from toolhand.agent.hooks import watcher
@@ -63,6 +63,7 @@ class Agent[T = Any]:
     ) -> None:
         models, catalog = Fallback(model), Catalog(tools, find_tools, scripts)
         setup = Setup(models, catalog, catalog.latest, catalog.latest.offer, Settings(), {})
+        refuse_wrapped(setup)
         choice = models.models[0].tool_choice
         self._setup = setup.override({"tool_choice": choice, "output": output, **options})
 
@@ -181,6 +182,7 @@ class Agent[T = Any]:
         setup, tools = self.setup, options.pop("tools", None)
         if tools is not None:
             setup = setup.with_tools(tools)
+            refuse_wrapped(setup)
             options.setdefault("tool_choice", None)  # a forced tool may have been left out
         setup = setup.override(options)
         chosen: Session = session or Session()

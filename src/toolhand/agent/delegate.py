@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from toolhand.agent.settings import Setup
-from toolhand.errors import ToolError
+from toolhand.errors import ToolError, UsageError
+from toolhand.function.layers import layers_of
 
 
 class Delegate:
@@ -31,3 +32,13 @@ class Delegate:
             else one.effect != "read" and bool(one.effect or one.needs_approval)
             for one in setup.tools.values()
         )
+
+
+def refuse_wrapped(setup: Setup) -> None:
+    """Raise UsageError for an agent under a decorator or a partial, whose every call would fail."""
+    for name, tool in setup.tools.items():
+        if any(isinstance(layer.value, Delegate) for layer in layers_of(tool.unwrapped)[1:]):
+            raise UsageError(
+                f"{name} is an agent under a decorator or a partial, where it cannot run. Put what "
+                "as_tool returns in tools= as it is, and use around_tool= for code around it."
+            )
