@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from toolhand import Agent, EndpointError, Session, Text, tool
 from toolhand.model.guide import addresses, grammar, prompts
 from toolhand.model.guide.grounding import Mentions
+from toolhand.model.guide.translation import keeps_names
 from toolhand.testing import ScriptedModel
 from toolhand.tools import Files, fetch_page, get_addr, get_weather
 
@@ -518,7 +519,7 @@ def test_the_question_ends_the_prompt_and_chinese_is_asked_for_in_chinese(prompt
     assert ("in Chinese" in system["content"]) == is_chinese
 
 
-@pytest.mark.parametrize("given", [{}, {"city": "London"}])
+@pytest.mark.parametrize("given", [{}, {"city": "London"}, {"city": "my city"}])
 def test_what_the_user_leaves_unsaid_about_themselves_is_looked_up(given):
     @tool(effect="read")
     def weather(city: str = "") -> str:
@@ -530,7 +531,7 @@ def test_what_the_user_leaves_unsaid_about_themselves_is_looked_up(given):
         return {"city": "Bergen", "ip": "203.0.113.7"}
 
     script = [draft(("weather", given)), FINISHED, "Rain."]
-    ran, *_ = run("The weather where I am?", *script, tools=[weather, whereabouts, save])
+    ran, *_ = run("The weather in my city?", *script, tools=[weather, whereabouts, save])
     assert ran[1:] == ["Rain in Bergen"]
     script[0] = draft(("weather", {"city": "Oslo"}))
     ran, *_ = run("I want the weather in Oslo", *script, tools=[weather, whereabouts, save])
@@ -574,3 +575,114 @@ def test_after_a_denial_the_model_may_stop_though_another_file_was_named(tmp_pat
     agent = Agent(model, [Files(tmp_path)], approve=lambda _: False)
     assert agent.run("Put port = 81 in a.ini and b.ini").text == "Not done."
     assert allows(model.requests[1], FINISHED)
+
+
+@tool(effect="read")
+def order(order_id: str) -> dict:
+    """An order's status."""
+    return {"order_id": order_id, "tracking": "ZX9"}
+
+
+@tool(effect="read")
+def track(tracking: str) -> str:
+    """Where a parcel is."""
+    return {"ZX9": "Leipzig"}[tracking]
+
+
+@tool(effect="read")
+def forecast(city: str = "") -> str:
+    return f"Rain in {city}"
+
+
+ORDER = draft(("order", {"order_id": "B-7"}))
+
+
+@pytest.mark.parametrize("guess", [None, "B-7", "QQ4417733"], ids=["none", "wrong", "made up"])
+def test_a_field_of_a_result_goes_to_the_parameter_of_its_name(guess):
+    guesses = [draft(("track", {"tracking": guess}))] if guess else []
+    script = [*guesses, ORDER, FINISHED, "Leipzig."]
+    ran, _, requests = run("Where is the parcel of B-7?", *script, tools=[order, track, save])
+    assert ran[-1] == "Leipzig" and "KeyError" not in str(requests[-2:])
+
+
+def test_a_result_leads_to_no_tool_that_the_request_does_not_speak_of():
+    ran, *_ = run("The status of B-7?", ORDER, FINISHED, "Sent.", tools=[order, track, save])
+    assert len(ran) == 1
+
+
+@pytest.mark.parametrize("guess", ["Trip", "trip.txt", "London"])
+def test_a_named_file_is_read_before_a_call_that_guesses_what_it_says(tmp_path, guess):
+    (tmp_path / "trip.txt").write_text("We fly to Oslo.")
+    first, second = (draft(("forecast", {"city": city})) for city in (guess, "Oslo"))
+    tools = [Files(tmp_path), forecast]
+    ran, _, requests = run("The forecast for trip.txt", first, second, "Rain.", tools=tools)
+    assert ran == ["We fly to Oslo.", "Rain in Oslo"] and not allows(requests[1], FINISHED)
+
+
+def test_a_write_waits_for_the_file_that_its_text_is_to_come_from(tmp_path):
+    (tmp_path / "a.txt").write_text("6604")
+    writes = [draft(("write_file", {"path": "b.txt", "content": c})) for c in ("a.txt", "6604")]
+    model = ScriptedModel(*writes, "Done.", guided=True)
+    Agent(model, [Files(tmp_path)], approve=lambda _: True).run("Put a.txt in b.txt")
+    assert (tmp_path / "b.txt").read_text().strip() == "6604"
+
+
+def test_a_result_can_lead_only_to_a_read(tmp_path):
+    (tmp_path / "a.txt").write_text("See b.txt")
+    script = [draft(("read_file", {"path": "a.txt"})), FINISHED, "Ok"]
+    *_, requests = run("Open a.txt", *script, tools=[Files(tmp_path)])
+    assert allows(requests[1], draft(("read_file", {"path": "b.txt"})))
+    for path in ("a.txt", "b.txt"):
+        assert not allows(requests[1], draft(("write_file", {"path": path, "content": "x"})))
+
+
+def test_a_file_is_changed_again_only_for_words_of_the_request_that_are_left(tmp_path):
+    def after(prompt, old, new, *rest):
+        (tmp_path / "a.txt").unlink(missing_ok=True)
+        write = draft(("write_file", {"path": "a.txt", "content": "slow steady"}))
+        edit = draft(("edit_file", {"path": "a.txt", "old": old, "new": new}))
+        model = ScriptedModel(write, edit, *rest, "Done.", guided=True)
+        Agent(model, [Files(tmp_path)], approve=lambda _: True).run(prompt)
+        return (tmp_path / "a.txt").read_text().strip()
+
+    prompt = "Create a.txt and put slow steady in it"
+    assert after(prompt, "slow", "steady") == "slow steady"
+    assert after(f"{prompt}, then swap in quick", "slow", "quick", FINISHED) == "quick steady"
+
+
+@pytest.mark.parametrize("new", ["- butter", "- bread\n- butter"])
+def test_adding_a_line_replaces_none(tmp_path, new):
+    (tmp_path / "a.md").write_text("- milk\n- bread\n")
+    edit = draft(("edit_file", {"path": "a.md", "old": "- bread", "new": new}))
+    model = ScriptedModel(edit, edit, "Done.", guided=True)
+    Agent(model, [Files(tmp_path)], approve=lambda _: True).run("Add butter to a.md")
+    assert (tmp_path / "a.md").read_text() == "- milk\n- bread\n- butter\n"
+    assert not allows(model.requests[1], edit.replace('"old": "- bread"', '"old": "- milk"'))
+
+
+def test_files_are_searched_unchecked_only_when_the_user_speaks_of_files(tmp_path):
+    search, tools = draft(("search_files", {"pattern": "gold"})), [Files(tmp_path)]
+    assert (
+        run("Search for gold", search, "No", draft(("small_talk", {})), "Ok", tools=tools)[0] == []
+    )
+    assert run("Search files for gold", search, "Ok", tools=tools)[0] == ["No match."]
+
+
+@pytest.mark.parametrize(
+    ("asked", "english", "is_kept"),
+    [
+        ("深圳多少度？", "How warm is Shanghai?", False), ("深圳多少度？", "How warm is Shenzhen?", True),
+        ("中国的首都", "The capital of China", True), ("香港多少度？", "How warm is Hong Kong?", True),
+        ("Погода в Пекине", "The weather in Beijing", True), ("读 app.ini", "Read a.csv", False),
+    ],
+)  # fmt: skip
+def test_a_translation_with_a_wrong_name_is_not_trusted(asked, english, is_kept):
+    assert keeps_names(english, asked) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("address", "kind"),
+    [("example.com", "url"), ("docs.python.org/3", "url"), ("ann@corp.com", "email"), ("a.conf", "file"), ("x.com.txt", "file")],
+)  # fmt: skip
+def test_the_kind_of_an_address(address, kind):
+    assert addresses.kind_of(address) == kind

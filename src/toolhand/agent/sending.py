@@ -12,6 +12,7 @@ from typing import Any
 from toolhand.function.outgoing import Outgoing, Verdict, spelt
 from toolhand.session.provenance import Provenance
 from toolhand.support.lenient import loads_exact
+from toolhand.support.values import leaves
 
 MAX_IN_A_CALL, MAX_FOR_A_PROMPT = 4, 12  # pieces
 _MAX_CUTS = 60  # a longer value is one piece, or else asks
@@ -103,16 +104,13 @@ def _was_said(piece: str, words: str) -> bool:
 def _values_in(result: str) -> frozenset[str]:
     """The whole values of a JSON result, or else the result itself."""
     try:
-        return frozenset(_leaves(loads_exact(result)))
+        return frozenset(_spellings(loads_exact(result)))
     except ValueError:
         return frozenset([result.strip()])
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-        return
-    yield spelt(value)
-    if type(value) is float:  # models round coordinates
-        yield from (spelt(round(value, places)) for places in range(1, 5))
+def _spellings(value: Any) -> Iterator[str]:
+    for leaf in leaves(value):
+        yield spelt(leaf)
+        if type(leaf) is float:  # models round coordinates
+            yield from (spelt(round(leaf, places)) for places in range(1, 5))

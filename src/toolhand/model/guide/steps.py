@@ -80,7 +80,8 @@ class GuidedReply:
         offered = prompts.FINISH if self._results else prompts.DECOYS
         decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         if put_off and (present := self._present(put_off)):
-            if present.outcome == "failed":  # there is no such file, and so nothing to lose
+            # If there is no such file, there is nothing to lose.
+            if present.outcome == "failed" and evidence.grounded(put_off) is not None:
                 return Reply(calls=[put_off])
             if present.outcome == "done":
                 return await self._change(str(file_of(put_off)), present.text, decoys)
@@ -208,7 +209,7 @@ class GuidedReply:
                 return [first_step]
             is_guess = call.name != calls[0].name and bool(evidence.invented(call))
             is_early = calls[0].name in reads and call.name not in reads
-            if is_guess or is_early or (values := evidence.grounded(call)) is None:
+            if is_guess or is_early or (values := self._grounded(call, not kept)) is None:
                 break
             if values != values_of(call):
                 call = call.mended(dumps(values))
@@ -222,6 +223,13 @@ class GuidedReply:
                 break
             kept.append(call)
         return kept
+
+    def _grounded(self, call: Call, is_first: bool) -> Json | None:
+        """The arguments to use. A change to an unread file may guess, as it is drafted again."""
+        read = is_first and rewriting.read_before(call, self._request)
+        if read and not self._present(call) and not self._evidence.invented(read):
+            return values_of(call)
+        return self._evidence.grounded(call)
 
     async def _first_step(self, calls: list[Call]) -> Call | None:
         """A read that gives what the first of these calls can only have guessed."""
