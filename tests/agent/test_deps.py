@@ -217,3 +217,28 @@ def test_a_scripted_model_can_be_held_to_a_budget():
     with pytest.raises(LimitReached, match="budget"):
         Agent(model, [first], token_budget=10).run("Go", deps=User("ann"))
     assert len(json.dumps(model.requests)) > 40 and len(model.requests) == 1
+
+
+def test_a_call_to_a_tool_of_one_run_waits_until_that_tool_is_given_again(tmp_path):
+    ran = []
+
+    def paying(account):
+        @tool(effect="write")
+        def pay():
+            ran.append(account)
+
+        return pay
+
+    agent, lent = Agent(ScriptedModel(call("pay"), "Paid."), [paying("house")]), paying("guest")
+    session = Session(tmp_path / "chats.db", "ann")
+    session.approve(agent.run("Pay", tools=[lent], session=session).pending[0].id)
+    with pytest.raises(UsageError, match="same tools="):
+        agent.run(session=Session(tmp_path / "chats.db", "ann"))
+    assert (agent.run(session=session, tools=[lent]).text, ran) == ("Paid.", ["guest"])
+
+
+def test_a_call_to_one_of_the_agents_own_tools_needs_no_list_to_resume():
+    pay = tool(lambda: "sent", name="pay", effect="write")
+    agent, session = Agent(ScriptedModel(call("pay"), "Paid."), [pay]), Session()
+    session.approve(agent.run("Pay", tools=["pay"], session=session).pending[0].id)
+    assert agent.run(session=session).calls[0].text == "sent"

@@ -34,10 +34,11 @@ from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.context import occasion
 from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
-from toolhand.messages import User
+from toolhand.messages import User, last_prompt
 from toolhand.model.fallback import Fallback, Models
 from toolhand.model.model import Model
 from toolhand.session.session import Session
+from toolhand.session.state import State
 from toolhand.support.threads import blocking
 
 NO_TYPE: Any = None  # mypy cannot read `City | int` as a `TypeForm[T] | None`
@@ -184,16 +185,23 @@ class Agent[T = Any]:
             setup = setup.with_tools(tools)
             refuse_wrapped(setup)
             options.setdefault("tool_choice", None)  # a forced tool may have been left out
+            own = self.setup.catalog.latest.given
+            lent = [n for n, one in setup.catalog.latest.given.items() if own.get(n) is not one]
+            asked = asked and structs.replace(asked, lent=lent)
         setup = setup.override(options)
         chosen: Session = session or Session()
         if not session and (in_a_tool := occasion.get(None)):
             in_a_tool.left_waiting = [*in_a_tool.left_waiting, chosen]
-        return partial(_run, setup, chosen, asked), chosen
+        return partial(_run, setup, chosen, asked, tools is not None), chosen
 
 
-async def _run(setup: Setup, session: Session, prompt: User | None, host: Host) -> Result:
+async def _run(
+    setup: Setup, session: Session, prompt: User | None, has_tools: bool, host: Host
+) -> Result:
     try:
         async with session.aheld():
+            if prompt is None and not has_tools:
+                _check_none_lent(session.state)
             with watcher.around_run(setup.models.models[0], session):
                 work = LocalWork(Place(setup, session, host))
                 limits = Limits(setup.settings, session.state)
@@ -201,3 +209,13 @@ async def _run(setup: Setup, session: Session, prompt: User | None, host: Host) 
     except ToolhandError as error:
         error.session = session
         raise
+
+
+def _check_none_lent(state: State) -> None:
+    """Refuse to go on without a waiting call's tool. Its approval could reach a namesake."""
+    waiting = {progress.call.name for progress in state.open.values() if not progress.finished}
+    if lent := waiting.intersection(last_prompt(state.messages)[1].lent):
+        raise UsageError(
+            f"A call to {min(lent)} is waiting, and that tool came from its run's tools=. "
+            "Resume with the same tools=. Nothing has run, and the call still waits."
+        )

@@ -53,6 +53,7 @@ class User(Struct, tag="user", omit_defaults=True):
     images: list[Image] = []
     role: str = "user"  # or "system", for a client's instruction in mid-history
     extra: dict[str, Any] = {}  # a client's other fields, which go to the endpoint untouched
+    lent: list[str] = []  # the tools that its run was given, and that the agent does not have
 
     @property
     def labelled_text(self) -> str:
