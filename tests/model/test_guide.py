@@ -156,6 +156,13 @@ def test_a_decoy_is_overruled_once_when_the_request_names_a_tool():
     assert ran == ["Bergen"] and not allows(requests[1], script[0])
 
 
+def test_a_decoy_is_overruled_once_when_the_request_has_an_address():
+    script = [draft(("small_talk", {})), draft(("save", {"to": "wei@corp.com", "text": "hi"}))]
+    assert run("Say hi to wei@corp.com", *script, FINISHED, "Ok")[0] == [
+        "saved wei@corp.com hi new"
+    ]
+
+
 def test_the_model_cannot_decline_or_finish_while_a_named_file_is_untouched():
     reads = [draft(("read", {"path": name})) for name in ("index.txt", "2026.txt")]
     *_, requests = run("Compare index.txt with 2026.txt", *reads, FINISHED, "Ok")

@@ -59,8 +59,9 @@ class Evidence:
         english = self.translation and f"\n(In English: {self.translation})"
         return user_text(self.prompt) + english
 
-    def names_a_tool(self) -> bool:
-        return any(map(self.asked.names, self._schemas))
+    def calls_for_a_tool(self) -> bool:
+        """Whether the request names a tool, or has an address, which small talk does not."""
+        return any(map(self.asked.names, self._schemas)) or bool(addresses.written_in(self.words))
 
     def speaks_of(self, tool: str) -> bool:
         return not topics_of(self._functions[tool]).isdisjoint(topics(self.words))

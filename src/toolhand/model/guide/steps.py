@@ -127,7 +127,7 @@ class GuidedReply:
             if not draft.calls:  # a list that broke off, or an answer in spite of the schema
                 return None if draft.text.lstrip().startswith(("[{", "[]")) else draft
             if draft.calls[0].name in decoys:
-                if tried or self._results or not evidence.names_a_tool():
+                if tried or self._results or not evidence.calls_for_a_tool():
                     break
                 choices.ruled_out |= decoys.keys()
                 continue
