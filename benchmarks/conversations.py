@@ -92,12 +92,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--base-url")
-    parser.add_argument("--tuning", metavar="PATTERN", help="the tuning tasks that match, instead")
+    parser.add_argument("--tasks", choices=["unseen", "trial", "tuning"], default="unseen")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="the tasks that match")
     options = parser.parse_args()
     model = Model(options.model, base_url=options.base_url)
     generations = Generations(model)
-    world = importlib.import_module(f"conversation_{'tuning' if options.tuning else 'unseen'}")
-    tasks = [task for task in world.TASKS if re.search(options.tuning or "", repr(task))]
+    world = importlib.import_module(f"conversation_{options.tasks}")
+    tasks = [task for task in world.TASKS if re.search(options.only, repr(task))]
     score(model, generations, world, tasks)
 
 

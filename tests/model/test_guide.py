@@ -604,12 +604,44 @@ def forecast(city: str = "") -> str:
 ORDER = draft(("order", {"order_id": "B-7"}))
 
 
-@pytest.mark.parametrize("guess", [None, "B-7", "QQ4417733"], ids=["none", "wrong", "made up"])
+@pytest.mark.parametrize("guess", [None, "B-7", "12345"], ids=["none", "wrong", "made up"])
 def test_a_field_of_a_result_goes_to_the_parameter_of_its_name(guess):
     guesses = [draft(("track", {"tracking": guess}))] if guess else []
     script = [*guesses, ORDER, FINISHED, "Leipzig."]
     ran, _, requests = run("Where is the parcel of B-7?", *script, tools=[order, track, save])
     assert ran[-1] == "Leipzig" and "KeyError" not in str(requests[-2:])
+
+
+@pytest.mark.parametrize("guess", ["Ann Lee", "李安", "12345"])
+def test_a_write_waits_for_the_look_up_of_its_id(guess):
+    @tool(effect="read")
+    def find_student(name: str) -> dict:
+        return {"id": "S-61"}
+
+    @tool(effect="write", needs_approval=False)
+    def enrol(student_id: str) -> str:
+        return f"Enrolled {student_id}"
+
+    def reply(request):
+        if "Translate" in str(request):
+            return '"Enrol Ann Lee"'
+        drafts = [draft(("enrol", {"student_id": guess})), FINISHED, look_up]
+        drafts[0] = drafts[0].replace(guess, "S-61") if "S-61" in str(request) else drafts[0]
+        return (
+            next((d for d in drafts if allows(request, d)), "")
+            if "<tools>" in str(request)
+            else "Ok"
+        )
+
+    look_up = draft(("find_student", {"name": "Ann Lee"}))
+    agent = Agent(ScriptedModel(*[reply] * 7, guided=True), [find_student, enrol, order])
+    assert [c.text for c in agent.run("Enrol Ann Lee (李安)").calls][1:] == ["Enrolled S-61"]
+
+
+def test_the_answer_is_not_shown_the_line_that_only_led_to_another_file():
+    reads = [draft(("read", {"path": name})) for name in ("index.txt", "2026.txt")]
+    *_, requests = run("Get the figure, by index.txt", *reads, FINISHED, "91400")
+    assert "91400" in str(requests[-1]) and "See 2026.txt" not in str(requests[-1])
 
 
 def test_a_result_leads_to_no_tool_that_the_request_does_not_speak_of():

@@ -19,7 +19,7 @@ from toolhand.messages import (
     User,
 )
 from toolhand.model.guide import addresses
-from toolhand.model.guide.evidence import Evidence, values_of
+from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.support.lenient import dumps
 from toolhand.support.values import leaves
 from toolhand.wire import prompted
@@ -65,7 +65,7 @@ def in_words(request: Request, evidence: Evidence, results: list[CallResult]) ->
     is_chinese = _is_chinese(prompt.text[prompt.attached :])
     if evidence.translation:  # it knows more, and reads better, in English
         prompt = User(f"{evidence.translation}\n{user_text(prompt)}")
-    messages = conversation(evidence.earlier, prompt, results)
+    messages = conversation(evidence.earlier, prompt, _without_pointers(results))
     task = "Answer briefly in Chinese." if is_chinese else ""
     if results:
         is_long = sum(len(result.text) for result in results) > _SHORT_DATA
@@ -97,6 +97,20 @@ def conversation(earlier: list[Message], prompt: User, results: list[CallResult]
             told.append(message)
             found = []
     return [*told, _with_results(prompt, results)]
+
+
+def _without_pointers(results: list[CallResult]) -> list[CallResult]:
+    """The results, less a file's lines that led to another file. They are taken for the answer."""
+    kept = []
+    for position, result in enumerate(results):
+        later = (r for r in results[position + 1 :] if r.call.name == result.call.name)
+        followed = [file for r in later if r.outcome == "done" and (file := file_of(r.call))]
+        lines = result.text.splitlines(keepends=True)
+        text = "".join(line for line in lines if not any(file in line for file in followed))
+        kept.append(result._replace(text=text))
+    return [
+        result for result, whole in zip(kept, results, strict=True) if result.text or not whole.text
+    ]
 
 
 def _with_results(prompt: User, results: list[CallResult]) -> User:

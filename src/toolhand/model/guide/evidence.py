@@ -223,6 +223,9 @@ class Evidence:
         is_again = any(made.name == call.name for made in self.done)
         return any(self.asked.quotes(value) or not is_again for value in fresh.values())
 
+    def uses_the_request(self, call: Call) -> bool:
+        return any(map(self.asked.quotes, values_of(call).values()))
+
     def uses_a_result(self, call: Call) -> bool:
         return any(map(self._found.quotes, values_of(call).values()))
 

@@ -19,7 +19,7 @@ _IN_WORDS = re.compile(
     r"|(?:an?|this|last|next|past) (?:minute|hour|day|week|month|year|decade))"
 )
 _POSITION = re.compile(r"\b(?:one|first|last|end|top)\b|一(?!下)|最后|末尾|开头")
-_CODE = re.compile(r"[A-Z0-9]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
+_CODE = re.compile(r"[A-Z]{1,5}|\w{1,2}")  # USD, AAPL, fr: known, not copied
 _STEM, _PROSE = 4, 4  # letters that must agree; words from which a value is the model's own text
 
 

@@ -4,7 +4,6 @@ A small model fills in arguments well, but calls something whatever it is told, 
 and repeats its call when shown the result. So it never sees tools while it answers.
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
@@ -21,6 +20,7 @@ from toolhand.messages import (
     User,
 )
 from toolhand.model.guide import answering, grammar, prompts, rewriting
+from toolhand.model.guide.asides import GREEDY, Asides
 from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.model.guide.leads import Leads
 from toolhand.model.guide.shortlist import FEW, shortlist
@@ -28,12 +28,8 @@ from toolhand.model.guide.supply import Supply
 from toolhand.model.protocol import Attempts, Replier
 from toolhand.support.lenient import dumps
 from toolhand.wire.encoding import Json
-from toolhand.wire.failure import Failure, Kind
 
-_GREEDY = {"temperature": 0}
 _DRAFTS = 3
-_LONGEST_CHECKED = 600  # characters of the request, from its end
-_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff]")  # Greek is mostly mathematics
 
 
 @dataclass
@@ -49,16 +45,18 @@ class GuidedReply:
     def __init__(self, model: Replier, attempts: Attempts, request: Request, notes: Notes) -> None:
         self._model, self._attempts, self._request = model, attempts, request
         self._evidence = evidence = Evidence(request)
-        self._prompt, self._results = evidence.prompt, evidence.results
+        self._results = evidence.results
         self._earlier = prompts.without_calls(evidence.earlier)
         self._functions = {f["name"]: f for f in request.offer.functions}
         self._final = self._functions.pop(request.answer_tool, None)
-        self._notes, self._translations = notes, notes.translations
+        offered = prompts.FINISH if self._results else prompts.DECOYS
+        self._decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
+        self._notes = notes
+        self._asides = Asides(self._step, request, evidence, notes.translations)
         self._put_off, notes.put_off = notes.put_off if self._results else None, None
         self._lacking, notes.lacking = notes.lacking if self._results else None, None
         self._leads = Leads(request, evidence)
         self._supply = Supply(request, evidence, self._leads)
-        evidence.add(self._translations.get(self._prompt.text, ""))
 
     async def make(self, emit: Emit | None) -> Reply:
         is_free = self._request.choice == "auto"
@@ -74,17 +72,15 @@ class GuidedReply:
 
     async def _next_calls(self) -> Reply | None:
         """The calls to make now. None means that it is time to answer."""
-        evidence, put_off, reads = self._evidence, self._put_off, self._request.reads
+        evidence, put_off, decoys = self._evidence, self._put_off, self._decoys
         if not put_off and (call := self._supply.next_step(self._lacking)):
             return Reply(calls=[call])
-        offered = prompts.FINISH if self._results else prompts.DECOYS
-        decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         if put_off and (present := self._present(put_off)):
             # If there is no such file, there is nothing to lose.
             if present.outcome == "failed" and evidence.grounded(put_off) is not None:
                 return Reply(calls=[put_off])
             if present.outcome == "done":
-                return await self._change(str(file_of(put_off)), present.text, decoys)
+                return await self._change(str(file_of(put_off)), present.text)
         is_going_on = bool(self._results) and not evidence.has_failed
         idle = set(filter(evidence.is_idle, self._functions) if is_going_on else ())
         choices = grammar.Choices(decoys, idle, self._leads.files())
@@ -99,14 +95,15 @@ class GuidedReply:
         if is_going_on and len(self._functions) > FEW and not self._leads.asks_for_more():
             if not self._leads.points_to_more():
                 return None
-            choices.ruled_out |= self._functions.keys() - reads  # only the user asks for a change
+            # Only the user asks for a change.
+            choices.ruled_out |= self._functions.keys() - self._request.reads
         return await self._choose(choices, is_optional=is_going_on)
 
-    async def _change(self, file: str, present: str, decoys: dict[str, str]) -> Reply | None:
+    async def _change(self, file: str, present: str) -> Reply | None:
         """Draft the change to a file that has just been read for it."""
         request, words = self._request, self._evidence.words
         files = dict.fromkeys(self._functions, (file,))
-        choices = grammar.Choices(decoys, {*request.reads, *decoys}, files)
+        choices = grammar.Choices(self._decoys, {*request.reads, *self._decoys}, files)
         last = rewriting.line_to_add_after(present, words)
         choices.lines = [last] if last else rewriting.lines_meant(present, words)
         reply = await self._choose(choices, is_optional=False)
@@ -117,7 +114,6 @@ class GuidedReply:
     async def _choose(self, choices: grammar.Choices, is_optional: bool) -> Reply | None:
         """Draft calls until some pass the checks. An optional step ends at its first bad draft."""
         evidence, listed, decoys = self._evidence, await self._shortlist(), choices.decoys
-        lacking: Call | None = None
         for tried in range(_DRAFTS):
             asked = prompts.going_on(evidence.with_translation, evidence.to_go_on_from())
             if all(function["name"] in choices.ruled_out for function in listed):
@@ -134,22 +130,17 @@ class GuidedReply:
             draft.calls = [call for call in draft.calls if call.name not in decoys]
             if any(call.problem or call.name not in self._functions for call in draft.calls):
                 return draft  # the driver will say what is wrong
-            first = draft.calls[0]
+            first = draft.calls[0].name
             new = [call for call in draft.calls if not evidence.is_repeat(call)]
-            is_doubtful = tried > 0 and not lacking
             # A model that has thought for itself would also think through each check.
-            draft.calls = new if draft.reasoning else await self._passing(new, is_doubtful)
+            draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
             if draft.calls and not self._loses_text(draft.calls[0]):
-                self._notes.lacking = self._notes.lacking or lacking
                 return self._reading_first(draft)
             # A model repeats its last call rather than turn to the tool that is still needed.
             may_turn = not tried and not new and self._leads.tools_left() - choices.ruled_out
             if is_optional and not (draft.calls or may_turn):
                 break
-            choices.ruled_out.add(first.name)
-            if not tried and not self._results and self._supply.may_be_looked_up(first):
-                lacking = first
-                choices.ruled_out |= {*self._functions, *decoys}.difference(self._request.reads)
+            choices.ruled_out.add(first)
         return None
 
     def _present(self, write: Call) -> CallResult | None:
@@ -181,7 +172,7 @@ class GuidedReply:
 
     async def _shortlist(self) -> list[Json]:
         if len(self._functions) > FEW:
-            await self._translate()  # tools are mostly described in English
+            await self._asides.translate()  # tools are mostly described in English
         evidence = self._evidence
         return shortlist(
             self._functions, self._request.reads, evidence.words, evidence.recent, self._results
@@ -194,7 +185,7 @@ class GuidedReply:
         given, choices = self._request, choices or grammar.Choices()
         offer = Offer([*given.offer.functions, *({"name": name} for name in choices.decoys)])
         system = prompts.calling(listed, choices.decoys, given.system)
-        request = Request(Transcript(messages), offer, system, "none", _GREEDY | given.settings)
+        request = Request(Transcript(messages), offer, system, "none", GREEDY | given.settings)
         request.schema = grammar.calls(listed, choices)
         return await self._step(request)
 
@@ -203,8 +194,8 @@ class GuidedReply:
         evidence, reads, kept = self._evidence, self._request.reads, list[Call]()
         for call in calls:
             if evidence.invented(call):
-                await self._translate()
-            if call is calls[0] and (first_step := await self._first_step(calls)):
+                await self._asides.translate()
+            if call is calls[0] and (first_step := await self._first_step(calls, is_second_best)):
                 self._notes.lacking = call
                 return [first_step]
             is_guess = call.name != calls[0].name and bool(evidence.invented(call))
@@ -219,7 +210,7 @@ class GuidedReply:
                 continue
             is_checked = any(other.name == call.name for other in kept)
             verdict = is_checked or self._is_due(call) or evidence.verdict(call, is_second_best)
-            if not (await self._is_about(call.name) if verdict is None else verdict):
+            if not (await self._asides.fits(call.name) if verdict is None else verdict):
                 break
             kept.append(call)
         return kept
@@ -231,31 +222,30 @@ class GuidedReply:
             return values_of(call)
         return self._evidence.grounded(call)
 
-    async def _first_step(self, calls: list[Call]) -> Call | None:
+    async def _first_step(self, calls: list[Call], is_second_best: bool) -> Call | None:
         """A read that gives what the first of these calls can only have guessed."""
-        if read := self._supply.read_of_named_file(calls):
+        call, supply = calls[0], self._supply
+        if read := supply.read_of_named_file(calls):
             return read
-        look_up = self._supply.look_up_of_user(calls[0])
-        return look_up if look_up and await self._is_wanted(calls[0].name) else None
+        if look_up := supply.look_up_of_user(call):
+            is_wanted = self._evidence.speaks_of(call.name) or await self._asides.fits(call.name)
+            return look_up if is_wanted else None
+        if self._results or is_second_best or not (finders := supply.finders_for(call)):
+            return None
+        return await self._look_up(finders)
 
-    async def _is_wanted(self, tool: str) -> bool:
-        return self._evidence.speaks_of(tool) or await self._is_about(tool)
-
-    async def _is_about(self, tool: str) -> bool:
-        """Ask whether the tool fits the request. With no verdict at all, only a read passes."""
-        request = (await self._translate() or self._prompt.text)[-_LONGEST_CHECKED:]
-        asked = prompts.fitting(self._functions.get(tool, {"name": tool}), request)
-        verdict = await self._aside(asked, prompts.FITTING, 1)
-        return not verdict.lower().startswith("no") if verdict else tool in self._request.reads
-
-    async def _translate(self) -> str:
-        """The request in English, in which small models judge best. Empty if it needs none."""
-        text, known = self._prompt.text, self._translations
-        if text not in known and len(text) <= _LONGEST_CHECKED and _NOT_LATIN.search(text):
-            asked, tokens = prompts.translating(text), 20 + 2 * len(text)
-            known[text] = (await self._aside(asked, "", tokens, {"type": "string"})).strip('"')
-            self._evidence.add(known[text])
-        return known.get(text, "")
+    async def _look_up(self, finders: list[str]) -> Call | None:
+        """Draft a call to one of these reads. It must take the user's words, or nothing."""
+        evidence, listed = self._evidence, await self._shortlist()
+        if not any(function["name"] in finders for function in listed):
+            listed.append(self._functions[finders[0]])
+        others = {*self._functions, *self._decoys}.difference(finders)
+        asked = [*self._earlier, User(f"{evidence.with_translation}\n")]
+        match (await self._draft(asked, listed, grammar.Choices(self._decoys, others))).calls:
+            case [Call(problem=None) as call, *_] if call.name in finders:
+                is_apt = not values_of(call) or evidence.uses_the_request(call)
+                return call if is_apt and not evidence.invented(call) else None
+        return None
 
     async def _answer(self, emit: Emit | None) -> Reply:
         evidence, reads = self._evidence, self._request.reads
@@ -266,9 +256,9 @@ class GuidedReply:
             and results[0].outcome in ("failed", "refused")
         ):
             # If the call was beside the point, its error would be all that the model talks of.
-            results = results if await self._is_about(results[0].call.name) else []
+            results = results if await self._asides.fits(results[0].call.name) else []
         if not results:
-            await self._translate()
+            await self._asides.translate()
         if self._final:
             asked = User(evidence.with_translation)
             messages = answering.conversation(evidence.earlier, asked, results)
@@ -276,19 +266,6 @@ class GuidedReply:
             return await self._draft([*messages, *corrections[-1:]], [self._final])
         request = answering.in_words(self._request, evidence, results)
         return await self._step(replace(request, offer=Offer([])), emit)
-
-    async def _aside(
-        self, messages: list[Message], system: str, tokens: int, schema: Json | None = None
-    ) -> str:
-        """Ask a short question outside the conversation. The answer may be empty."""
-        settings = _GREEDY | {"max_tokens": tokens}
-        request = Request(Transcript(messages), Offer([]), system, "none", settings, schema=schema)
-        try:
-            return (await self._step(request)).text.strip()
-        except Failure as failure:
-            if failure.kind not in (Kind.EMPTY, Kind.OUT_OF_TOKENS):
-                raise
-            return ""
 
     async def _step(self, request: Request, emit: Emit | None = None) -> Reply:
         return await self._model.reply(request, self._attempts, emit)

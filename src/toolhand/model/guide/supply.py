@@ -13,9 +13,11 @@ from toolhand.model.guide.evidence import Evidence, values_of
 from toolhand.model.guide.leads import Leads
 from toolhand.model.guide.shortlist import readers, topics, topics_of
 from toolhand.support.lenient import dumps
+from toolhand.support.ranking import terms
 from toolhand.support.values import leaves
 
 _ONESELF = re.compile(r"\b(?:I|[Mm]y|[Hh]ere)\b")
+_ID = re.compile(r"(?=\D*\d)[!-~]+")
 
 
 class Supply:
@@ -33,7 +35,7 @@ class Supply:
         untried = [
             Call(latest.id, name, dialect=latest.dialect)
             for name in sorted(self._leads.tools_left())
-            if self._schemas[name].get("required")
+            if self._required(name)
         ]
         for call in [*filter(None, [lacking]), *evidence.failed_reads(), *untried]:
             if call.name not in self._reads:
@@ -42,7 +44,7 @@ class Supply:
             invented = evidence.invented(call)
             values = {k: v for k, v in values_of(call).items() if k not in invented} | new
             filled = call.mended(dumps(values))
-            is_whole = values.keys() >= set(self._schemas[call.name].get("required") or ())
+            is_whole = values.keys() >= set(self._required(call.name))
             if new and is_whole and not evidence.is_repeat(filled):
                 return filled
         return None
@@ -71,15 +73,29 @@ class Supply:
             return None
         if call.name in self._reads and (self._is_for_files(call) or self._is_told(call, reader)):
             return None
-        (parameter,) = self._schemas[reader]["required"]
+        (parameter,) = self._required(reader)
         return Call(call.id, reader, dumps({parameter: unread[0]}), dialect=call.dialect)
 
-    def may_be_looked_up(self, call: Call) -> bool:
-        """Whether a fitting call has made up a value, such as an id, and other tools can read."""
-        evidence = self._evidence
-        is_of_address = any(map(addresses.kind_taken, evidence.invented(call)))
-        is_lacking = evidence.grounded(call) is None and not is_of_address
-        return is_lacking and evidence.speaks_of(call.name) and bool(set(self._reads) - {call.name})
+    def finders_for(self, call: Call) -> list[str]:
+        """The reads that may find a value that a call made up, or an id that it gave a name for."""
+        evidence, required = self._evidence, self._required(call.name)
+        values = {name: value for name, value in values_of(call).items() if name in required}
+        lacked = {name for name, value in values.items() if _is_name_for_id(name, value)}
+        if not lacked and evidence.speaks_of(call.name):
+            lacked = {n for n in evidence.invented(call) if not addresses.kind_taken(n)}
+            lacked &= values.keys()
+        if not lacked:
+            return []
+        reads = (name for name in self._functions if name in self._reads)
+        able = [name for name in reads if lacked.isdisjoint(self._required(name))]
+        subject = set(topics(" ".join(lacked))) - {"id"}
+        fitting = [name for name in able if subject & topics_of(self._functions[name])]
+        if fitting or evidence.grounded(call) is not None:
+            return fitting
+        return [name for name in able if self._required(name)]
+
+    def _required(self, tool: str) -> list[str]:
+        return list(self._schemas[tool].get("required") or ())
 
     def _files_given(self, call: Call) -> list[Any]:
         """The values that may be files. A model also gives a file's name in place of its text."""
@@ -129,3 +145,8 @@ class Supply:
         """Those that are no choice from a list."""
         parts = self._parameters(tool).items()
         return [name for name, part in parts if not (isinstance(part, dict) and "enum" in part)]
+
+
+def _is_name_for_id(parameter: str, value: Any) -> bool:
+    """Whether an id has spaces, Chinese or no digit, as a person's or a book's name does."""
+    return "id" in terms(parameter) and isinstance(value, str) and not _ID.fullmatch(value)

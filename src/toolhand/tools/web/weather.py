@@ -52,7 +52,7 @@ async def get_weather(
     longitude: float | None = None,
     unit: Literal["celsius", "fahrenheit"] = "celsius",
 ) -> dict[str, Any]:
-    """Use when asked about the weather or temperature, now or soon.
+    """Use for the weather or temperature: how warm or cold it is, or will be.
 
     Args:
         city: As the user wrote it.
