@@ -48,9 +48,9 @@ RULES = {
     "rule out idle reads": ("evidence.Evidence.is_idle", giving(False)),
     "follow a result's lead": ("leads.Leads.points_to_more", giving(False)),
     "turn to a tool that is left": ("leads.Leads.tools_left", lambda _: set()),
-    "refuse to overwrite": ("rewriting.loses_text", giving(False)),
-    "hold an edit to its line": ("rewriting.lines_meant", giving([])),
-    "add after the last line": ("rewriting.line_to_add_after", giving(None)),
+    "keep a file's other text": ("rewriting.Rewriting.without_loss", lambda _, change: change),
+    "hold an edit to its line": ("rewriting.Rewriting.lines_to_edit", giving([])),
+    "add after the last line": ("rewriting.Rewriting.as_addition", giving(None)),
     "change a file once": ("evidence.Evidence._is_afterthought", giving(False)),
 }
 

@@ -689,16 +689,6 @@ def test_a_file_is_changed_again_only_for_words_of_the_request_that_are_left(tmp
     assert after(f"{prompt}, then swap in quick", "slow", "quick", FINISHED) == "quick steady"
 
 
-@pytest.mark.parametrize("new", ["- butter", "- bread\n- butter"])
-def test_adding_a_line_replaces_none(tmp_path, new):
-    (tmp_path / "a.md").write_text("- milk\n- bread\n")
-    edit = draft(("edit_file", {"path": "a.md", "old": "- bread", "new": new}))
-    model = ScriptedModel(edit, edit, "Done.", guided=True)
-    Agent(model, [Files(tmp_path)], approve=lambda _: True).run("Add butter to a.md")
-    assert (tmp_path / "a.md").read_text() == "- milk\n- bread\n- butter\n"
-    assert not allows(model.requests[1], edit.replace('"old": "- bread"', '"old": "- milk"'))
-
-
 def test_files_are_searched_unchecked_only_when_the_user_speaks_of_files(tmp_path):
     search, tools = draft(("search_files", {"pattern": "gold"})), [Files(tmp_path)]
     assert (

@@ -30,6 +30,7 @@ class Call(Struct, frozen=True, omit_defaults=True):
     written: str | None = None  # what the model wrote, if that is not `arguments`
     extra: Any = None  # Gemini's thought signature
     normalised: str | None = None  # a write's arguments less its defaults, to notice a repeat
+    precedes: Call | None = None  # a small model's call, which this read has to come before
 
     def mended(self, arguments: str) -> Call:
         """The call with other arguments. It keeps what the model wrote."""

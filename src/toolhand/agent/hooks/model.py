@@ -160,5 +160,7 @@ def _changed_call(call: Call, change: Change) -> Call:
         is_same = type(value) is not int or change(str(value)) == str(value)
         return value if is_same else change(str(value))
 
+    if call.precedes:
+        call = replace(call, precedes=_changed_call(call.precedes, change))
     arguments = changed(before := loads(call.arguments))
     return call if arguments == before else replace(call, arguments=dumps(arguments), written=None)

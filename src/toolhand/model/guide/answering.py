@@ -25,26 +25,30 @@ from toolhand.support.values import leaves
 from toolhand.wire import prompted
 from toolhand.wire.encoding import user_text
 
-type Outcome = Literal["found", "done", "denied"]
+type Outcome = Literal["found", "done", "undone", "denied"]
 
 _TASKS: dict[Outcome, str] = {
     "found": "Answer in {language}, in {length}, with the values.",
     "done": "The request has been done. Confirm it briefly in {language}.",
+    "undone": "The change could not be completed. Say so briefly in {language}.",
     "denied": "The user denied a call, so it was not done. Say so briefly in {language}.",
 }
 _EXAMPLE_RESULTS: dict[Outcome, tuple[str, str]] = {
     "found": ("Emma", '{"year":1815,"pages":474}'),
     "done": ("Emma", "OK"),
+    "undone": ("Emma", "On loan."),
     "denied": ("Emma", "Denied."),
 }
 _ENGLISH: dict[Outcome, tuple[str, str]] = {
     "found": ("How long is Emma?", "Emma has 474 pages."),
     "done": ("Reserve Emma", "I have reserved Emma."),
+    "undone": ("Reserve Emma", "Sorry, I could not reserve Emma."),
     "denied": ("Reserve Emma", "I did not reserve Emma."),
 }
 _CHINESE: dict[Outcome, tuple[str, str]] = {
     "found": ("Emma 有多少页？", "Emma 有 474 页。"),
     "done": ("预约 Emma", "已经为你预约了 Emma。"),
+    "undone": ("预约 Emma", "抱歉，没能预约 Emma。"),
     "denied": ("预约 Emma", "没有预约 Emma。"),
 }
 _KNOWN_IN_CHINESE: list[Message] = [
@@ -59,9 +63,11 @@ _NOT_FOR_CHINESE = re.compile(
 )  # kana, hangul, or asked
 
 
-def in_words(request: Request, evidence: Evidence, results: list[CallResult]) -> Request:
+def in_words(
+    request: Request, evidence: Evidence, results: list[CallResult], is_undone: bool = False
+) -> Request:
     """The request with its results as data, and with what to say and in which language."""
-    prompt, outcome = evidence.prompt, _outcome(results, request)
+    prompt, outcome = evidence.prompt, _outcome(results, request, is_undone)
     is_chinese = _is_chinese(prompt.text[prompt.attached :])
     if evidence.translation:  # it knows more, and reads better, in English
         prompt = User(f"{evidence.translation}\n{user_text(prompt)}")
@@ -129,10 +135,12 @@ def _subject(call: Call) -> str:
     return ", ".join(short[:_MOST_SUBJECTS]) or call.name.replace("_", " ")
 
 
-def _outcome(results: list[CallResult], request: Request) -> Outcome:
+def _outcome(results: list[CallResult], request: Request, is_undone: bool) -> Outcome:
     if any(result.outcome == "denied" for result in results):
         return "denied"
     changes = {result.outcome for result in results if result.call.name not in request.reads}
+    if is_undone or (changes and changes <= {"failed", "refused"}):
+        return "undone"
     return "done" if changes == {"done"} and results[-1].outcome == "done" else "found"
 
 

@@ -11,6 +11,7 @@ from toolhand.wire.failure import Failure, Kind
 
 GREEDY = {"temperature": 0}
 _LONGEST = 600  # characters of a request that are translated or, from its end, checked
+_MOST_KEPT = 1000  # translations
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u03ff]")  # Greek is mostly mathematics
 
 
@@ -38,6 +39,8 @@ class Asides:
         """The request in English, in which small models judge best. Empty if it needs none."""
         text, known = self._text, self._translations
         if text not in known and len(text) <= _LONGEST and _NOT_LATIN.search(text):
+            if len(known) >= _MOST_KEPT:
+                del known[next(iter(known))]
             asked, tokens = prompts.translating(text), 20 + 2 * len(text)
             known[text] = (await self._answer(asked, "", tokens, {"type": "string"})).strip('"')
             self._evidence.add(known[text])

@@ -12,6 +12,7 @@ from toolhand.model.guide.translation import keeps_names, spelt_in_pinyin
 from toolhand.support.values import leaves
 from toolhand.wire.encoding import user_text
 
+_AND_THEN = re.compile(r"\b(?:and|then|also|after|if)\b|然后|并|再|和|如果", re.I)
 _A_REAL_CHOICE = 3  # with fewer tools, that one was chosen says little
 
 
@@ -74,6 +75,10 @@ class Evidence:
             if isinstance(value, str) and len(value) > 1:
                 words = re.sub(rf"(?<![a-z]){re.escape(value)}(?![a-z])", " ", words, flags=re.I)
         return words
+
+    def goes_on(self) -> bool:
+        """Whether the request has a second part."""
+        return bool(_AND_THEN.search(self.words_left))
 
     def topics_left(self) -> set[str]:
         """What the request is about, and no call so far was."""

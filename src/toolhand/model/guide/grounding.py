@@ -5,6 +5,7 @@ from typing import Any
 
 from toolhand.model.guide.addresses import is_address
 from toolhand.support.lenient import dumps
+from toolhand.support.ranking import terms
 from toolhand.support.values import leaves
 from toolhand.wire.encoding import Json
 
@@ -49,7 +50,8 @@ class Mentions:
             name
             for name, given in arguments.items()
             if not all(
-                self._has_source(value, can_work_out) or _suggests(properties.get(name), value)
+                (self._has_source(value, can_work_out) and self._may_be_id(name, value))
+                or _suggests(properties.get(name), value)
                 for value in leaves(given)
             )
         ]
@@ -89,6 +91,11 @@ class Mentions:
         if not can_work_out or value % 1 == 0:
             return can_work_out
         return len(_figures(value)) < 3 or _figures(value) in map(_figures, self._numbers)
+
+    def _may_be_id(self, parameter: str, value: Any) -> bool:
+        """An id's digits are copied. They are never known, nor worked out."""
+        digits = re.findall(r"\d+", str(value)) if "id" in terms(parameter) else ()
+        return all(float(group) in self._numbers for group in digits)
 
     def _may_give(self, value: str) -> bool:
         words = _WORD.findall(text := value.lower())

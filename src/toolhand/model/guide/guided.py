@@ -2,9 +2,8 @@
 
 from collections.abc import Awaitable
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
-from toolhand.messages import Discard, Emit, Offer, Reply, Request, Transcript, last_prompt
+from toolhand.messages import Discard, Emit, Offer, Reply, Request, last_prompt
 from toolhand.messages.names import RUN_SCRIPT
 from toolhand.model.protocol import Attempts, Capabilities, Replier
 from toolhand.wire.encoding import cached_tools
@@ -12,7 +11,7 @@ from toolhand.wire.images import as_seen, latest_image
 from toolhand.wire.quirks import Quirk
 lazy from toolhand.model.guide import answering
 lazy from toolhand.model.guide.evidence import Evidence, is_stuck
-lazy from toolhand.model.guide.steps import GuidedReply, Notes
+lazy from toolhand.model.guide.steps import GuidedReply
 lazy from toolhand.wire.found import declared_in_full
 
 SMALL = 4.5  # billions of parameters
@@ -21,7 +20,7 @@ SMALL = 4.5  # billions of parameters
 class Guided:
     def __init__(self, inner: Replier, server: Capabilities, is_small: bool | None) -> None:
         self._inner, self._server, self._is_small = inner, server, is_small
-        self._notes: WeakKeyDictionary[Transcript, Notes] = WeakKeyDictionary()
+        self._translations: dict[str, str] = {}  # of the latest prompts, into English
 
     def reply(self, request: Request, attempts: Attempts, emit: Emit | None) -> Awaitable[Reply]:
         if Quirk.PROMPTED not in attempts.quirks or not request.offer.functions:
@@ -36,8 +35,7 @@ class Guided:
             request = _without_scripts(declared_in_full(request))
             if not request.offer.functions:
                 return await self._inner.reply(request, attempts, emit)
-            notes = self._notes.setdefault(request.transcript, Notes())
-            reply = await GuidedReply(self._inner, attempts, request, notes).make(emit)
+            reply = await GuidedReply(self._inner, attempts, request, self._translations).make(emit)
         else:
             reply = await self._inner.reply(request, attempts, emit)
         if request.answer_tool or not is_stuck(reply, request):

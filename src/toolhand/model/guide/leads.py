@@ -6,10 +6,10 @@ from toolhand.messages import Request, User
 from toolhand.model.guide import addresses
 from toolhand.model.guide.evidence import Evidence, values_of
 from toolhand.model.guide.shortlist import topics_of
+from toolhand.model.guide.wishes import is_order_to_write
 from toolhand.support.ranking import terms
 
 _MOST_FILES = 40
-_AND_THEN = re.compile(r"\b(?:and|then|also|after)\b|然后|并|再|和", re.I)
 _HINT = re.compile(r"\b(?=\w*_)\w+|\b\w+(?==)")  # a tool's name, or the offset of offset=80
 
 
@@ -36,7 +36,9 @@ class Leads:
 
     def asks_for_more(self) -> bool:
         """Whether the request's own words speak of a further call."""
-        return bool(_AND_THEN.search(self._evidence.words_left) or self.tools_left())
+        has_written = any(result.call.name not in self._reads for result in self._results)
+        is_write_due = not has_written and is_order_to_write(self._asked)
+        return is_write_due or self._evidence.goes_on() or bool(self.tools_left())
 
     def points_to_more(self) -> bool:
         """Whether the latest result speaks of a further call."""

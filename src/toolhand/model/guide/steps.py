@@ -4,8 +4,10 @@ A small model fills in arguments well, but calls something whatever it is told, 
 and repeats its call when shown the result. So it never sees tools while it answers.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import takewhile
+
+from msgspec import structs
 
 from toolhand.messages import (
     Call,
@@ -19,10 +21,11 @@ from toolhand.messages import (
     Transcript,
     User,
 )
-from toolhand.model.guide import answering, grammar, prompts, rewriting
+from toolhand.model.guide import answering, grammar, prompts
 from toolhand.model.guide.asides import GREEDY, Asides
 from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.model.guide.leads import Leads
+from toolhand.model.guide.rewriting import Rewriting
 from toolhand.model.guide.shortlist import FEW, shortlist
 from toolhand.model.guide.supply import Supply
 from toolhand.model.protocol import Attempts, Replier
@@ -32,17 +35,10 @@ from toolhand.wire.encoding import Json
 _DRAFTS = 3
 
 
-@dataclass
-class Notes:
-    """What one conversation's replies pass on to each other. Without it, they only take longer."""
-
-    translations: dict[str, str] = field(default_factory=dict)  # of prompts, into English
-    put_off: Call | None = None  # a write that waits for a read of its own file
-    lacking: Call | None = None  # a call that waits for a read to give it a value
-
-
 class GuidedReply:
-    def __init__(self, model: Replier, attempts: Attempts, request: Request, notes: Notes) -> None:
+    def __init__(
+        self, model: Replier, attempts: Attempts, request: Request, translations: dict[str, str]
+    ) -> None:
         self._model, self._attempts, self._request = model, attempts, request
         self._evidence = evidence = Evidence(request)
         self._results = evidence.results
@@ -51,10 +47,11 @@ class GuidedReply:
         self._final = self._functions.pop(request.answer_tool, None)
         offered = prompts.FINISH if self._results else prompts.DECOYS
         self._decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
-        self._notes = notes
-        self._asides = Asides(self._step, request, evidence, notes.translations)
-        self._put_off, notes.put_off = notes.put_off if self._results else None, None
-        self._lacking, notes.lacking = notes.lacking if self._results else None, None
+        self._asides = Asides(self._step, request, evidence, translations)
+        self._rewriting = Rewriting(request, evidence)
+        waiting = self._results[-1].call.precedes if self._results else None
+        self._waiting = waiting if waiting and waiting.name in self._functions else None
+        self._is_undone = False  # a change was set out on, and given up
         self._leads = Leads(request, evidence)
         self._supply = Supply(request, evidence, self._leads)
 
@@ -72,21 +69,19 @@ class GuidedReply:
 
     async def _next_calls(self) -> Reply | None:
         """The calls to make now. None means that it is time to answer."""
-        evidence, put_off, decoys = self._evidence, self._put_off, self._decoys
-        if not put_off and (call := self._supply.next_step(self._lacking)):
+        evidence, waiting, decoys = self._evidence, self._waiting, self._decoys
+        if waiting and (read := self._rewriting.present(waiting)):
+            return self._seen_through(await self._change(waiting, read))
+        if call := self._supply.next_step(waiting):
             return Reply(calls=[call])
-        if put_off and (present := self._present(put_off)):
-            # If there is no such file, there is nothing to lose.
-            if present.outcome == "failed" and evidence.grounded(put_off) is not None:
-                return Reply(calls=[put_off])
-            if present.outcome == "done":
-                return await self._change(str(file_of(put_off)), present.text)
         is_going_on = bool(self._results) and not evidence.has_failed
+        if is_going_on and (reply := await self._further_change(self._results[-1].call)):
+            return reply
         idle = set(filter(evidence.is_idle, self._functions) if is_going_on else ())
         choices = grammar.Choices(decoys, idle, self._leads.files())
-        if self._lacking and is_going_on:
-            choices.ruled_out = {*self._functions, *decoys} - {self._lacking.name}
-            return await self._choose(choices, is_optional=False)
+        if waiting and is_going_on:
+            choices.ruled_out = {*self._functions, *decoys} - {waiting.name}
+            return self._seen_through(await self._choose(choices, is_optional=False))
         if self._leads.has_work_left():
             choices.ruled_out |= decoys.keys()
             choices.decoys = decoys if self._results else {}  # a shorter prompt
@@ -95,21 +90,48 @@ class GuidedReply:
         if is_going_on and len(self._functions) > FEW and not self._leads.asks_for_more():
             if not self._leads.points_to_more():
                 return None
-            # Only the user asks for a change.
             choices.ruled_out |= self._functions.keys() - self._request.reads
         return await self._choose(choices, is_optional=is_going_on)
 
-    async def _change(self, file: str, present: str) -> Reply | None:
-        """Draft the change to a file that has just been read for it."""
-        request, words = self._request, self._evidence.words
-        files = dict.fromkeys(self._functions, (file,))
-        choices = grammar.Choices(self._decoys, {*request.reads, *self._decoys}, files)
-        last = rewriting.line_to_add_after(present, words)
-        choices.lines = [last] if last else rewriting.lines_meant(present, words)
-        reply = await self._choose(choices, is_optional=False)
-        if reply and last:
-            reply.calls = [rewriting.keeping(last, call, request) for call in reply.calls]
+    def _seen_through(self, reply: Reply | None) -> Reply | None:
+        """Note if a waiting change has come to nothing, so that the answer does not claim it."""
+        if not reply and self._waiting and self._waiting.name not in self._request.reads:
+            self._is_undone = True
         return reply
+
+    async def _change(self, change: Call, read: CallResult) -> Reply | None:
+        """Make the change to a file that has just been read for it."""
+        rewriting = self._rewriting
+        if rewriting.has_nothing_to_lose(read):
+            whole = rewriting.as_new_file(change)
+            return whole and Reply(calls=[whole])
+        if read.outcome != "done":
+            return None
+        if addition := rewriting.as_addition(change, read):
+            return Reply(calls=[addition])
+        choices = self._edit_choices(read, rewriting.lines_to_edit(read))
+        return await self._choose(choices, is_optional=False)
+
+    async def _further_change(self, made: Call) -> Reply | None:
+        """Another edit to the file that has just been changed, if the request calls for one."""
+        rewriting = self._rewriting
+        read = made.name in self._functions and rewriting.present(made)
+        if not read or not (lines := rewriting.lines_left(read)):
+            return None
+        asked = prompts.going_on(self._evidence.with_translation, self._evidence.to_go_on_from())
+        choices = self._edit_choices(read, lines)
+        choices.ruled_out |= self._functions.keys() - {made.name}
+        draft = await self._draft([*self._earlier, User(asked)], await self._shortlist(), choices)
+        match draft.calls:
+            case [Call(name=made.name, problem=None) as edit, *_]:
+                if rewriting.is_further_edit(edit, lines):
+                    return Reply(calls=[edit])
+        self._is_undone = rewriting.is_plainly_unfinished()
+        return None
+
+    def _edit_choices(self, read: CallResult, lines: list[str]) -> grammar.Choices:
+        files = dict.fromkeys(self._functions, (str(file_of(read.call)),))
+        return grammar.Choices(self._decoys, {*self._request.reads, *self._decoys}, files, lines)
 
     async def _choose(self, choices: grammar.Choices, is_optional: bool) -> Reply | None:
         """Draft calls until some pass the checks. An optional step ends at its first bad draft."""
@@ -134,8 +156,9 @@ class GuidedReply:
             new = [call for call in draft.calls if not evidence.is_repeat(call)]
             # A model that has thought for itself would also think through each check.
             draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
-            if draft.calls and not self._loses_text(draft.calls[0]):
-                return self._reading_first(draft)
+            if draft.calls and (kept := self._rewriting.without_loss(draft.calls[0])):
+                draft.calls = self._reading_first(kept, draft.calls[1:])
+                return draft
             # A model repeats its last call rather than turn to the tool that is still needed.
             may_turn = not tried and not new and self._leads.tools_left() - choices.ruled_out
             if is_optional and not (draft.calls or may_turn):
@@ -143,32 +166,29 @@ class GuidedReply:
             choices.ruled_out.add(first)
         return None
 
-    def _present(self, write: Call) -> CallResult | None:
-        """The result of reading the file that a call would write, if it has been read."""
-        read = rewriting.read_before(write, self._request)
-        return self._evidence.result_of(read) if read else None
-
     def _is_due(self, call: Call) -> bool:
         """Whether this is the call that the latest read was made for. It was chosen before."""
-        if self._lacking and self._lacking.name == call.name and self._evidence.uses_a_result(call):
-            return True
-        present = self._put_off and self._present(self._put_off)
-        return bool(present) and present == self._present(call)
-
-    def _loses_text(self, write: Call) -> bool:
-        present = self._present(write)
-        if not present or present.outcome != "done":
+        if not (waiting := self._waiting):
             return False
-        return rewriting.loses_text(write, present.text, self._request)
+        if read := self._rewriting.present(waiting):
+            return read == self._rewriting.present(call)
+        return waiting.name == call.name and self._evidence.uses_a_result(call)
 
-    def _reading_first(self, draft: Reply) -> Reply:
-        """The draft, ending before any write to a file that the model has not seen."""
-        first, *rest = draft.calls
-        if (read := rewriting.read_before(first, self._request)) and not self._present(first):
-            self._notes.put_off, draft.calls = first, [read]
-        else:
-            draft.calls[1:] = takewhile(lambda c: not rewriting.read_before(c, self._request), rest)
-        return draft
+    async def _is_unasked_change(self, call: Call) -> bool:
+        """Whether only a result can have led to this change. Only the user may ask for one."""
+        called = {result.call.name for result in self._results}
+        if not called or call.name in called or call.name in self._request.reads:
+            return False
+        if self._waiting or self._leads.has_work_left() or self._leads.asks_for_more():
+            return False
+        return not (await self._asides.translate() and self._leads.asks_for_more())
+
+    def _reading_first(self, first: Call, rest: list[Call]) -> list[Call]:
+        """The calls, ending before any change to a file that the model has not seen."""
+        rewriting = self._rewriting
+        if (read := rewriting.read_before(first)) and not rewriting.present(first):
+            return [structs.replace(read, precedes=first)]
+        return [first, *takewhile(lambda call: not rewriting.read_before(call), rest)]
 
     async def _shortlist(self) -> list[Json]:
         if len(self._functions) > FEW:
@@ -196,8 +216,9 @@ class GuidedReply:
             if evidence.invented(call):
                 await self._asides.translate()
             if call is calls[0] and (first_step := await self._first_step(calls, is_second_best)):
-                self._notes.lacking = call
-                return [first_step]
+                return [structs.replace(first_step, precedes=call)]
+            if await self._is_unasked_change(call):
+                break
             is_guess = call.name != calls[0].name and bool(evidence.invented(call))
             is_early = calls[0].name in reads and call.name not in reads
             if is_guess or is_early or (values := self._grounded(call, not kept)) is None:
@@ -217,8 +238,8 @@ class GuidedReply:
 
     def _grounded(self, call: Call, is_first: bool) -> Json | None:
         """The arguments to use. A change to an unread file may guess, as it is drafted again."""
-        read = is_first and rewriting.read_before(call, self._request)
-        if read and not self._present(call) and not self._evidence.invented(read):
+        read = is_first and self._rewriting.read_before(call)
+        if read and not self._rewriting.present(call) and not self._evidence.invented(read):
             return values_of(call)
         return self._evidence.grounded(call)
 
@@ -252,6 +273,7 @@ class GuidedReply:
         results = evidence.useful_results()
         if (
             len(results) == 1
+            and not self._is_undone
             and results[0].call.name in reads
             and results[0].outcome in ("failed", "refused")
         ):
@@ -264,7 +286,7 @@ class GuidedReply:
             messages = answering.conversation(evidence.earlier, asked, results)
             corrections = [message for message in evidence.later if isinstance(message, User)]
             return await self._draft([*messages, *corrections[-1:]], [self._final])
-        request = answering.in_words(self._request, evidence, results)
+        request = answering.in_words(self._request, evidence, results, self._is_undone)
         return await self._step(replace(request, offer=Offer([])), emit)
 
     async def _step(self, request: Request, emit: Emit | None = None) -> Reply:

@@ -35,7 +35,7 @@ class Supply:
         untried = [
             Call(latest.id, name, dialect=latest.dialect)
             for name in sorted(self._leads.tools_left())
-            if self._required(name)
+            if self._required(name) and latest.name in self._reads
         ]
         for call in [*filter(None, [lacking]), *evidence.failed_reads(), *untried]:
             if call.name not in self._reads:
