@@ -242,3 +242,44 @@ def test_a_call_to_one_of_the_agents_own_tools_needs_no_list_to_resume():
     agent, session = Agent(ScriptedModel(call("pay"), "Paid."), [pay]), Session()
     session.approve(agent.run("Pay", tools=["pay"], session=session).pending[0].id)
     assert agent.run(session=session).calls[0].text == "sent"
+
+
+@pytest.mark.parametrize("again", [None, [], ["other"], ["pay"]])
+@pytest.mark.parametrize("first", [call("pay"), call("run_script", code="pay()")])
+def test_an_approved_call_is_not_used_up_by_a_run_that_lacks_its_tool(first, again):
+    ran = []
+    own = [tool(lambda: ran.append("own"), name=name, effect="write") for name in ("pay", "other")]
+    lent = tool(lambda: ran.append("lent"), name="pay", effect="write")
+    agent, session = Agent(ScriptedModel(first, "Paid."), own, scripts=True), Session()
+    session.approve(agent.run("Pay", tools=[lent], session=session).pending[0].id)
+    with pytest.raises(UsageError, match=r"needs pay.*same tools="):
+        agent.run(session=session, tools=again)
+    assert (agent.run(session=session, tools=[lent]).text, ran) == ("Paid.", ["lent"])
+
+
+def test_a_list_that_leaves_out_one_of_the_agents_own_tools_does_not_use_up_its_call():
+    pay = tool(lambda: "sent", name="pay", effect="write")
+    agent, session = Agent(ScriptedModel(call("pay"), "Paid."), [pay]), Session()
+    session.approve(agent.run("Pay", session=session).pending[0].id)
+    with pytest.raises(UsageError, match="needs pay"):
+        agent.run(session=session, tools=[])
+    assert agent.run(session=session).calls[0].text == "sent"
+
+
+def test_a_paused_script_needs_the_tools_that_it_has_already_called():
+    pay, look = tool(lambda: "sent", name="pay", effect="write"), tool(lambda: 1, name="look")
+    model = ScriptedModel(call("run_script", code="look()\npay()"), "Paid.")
+    agent, session = Agent(model, [pay], scripts=True), Session()
+    session.approve(agent.run("Pay", tools=[look, pay], session=session).pending[0].id)
+    with pytest.raises(UsageError, match="needs look"):
+        agent.run(session=session)
+
+
+@pytest.mark.parametrize("again", [None, []])
+@pytest.mark.parametrize("first", [call("pay"), call("run_script", code="pay()")])
+def test_a_denied_call_needs_no_tool(first, again):
+    pay, model = tool(lambda: "sent", name="pay", effect="write"), ScriptedModel(first, "Unpaid.")
+    agent, session = Agent(model, scripts=True), Session()
+    session.deny(agent.run("Pay", tools=[pay], session=session).pending[0].id, "Too dear")
+    assert agent.run(session=session, tools=again).text == "Unpaid."
+    assert "Too dear" in model.requests[-1]["messages"][-1]["content"]

@@ -20,6 +20,7 @@ from toolhand.agent.instructions import Instructions
 from toolhand.agent.limits import Limits
 from toolhand.agent.place import Place
 from toolhand.agent.prompt import Prompt, make_prompt
+from toolhand.agent.resuming import check_tools
 from toolhand.agent.settings import (
     ASSIGNABLE,
     Options,
@@ -34,11 +35,10 @@ from toolhand.errors import ToolhandError, UsageError
 from toolhand.function.context import occasion
 from toolhand.function.options import ToolOptions
 from toolhand.function.tool import Tool
-from toolhand.messages import User, last_prompt
+from toolhand.messages import User
 from toolhand.model.fallback import Fallback, Models
 from toolhand.model.model import Model
 from toolhand.session.session import Session
-from toolhand.session.state import State
 from toolhand.support.threads import blocking
 
 NO_TYPE: Any = None  # mypy cannot read `City | int` as a `TypeForm[T] | None`
@@ -192,16 +192,14 @@ class Agent[T = Any]:
         chosen: Session = session or Session()
         if not session and (in_a_tool := occasion.get(None)):
             in_a_tool.left_waiting = [*in_a_tool.left_waiting, chosen]
-        return partial(_run, setup, chosen, asked, tools is not None), chosen
+        return partial(_run, setup, chosen, asked), chosen
 
 
-async def _run(
-    setup: Setup, session: Session, prompt: User | None, has_tools: bool, host: Host
-) -> Result:
+async def _run(setup: Setup, session: Session, prompt: User | None, host: Host) -> Result:
     try:
         async with session.aheld():
-            if prompt is None and not has_tools:
-                _check_none_lent(session.state)
+            if prompt is None:
+                await check_tools(session.state, setup.catalog)
             with watcher.around_run(setup.models.models[0], session):
                 work = LocalWork(Place(setup, session, host))
                 limits = Limits(setup.settings, session.state)
@@ -209,13 +207,3 @@ async def _run(
     except ToolhandError as error:
         error.session = session
         raise
-
-
-def _check_none_lent(state: State) -> None:
-    """Refuse to go on without a waiting call's tool. Its approval could reach a namesake."""
-    waiting = {progress.call.name for progress in state.open.values() if not progress.finished}
-    if lent := waiting.intersection(last_prompt(state.messages)[1].lent):
-        raise UsageError(
-            f"A call to {min(lent)} is waiting, and that tool came from its run's tools=. "
-            "Resume with the same tools=. Nothing has run, and the call still waits."
-        )

@@ -48,6 +48,7 @@ class Catalog:
         self._find_tools, self._lock = find_tools, threading.Lock()
         self._names: dict[tuple[Changing, str], str] = {}
         self.has_scripts = scripts
+        self.chosen_by_name: set[str] | None = None  # in a run's own list; None in an agent's
         if scripts and RUN_SCRIPT in self.fixed:
             raise UsageError(f"scripts=True needs the name {RUN_SCRIPT}. Rename that tool.")
         self._taken = {*self.fixed, *_OUR_NAMES, *([RUN_SCRIPT] if scripts else [])}
@@ -66,7 +67,10 @@ class Catalog:
                 raise UsageError(f"The agent has no tool named {item!r}. It has {list(given)}.")
             return given[item] if isinstance(item, str) else described.get(id(item), item)
 
-        return Catalog(map(known, _listed(items)), self._find_tools, self.has_scripts)
+        listed = _listed(items)
+        chosen = Catalog(map(known, listed), self._find_tools, self.has_scripts)
+        chosen.chosen_by_name = {item for item in listed if isinstance(item, str)}
+        return chosen
 
     async def refresh(self) -> None:
         await asyncio.gather(*(source.refresh() for source in self.changing))
