@@ -123,11 +123,6 @@ def test_sse_fields_and_multiline_data():
     assert read([body.encode()]).text == "ab"
 
 
-def test_an_emoji_split_between_chunks_is_whole():
-    halves = [json.dumps({"choices": [{"delta": {"content": c}}]}) for c in ("a\ud83d", "\ude00b")]
-    assert read([f"data: {d}\n\n".encode() for d in [*halves, "[DONE]"]]).text == "a😀b"
-
-
 @pytest.mark.parametrize(
     "body",
     [

@@ -16,6 +16,7 @@ from toolhand.wire.failure import Failure, Kind
 from toolhand.wire.fragments import Fragments, check_count
 from toolhand.wire.relayed import BlockEnd, Relayed
 from toolhand.wire.sse import DONE, EventParser
+from toolhand.wire.surrogates import SplitPairs
 lazy from toolhand.wire.dialects.scanner import Scanner
 lazy from toolhand.wire.dialects.setting import Setting
 
@@ -57,13 +58,14 @@ class Reader:
         self._request, self._emit = request, emit
         self._relayed: Relayed | None = None
         self._notes_unknown = False
-        self._framing = EventParser()
+        self._framing, self._pairs = EventParser(), SplitPairs()
         self._documents = self._text_fed = self._reasoning_fed = self._draft_fed = 0
         self._shown: list[str] = []
         self._shown_thought = 0
         self._live: Scanner | None = None
 
     def take(self, document: bytes) -> None:
+        """Take one document. Decode all of it first, since one that fails is mended and retaken."""
         raise NotImplementedError
 
     def take_together(self, documents: Sequence[bytes]) -> bool:
@@ -117,7 +119,10 @@ class Reader:
             if document.startswith(b"{"):
                 self._documents += 1
                 try:
-                    self.take(document)
+                    try:
+                        self.take(document)
+                    except msgspec.DecodeError:
+                        self.take(self._pairs.rejoin(document))
                 except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
                     # Skipping it could drop the middle of an argument.
                     raise Failure(f"Part of the reply is unreadable: {error}") from None

@@ -1,6 +1,5 @@
 """Reads chat completions, whole or in chunks."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby
@@ -12,7 +11,6 @@ import msgspec
 from msgspec import Struct
 
 from toolhand.messages import Emit, Request
-from toolhand.support.patterns import compile_on_use
 from toolhand.wire.encoding import Json
 from toolhand.wire.failure import Failure
 from toolhand.wire.fragments import Arguments
@@ -75,7 +73,6 @@ _KNOWN = {"id", "object", "created", "model", "choices", "usage", "obfuscation"}
 _KNOWN_IN_CHOICE = {*_Choice.__struct_fields__, "index", "logprobs"}
 _KNOWN_IN_MESSAGE = {*_Message.__struct_fields__, "role"}
 _decode = msgspec.json.Decoder(_Chunk, strict=False).decode
-_HALF_PAIR = compile_on_use(rb'(?<!\\)(\\ud[89ab]..)"|"(\\ud[c-f]..)', re.I)
 
 
 def _only(kind: type[Struct], *unread: str, **types: Any) -> Any:
@@ -105,13 +102,9 @@ class ChatReader(Reader):
         self._field = ""  # where this endpoint puts reasoning
         self._details: list[dict[str, Any]] = []
         self._streamed = False
-        self._half = b""
 
     def take(self, document: bytes) -> None:
-        try:
-            chunk = _decode(document)
-        except msgspec.DecodeError:
-            chunk = _decode(_HALF_PAIR.sub(self._join_pair, document))
+        chunk = _decode(document)
         if chunk.error or (chunk.choices is None and _is_error(chunk)):
             raise Failure.from_body(document)
         if not self.usage.id and chunk.id:
@@ -163,13 +156,6 @@ class ChatReader(Reader):
                 extend(relayed.choice.setdefault("logprobs", {}), logprobs)
             said = choice.get("delta") or choice.get("message")
             extend(relayed.message, unknown(said, _KNOWN_IN_MESSAGE))
-
-    def _join_pair(self, half: re.Match[bytes]) -> bytes:
-        """Rejoin an emoji that a server written in JavaScript has split between two chunks."""
-        if half[1]:
-            self._half = half[1]
-            return b'"'
-        return b'"' + self._half + half[2]
 
     def _take_message(self, message: _Message, whole: bool) -> None:
         if message.refusal and not message.content:

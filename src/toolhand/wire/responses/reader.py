@@ -85,6 +85,7 @@ class ResponsesReader(Reader):
             relayed.id, relayed.model = response.get("id", ""), response.get("model", "")
 
     def _take_response(self, response: _Response) -> None:
+        items = [(raw, _decode_item(raw)) for raw in response.output or []]
         self.usage.id, self.usage.model = response.id, response.model
         self.usage.count(response.usage or {})
         if response.error:
@@ -92,8 +93,7 @@ class ResponsesReader(Reader):
         self.finish, self.done = _finish(response), True
         had_reasoning, has_calls, messages = bool(self.reasoning), False, []
         output = self.echo.setdefault("output", {})
-        for raw in response.output or []:
-            item = _decode_item(raw)
+        for raw, item in items:
             if item.type == "function_call":
                 self.fragments.add(object(), item.call_id, item.name, item.arguments)
                 has_calls = True
