@@ -249,3 +249,10 @@ def test_an_unset_location_is_an_error_and_not_a_session_in_memory(unset):
         with pytest.raises(UsageError, match="variable that is not set"):
             opening()
     assert Session(name="ann").fork("bob").status == "new"
+
+
+def test_sqlites_name_for_memory_is_refused_and_makes_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="leave the location out"):
+        Session(":memory:", "ann")
+    assert not list(tmp_path.glob("*memory*"))

@@ -34,6 +34,11 @@ def opener(location: Location) -> Callable[[], Store]:
             raise UsageError("A store's methods must not be async. They are called on threads.")
         return lambda: location
     text = os.fspath(location)
+    if text == ":memory:":  # SQLite's name for no file, which as a path would make one
+        raise UsageError(
+            'The location ":memory:" is not supported. To keep a session in memory, leave the '
+            'location out, as in Session() or Session(name="ann").'
+        )
     if scheme := re.match(r"postgres(ql)?(\+\w+)?://", text, re.I):  # SQLAlchemy adds a driver
         return partial(_postgres, f"postgresql://{text[scheme.end() :]}")
     if re.search(r"^\s*[A-Za-z][\w+:]+:/|\bpassword\s*=", text):  # not shown, for its password
