@@ -101,3 +101,8 @@ def test_arguments_that_come_as_an_object_or_as_text_keep_every_digit(api, reply
     with serve(Raw(json.dumps(reply).replace('"LONG"', LONG))) as endpoint:
         (pending,) = Agent(endpoint.model(api=api), [pay]).run("Go").pending
     assert pending.arguments == {"amount": LONG}
+
+
+@pytest.mark.parametrize(("written", "arrives"), [("1.10", "1.1"), ('"1.10"', "1.10")])
+def test_only_a_string_is_sure_to_keep_its_trailing_zeros(written, arrives):
+    assert str(taking(Decimal).check(f'{{"amount": {written}}}').call()) == arrives
