@@ -246,6 +246,44 @@ def test_an_unasked_write_before_an_error_is_in_the_next_history(way, named, sho
         assert b'"role":"tool"' not in server.bodies[-1]
 
 
+ANN = {"X-Forwarded-User": "ann"}
+CHAT_ONE, TEMPORARY = ({"X-OpenWebUI-Chat-Id": id} for id in ("one", "local:socket"))
+
+
+@pytest.mark.parametrize(("headers", "is_first"), [(ANN, False), (CHAT_ONE, True)])
+def test_a_write_is_told_of_when_its_message_is_reworded(headers, is_first, shop):
+    greeting = [] if is_first else ["Hello"]
+    with shop(*greeting, call("log"), refusal("Bad"), refusal("Bad"), then="Logged") as server:
+        history = [] if is_first else server.say([], "Hi", headers)
+        for words in "Log it", "Please log it", "Do log it":
+            done = server.say(history, words, headers)
+        sent = [message["content"] for message in server.requests[-1]["messages"][-4:]]
+        assert (sent[0], *sent[2:]) == ("Log it", "entry 1", "Do log it")
+        server.say(done, "Thanks", headers)
+    assert server.paid == ["log"] and server.bodies[-1].count(b"entry 1") == 1
+    assert each_extends_the_last(server.bodies[-2:])
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [({}, {}), (ANN, ANN), (TEMPORARY, TEMPORARY), (CHAT_ONE, {"X-OpenWebUI-Chat-Id": "two"})],
+)
+@pytest.mark.parametrize("opening", [[], [user("Hi"), {"role": "assistant", "content": "Canned"}]])
+def test_a_new_chat_does_not_get_another_chats_interrupted_turn(opening, first, second, shop):
+    with shop(call("log"), refusal("Bad"), "Sunny") as server:
+        server.say(opening, "Log it", first)
+        server.say(opening, "The weather?", second)
+    assert b"Log it" not in server.bodies[-1] and b'"role":"tool"' not in server.bodies[-1]
+
+
+@pytest.mark.parametrize("other", [ANN, {"X-Forwarded-User": "bob"}, {}])
+def test_a_chat_that_began_alike_does_not_get_an_interrupted_turn(other, shop):
+    with shop("Hello", call("log"), refusal("Bad"), then="Hello") as server:
+        server.say(server.say([], "Hi", ANN), "Log it", ANN)
+        server.say(server.say([], "Hi", other), "The weather?", other)
+    assert b"Log it" not in server.bodies[-1] and b'"role":"tool"' not in server.bodies[-1]
+
+
 def test_an_interrupted_turn_is_not_given_to_another_user(shop):
     with shop(call("log"), refusal("Bad"), "Hello") as server:
         server.say([], "Log it", user="ann")

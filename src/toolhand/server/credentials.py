@@ -7,7 +7,8 @@ from aiohttp import web
 
 TOKEN_HEADER = "X-Toolhand-Token"
 AZURE_HEADER = "api-key"
-_USER_HEADERS = ["X-OpenWebUI-User-Id", "X-OpenWebUI-User-Email", "X-OpenWebUI-Chat-Id"]
+_CHAT_HEADER = "X-OpenWebUI-Chat-Id"
+_USER_HEADERS = ["X-OpenWebUI-User-Id", "X-OpenWebUI-User-Email", _CHAT_HEADER]
 _USER_HEADERS += ["X-Forwarded-User", "X-Forwarded-Email"]
 _GROUP_HEADERS = ["OpenAI-Organization", "OpenAI-Project"]
 
@@ -23,6 +24,12 @@ def keys_of(request: web.Request) -> list[str]:
 def client_of(request: web.Request) -> bytes:
     """A digest of its address and keys."""
     return hashlib.sha256(ascii((request.remote, keys_of(request))).encode()).digest()
+
+
+def names_its_chat(request: web.Request) -> bool:
+    """Whether it has an id of its own. Temporary chats share an id that begins "local"."""
+    id = request.headers.get(_CHAT_HEADER, "")
+    return bool(id) and not id.startswith("local")
 
 
 class Person(NamedTuple):

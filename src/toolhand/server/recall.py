@@ -7,6 +7,7 @@ Invariants:
 """
 
 from collections import deque
+from typing import NamedTuple
 
 import msgspec
 from cachetools import LRUCache
@@ -93,6 +94,12 @@ class Bookmark(msgspec.Struct, frozen=True):
         self.recall.keep(self.key(said, next(iter(ids), None)), _Entry(facts, said, ids, start))
 
 
+class PlacedPrompt(NamedTuple):
+    prompt: User
+    end: Bookmark
+    after: tuple[Bookmark, str]  # the reply before it, or else the chat's start and no text
+
+
 class History:
     """A client's history as facts, with each reply of ours as the endpoint made it."""
 
@@ -103,7 +110,7 @@ class History:
         self.tools: list[Json] = []  # those that it adds to the request's
         self.restored_bytes = 0
         self.last_reply: tuple[Bookmark, str] | None = None  # where it stands, and its text
-        self.prompts = deque[tuple[User, Bookmark]](maxlen=_MAX_PROMPTS)  # the latest, with ends
+        self.prompts = deque[PlacedPrompt](maxlen=_MAX_PROMPTS)  # the latest
         self._recall, self._client, self._model = recall, client, model
         self._trail = hash(setting)
         self._taken: set[str] = set()
@@ -135,11 +142,12 @@ class History:
             self.instructions.append(instructions_in({"content": prompt.text}))
             self._trail = hash((self._trail, without_clock(self.instructions[-1])))
             return
+        after = self.last_reply or (self.prompts[-1].after if self.prompts else (self.end, ""))
         self.facts.append(prompt)
         more = prompt.parts and encode(prompt.parts), str(prompt.extra.get("name"))
         text = prompt.text if prompt.role == "user" else without_clock(prompt.text)
         self._trail = hash((self._trail, text, more))
-        self.prompts.append((prompt, self.end))
+        self.prompts.append(PlacedPrompt(prompt, self.end, after))
 
     def _add_progress(self, fact: Started | Finished) -> None:
         fact.id = self._ids[fact.id]

@@ -13,7 +13,7 @@ from toolhand.agent.work import spelt_date
 from toolhand.messages import Reply, User
 from toolhand.server import fronts, pauses, questions, relay
 from toolhand.server.clocks import without_clock
-from toolhand.server.credentials import Person, client_of, keys_of
+from toolhand.server.credentials import Person, client_of, keys_of, names_its_chat
 from toolhand.server.fronts import ClientRequest
 from toolhand.server.guard import Refusal, application
 from toolhand.server.interrupted import InterruptedTurns
@@ -21,7 +21,7 @@ from toolhand.server.listing import add_listing
 from toolhand.server.mends import log_mends
 from toolhand.server.pauses import Owner, Pauses, TooLate
 from toolhand.server.questions import Question, Questions
-from toolhand.server.recall import Bookmark, History, Recall, is_private
+from toolhand.server.recall import Bookmark, History, PlacedPrompt, Recall, is_private
 from toolhand.server.writes import last_turn, turn_start, writes_in
 from toolhand.session.decisions import approval, resolution
 from toolhand.session.facts import Decided, Fact, Instructed
@@ -66,7 +66,7 @@ class _Chat(NamedTuple):
     start: int  # how many of its session's facts the client's history gave
     owner: Owner
     is_distinct: bool  # it names its user, or holds a session's name, so no other looks like it
-    prompt_ends: list[Bookmark]  # of its latest prompts
+    prompts: list[PlacedPrompt]  # the latest
 
 
 def agent_server(agent: Agent, path: Path, token: str | None = None) -> web.Application:
@@ -94,12 +94,12 @@ class _Served:
         user = Person.of(request, asked.body)
         history = self._history(request, asked, user)
         system = [without_clock(text) for text in (asked.system, *history.instructions)]
-        owner, ends = Owner(self._keys(request), user, system), [end for _, end in history.prompts]
+        owner, prompts = Owner(self._keys(request), user, system), list(history.prompts)
         is_distinct = any(user.names) or any(map(questions.session_in, history.facts))
         chat: _Chat | None
         if answered := self._questions.answered(history):
             question, (verdict, reason) = answered
-            chat = _Chat(history.end, question.start, owner, is_distinct, ends)
+            chat = _Chat(history.end, question.start, owner, is_distinct, prompts)
             try:
                 decision = _Decision(question.id, verdict == "yes", reason)
                 session = await self._decided(question.session, decision)
@@ -110,8 +110,8 @@ class _Served:
             if history.facts and isinstance(last := history.facts[-1], Reply) and not last.calls:
                 raise UsageError("The last message must be the user's.")
             start = await self._end_pauses(history, owner)
-            start = min(start, self._interrupted.restore(history.facts, history.prompts))
-            chat = _Chat(history.end, start, owner, is_distinct, ends)
+            kept = self._interrupted.restore(history.facts, prompts, names_its_chat(request))
+            chat = _Chat(history.end, min(start, kept), owner, is_distinct, prompts)
             session = _session_of(asked, history)
         fields = {name: value for name, value in asked.chat_fields.items() if name in _SETTINGS}
         answer = asked.front.answer(self._agent.model.name, asked.body)
@@ -192,6 +192,8 @@ class _Served:
                 nonlocal is_answered
                 is_answered = True
                 remember(said)
+                if chat and chat.is_distinct:
+                    self._interrupted.count_reply(chat.end, said)
 
             return relay.Conclusion(outcome, note_answer)
 
@@ -205,8 +207,8 @@ class _Served:
         finally:
             # A pause's session is stored, and is found again by its question.
             is_lost = not (is_answered or session.name.startswith(pauses.PREFIX))
-            if chat and is_lost and self._writes(session.facts):
-                self._interrupted.keep(chat.end, session.facts, chat.is_distinct)
+            if chat and chat.prompts and is_lost and self._writes(session.facts):
+                self._interrupted.keep(chat.prompts, session.facts, chat.is_distinct)
 
     def _writes(self, facts: list[Fact]) -> list[str]:
         tools = self._agent.tools
@@ -221,7 +223,7 @@ class _Served:
 
         def remember(said: str) -> None:
             if chat and result.status == "done":
-                self._interrupted.forget(chat.prompt_ends)
+                self._interrupted.forget(one.end for one in chat.prompts)
                 own: list[Fact] = [fact for fact in facts if not isinstance(fact, Instructed)]
                 if chat.is_distinct or not any(map(is_private, own[chat.start :])):
                     chat.end.keep(own[chat.start :], said, {}, chat.start)
