@@ -562,6 +562,19 @@ def test_a_name_may_have_spaces_or_a_folder_apart(prompt, path):
     assert path in addresses.readings(addresses.files_in(prompt)[0], prompt)
 
 
+def test_a_name_never_takes_in_another_file():
+    assert "a.txt into b.txt" not in addresses.readings("b.txt", "Copy a.txt into b.txt")
+
+
+def test_a_first_choice_of_read_is_not_checked_if_the_request_has_a_word_of_its_name():
+    @tool(effect="read")
+    def airport_shuttle() -> str:
+        return "8:30"
+
+    script = [draft(("airport_shuttle", {})), FINISHED, "At 8:30."]
+    assert run("When is the airport bus?", *script, tools=[*TOOLS, airport_shuttle])[0] == ["8:30"]
+
+
 def test_a_model_that_repeats_its_call_is_turned_to_the_tool_that_is_left():
     @tool(effect="read")
     def owner(ticket: str) -> str:
@@ -715,3 +728,13 @@ def test_a_translation_with_a_wrong_name_is_not_trusted(asked, english, is_kept)
 )  # fmt: skip
 def test_the_kind_of_an_address(address, kind):
     assert addresses.kind_of(address) == kind
+
+
+@pytest.mark.parametrize(("asked", "calls"), [("Who is first in", 1), ("The total of", 2)])
+def test_a_table_that_was_read_whole_is_queried_only_if_the_request_calls_for_it(
+    tmp_path, asked, calls
+):
+    (tmp_path / "a.csv").write_text("who,n\nAnn,2\nBo,3\n")
+    query = draft(("query_tables", {"paths": ["a.csv"], "sql": "select sum(n) from a"}))
+    script = [draft(("read_file", {"path": "a.csv"})), query][:calls]
+    assert len(run(f"{asked} a.csv?", *script, "Ok", tools=[Files(tmp_path)])[0]) == calls

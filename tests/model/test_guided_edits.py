@@ -5,7 +5,7 @@ import json
 import pytest
 
 from toolhand import Agent, Session, ToolError, tool
-from toolhand.model.guide.wishes import wish_in
+from toolhand.model.guide.wishes import target_of, wish_in
 from toolhand.testing import ScriptedModel
 from toolhand.tools import Files
 
@@ -75,6 +75,7 @@ def test_a_change_is_made_in_full_and_loses_no_line(after, prompt, before, calls
         ("In a.txt set x to 5 and y to 6", "x = 1\ny = 2\n", edit("y = 2", "y = 6"), "x = 1\ny = 6\n"),
         ("Replace all tabs with spaces in a.txt", "one\ttwo\nthree four\n", write("spaces"), None),
         ("Add a spread to a.txt", "milk\neggs\nbread\n", write("milk eggs and some jam"), None),
+        ("Add 5 to a.txt", "[1, 2, 3, 4]\n", write("[5]"), None),
         ("Add a spread to a.txt", "milk\n", edit("milk", "milk"), None),
         ("Set x to 5 in a.txt", "x = 1\nx = 1\n", edit("x = 1", "x = 5"), None),
     ],
@@ -85,6 +86,12 @@ def test_a_change_that_is_not_made_in_full_is_not_said_to_be(after, prompt, befo
 
 def test_a_file_that_is_too_long_to_read_is_not_written_over(after):
     assert after("Add jam to a.txt", "milk\n" * 5000, write("milk jam")) == ("milk\n" * 5000, False)
+
+
+def test_a_read_of_some_lines_does_not_count_as_a_read_of_the_file(after):
+    last = {"name": "read_file", "arguments": {"path": "a.txt", "line": -1}}
+    text, _ = after("Add jam after the last line of a.txt", "milk\neggs\n", last, write("eggs jam"))
+    assert text.startswith("milk\neggs\n")
 
 
 def test_a_file_that_could_not_be_read_is_not_written_over(after):
@@ -140,3 +147,14 @@ def test_a_write_needs_the_users_word_and_a_real_id(prompt, text, order):
 )  # fmt: skip
 def test_the_first_verb_says_what_is_wished(prompt, wish):
     assert wish_in(prompt) == wish
+
+
+@pytest.mark.parametrize(
+    ("prompt", "target"),
+    [
+        ("Copy the code from a.txt into b.txt", "b.txt"), ("Write to b.txt the code from a.txt", "b.txt"),
+        ("把 a.txt 里的密码写到 b.txt", "b.txt"), ("Put hi in a.txt and b.txt", None), ("Compare a.txt with b.txt", None),
+    ],
+)  # fmt: skip
+def test_the_file_that_text_is_copied_to(prompt, target):
+    assert target_of(prompt) == target

@@ -67,7 +67,7 @@ def is_listed(address: str, request: str) -> bool:
 
 def readings(name: str, request: str) -> list[str]:
     """What a file's name may stand for, since it may hold spaces or have its folder apart."""
-    before = request.partition(name)[0].split()[-_MOST_WORDS:]
+    before = _WRITTEN.split(request.partition(name)[0])[-1].split()[-_MOST_WORDS:]
     longer = [" ".join([*before[at:], name]).lstrip("\"'“‘`") for at in range(len(before))]
     shorter = [name[at:] for at in range(1, name.rindex(".")) if not name[at - 1].isascii()]
     inside = [f"{folder}/{name}" for folder in _FOLDER.findall(request)[:_MOST_FOLDERS]]

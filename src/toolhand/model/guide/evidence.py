@@ -9,6 +9,7 @@ from toolhand.model.guide import addresses
 from toolhand.model.guide.grounding import Mentions
 from toolhand.model.guide.shortlist import topics, topics_of
 from toolhand.model.guide.translation import keeps_names, spelt_in_pinyin
+from toolhand.model.guide.wishes import wish_in
 from toolhand.support.values import leaves
 from toolhand.wire.encoding import user_text
 
@@ -38,11 +39,13 @@ class Evidence:
         self._found = Mentions("\n".join(result.text for result in self.results))
 
     def add(self, translation: str) -> None:
-        """Take the request's translation. One with a wrong name only helps to rank tools."""
+        """Take the request's translation. One that may mislead only helps to rank tools."""
         self._rough_translation = translation
         if not translation:
             return
-        if keeps_names(translation, self.prompt.text):
+        # Shown a translation, a model writes that in place of the text that it was given.
+        has_text = wish_in(self.prompt.text[self.prompt.attached :]) == "add"
+        if keeps_names(translation, self.prompt.text) and not has_text:
             self.translation = translation
             self._everything.add(translation)
             self.asked.add(translation)
@@ -126,10 +129,14 @@ class Evidence:
         return [n for n in names if not (n in needed and isinstance(values[n], float))]
 
     def result_of(self, read: Call) -> CallResult | None:
-        """The latest result of a call with at least these arguments."""
-        wanted = values_of(read).items()
-        made = (r for r in reversed(self.results) if r.call.name == read.name)
-        return next((result for result in made if wanted <= values_of(result.call).items()), None)
+        """The latest result of a call with these arguments, and no number that limits it."""
+        for result in reversed(self.results):
+            values = {k: v for k, v in values_of(result.call).items() if v}
+            is_limited = any(type(value) is int for value in values.values())
+            is_same = result.call.name == read.name and values_of(read).items() <= values.items()
+            if is_same and not is_limited:
+                return result
+        return None
 
     def grounded(self, call: Call) -> dict[str, Any] | None:
         """The arguments with nothing invented in them, or None if a required one would be missing.
@@ -194,6 +201,9 @@ class Evidence:
             return None
         if self._is_for_files_unasked(call):
             return None
+        is_named_in_part = not set(topics(call.name)).isdisjoint(topics(self.words))
+        if is_named_in_part and call.name in self._reads and not (is_doubtful or self._used):
+            return True
         # Pressed for another choice, a model puts any word of the request anywhere.
         return (
             any(not is_doubtful or addresses.is_address(value) for value in fresh.values()) or None

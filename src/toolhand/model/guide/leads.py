@@ -4,9 +4,9 @@ import re
 
 from toolhand.messages import Request, User
 from toolhand.model.guide import addresses
-from toolhand.model.guide.evidence import Evidence, values_of
+from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.model.guide.shortlist import topics_of
-from toolhand.model.guide.wishes import is_order_to_write
+from toolhand.model.guide.wishes import is_order_to_write, target_of
 from toolhand.support.ranking import terms
 
 _MOST_FILES = 40
@@ -45,6 +45,8 @@ class Leads:
         latest, left = self._results[-1], self._evidence.topics_left()
         new = self._untouched(addresses.files_in(latest.text))
         others = self._functions.keys() - {call.name for call in self._evidence.done}
+        if file_of(latest.call):  # told of a tool for tables, a model sums whatever it has read
+            others = {name for name in others if not self._takes_a_file(name)}
         names = others.union(self._parameters.get(latest.call.name, ()))
         return bool(
             names.intersection(_HINT.findall(latest.text))
@@ -71,11 +73,16 @@ class Leads:
         # Left to choose, a model reads the same file again and not the one that it points to.
         if len(new) == 1 and new[0].rpartition(".")[2] in suffixes and not self.has_work_left():
             readable = new
+        if target := target_of(self._asked):
+            meant = addresses.readings(target, self._asked)
         return {name: readable if name in self._reads else meant for name in self._functions}
 
     def unread_files(self) -> list[str]:
         """The files that the request names, and no call has."""
         return self._untouched(addresses.files_in(self._asked))
+
+    def _takes_a_file(self, tool: str) -> bool:
+        return "file" in map(addresses.kind_taken, self._parameters[tool])
 
     def _untouched(self, written: list[str]) -> list[str]:
         """The addresses that no call has named."""

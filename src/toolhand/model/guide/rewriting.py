@@ -16,7 +16,7 @@ from toolhand.support.lenient import dumps
 _WORD = re.compile(r"\w+")
 _MOST_LOST = 3  # words; a changed value takes a few with it
 _LONGEST_CHOICE = 600  # characters
-_NOTICE = re.compile(r"^\[.* .*\]$|\A\(empty\)\Z", re.M)  # a tool's own words, beside the file's
+_NOTICE = re.compile(r"^\[(?:\S+ ){3}.*\]$", re.M)  # a tool's own words, beside the file's
 _IS_CUT = re.compile(r"^\[.*\w=\d.*\]$", re.M)  # a notice that says how to read on
 _IS_MISSING = re.compile("not exist|no such|not ?found|不存在", re.I)
 # By its number of texts. A tool that moves or mails a file has the same parameters.
@@ -46,11 +46,9 @@ class Rewriting:
     def has_nothing_to_lose(self, read: CallResult) -> bool:
         """Whether the file is missing or empty. Another failure of the read tells nothing."""
         if read.outcome == "done":
-            return not _own_text(read).strip()
-        is_free = (
-            bool(_IS_MISSING.search(read.text)) or wish_in(self._evidence.words) == "overwrite"
-        )
-        return read.outcome == "failed" and is_free
+            return read.text.strip() in ("", "(empty)")
+        may_overwrite = wish_in(self._evidence.words) == "overwrite"
+        return read.outcome == "failed" and bool(may_overwrite or _IS_MISSING.search(read.text))
 
     def as_new_file(self, change: Call) -> Call | None:
         """The call for a file that has no text yet. An edit cannot start one."""
@@ -116,10 +114,8 @@ class Rewriting:
             case [whole] if wish != "overwrite" and self._made_with(change, ["", ""]):
                 words = set(_WORD.findall(present))
                 most = min(_MOST_LOST, len(words) // 2) if wish == "change" else 0
-                is_lossy = len(words - set(_WORD.findall(whole))) > most or _IS_CUT.search(
-                    read.text
-                )
-                return None if is_lossy else change
+                lost = words - set(_WORD.findall(whole))
+                return None if len(lost) > most or _IS_CUT.search(read.text) else change
             case [old, new] if wish == "add":
                 if set(_WORD.findall(new)) <= set(_WORD.findall(present)):  # a copy of a line
                     return None
@@ -164,7 +160,8 @@ class Rewriting:
 
 
 def _own_text(read: CallResult) -> str:
-    return _NOTICE.sub("", read.text)
+    rest = _NOTICE.sub("", read.text)
+    return rest if rest.strip() else read.text  # a JSON list on one line looks like a notice
 
 
 def _lines_meant(lines: list[str], asked: set[str]) -> list[str]:

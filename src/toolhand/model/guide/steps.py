@@ -104,7 +104,7 @@ class GuidedReply:
         rewriting = self._rewriting
         if rewriting.has_nothing_to_lose(read):
             whole = rewriting.as_new_file(change)
-            return whole and Reply(calls=[whole])
+            return Reply(calls=[whole]) if whole else None
         if read.outcome != "done":
             return None
         if addition := rewriting.as_addition(change, read):

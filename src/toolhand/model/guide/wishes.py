@@ -17,6 +17,7 @@ _OVERWRITE = re.compile(
     r"overwrit|replace (?:everything|the (?:whole|entire|content))|覆盖|清空", re.I
 )
 _NOT = re.compile(r"(?:n't|\b(?:not|never|without)) (?:\w+ )?\Z|[不别勿]\w?\Z", re.I)
+_FROM = re.compile(r"(?:\b(?:from|of) |从 ?)\Z", re.I)
 _QUESTION = re.compile(
     r"\A\s*(?:what|which|who|when|where|why|how|is|are|does|did)\b|[什哪几吗]|多少", re.I
 )
@@ -30,6 +31,16 @@ def wish_in(request: str) -> Wish | None:
         return "overwrite"
     verb = _VERB.search(request)
     return verb and ("add" if verb["add"] else "change")
+
+
+def target_of(request: str) -> str | None:
+    """The file that text is to go to, if a request names others for it to come from."""
+    files = addresses.files_in(request)
+    if len(files) < 2 or wish_in(request) != "add":
+        return None
+    if any(addresses.is_listed(file, request) for file in files):
+        return None
+    return next((f for f in reversed(files) if not _FROM.search(request.partition(f)[0])), None)
 
 
 def is_order_to_write(request: str) -> bool:

@@ -174,7 +174,7 @@ class Files:
     @_queries
     @tool(returns="[{column: value}]")
     def query_tables(self, paths: list[str], sql: str, encoding: str = "") -> str | Any:
-        """Use to sum, filter or join CSV and Excel files.
+        """Use to sum, total, average, filter or join CSV and Excel files.
 
         Args:
             paths: The files
