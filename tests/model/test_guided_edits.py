@@ -153,7 +153,7 @@ def test_the_first_verb_says_what_is_wished(prompt, wish):
     ("prompt", "target"),
     [
         ("Copy the code from a.txt into b.txt", "b.txt"), ("Write to b.txt the code from a.txt", "b.txt"),
-        ("把 a.txt 里的密码写到 b.txt", "b.txt"), ("Put hi in a.txt and b.txt", None), ("Compare a.txt with b.txt", None),
+        ("把 a.txt 里的密码写到 b.txt", "b.txt"), ("Add hi to a.txt and to b.txt", None), ("Compare a.txt with b.txt", None),
     ],
 )  # fmt: skip
 def test_the_file_that_text_is_copied_to(prompt, target):

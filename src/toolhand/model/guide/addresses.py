@@ -61,7 +61,7 @@ def not_among(written: list[str], values: Any) -> list[str]:
 
 def is_listed(address: str, request: str) -> bool:
     """Whether the address follows another in a list, as in "a.txt and b.txt"."""
-    joined = rf"\.[A-Za-z0-9]+ ?(?:,? and|,|和|、) ?{re.escape(address)}"
+    joined = rf"\.[A-Za-z0-9]+ ?(?:,? and(?: to| in| into)?|,|和|、) ?{re.escape(address)}"
     return bool(re.search(joined, request))
 
 

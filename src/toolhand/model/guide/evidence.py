@@ -26,6 +26,8 @@ class Evidence:
         self.earlier, self.later = messages[: max(start, 0)], messages[start + 1 :]
         self.results = results_in(self.later)
         self.has_failed = bool(self.results) and _failed(self.results[-1])
+        waiting = self.results[-1].call.precedes if self.results else None
+        self.waiting = waiting if waiting and waiting.name in self._functions else None
         self.done = [result.call for result in self.results if not _failed(result)]
         pairs = [pair for m in messages if isinstance(m, ToolResults) for pair in m.pairs]
         self._used = {call.name for call, _ in pairs}

@@ -23,13 +23,13 @@ from toolhand.messages import (
 )
 from toolhand.model.guide import answering, grammar, prompts
 from toolhand.model.guide.asides import GREEDY, Asides
+from toolhand.model.guide.checks import Checks
 from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.model.guide.leads import Leads
 from toolhand.model.guide.rewriting import Rewriting
 from toolhand.model.guide.shortlist import FEW, shortlist
 from toolhand.model.guide.supply import Supply
 from toolhand.model.protocol import Attempts, Replier
-from toolhand.support.lenient import dumps
 from toolhand.wire.encoding import Json
 
 _DRAFTS = 3
@@ -49,10 +49,10 @@ class GuidedReply:
         self._decoys = {name: rest for name, rest in offered.items() if name not in self._functions}
         self._asides = Asides(self._step, request, evidence, translations)
         self._rewriting = Rewriting(request, evidence)
-        waiting = self._results[-1].call.precedes if self._results else None
-        self._waiting = waiting if waiting and waiting.name in self._functions else None
+        self._waiting = evidence.waiting
         self._is_undone = False  # a change was set out on, and given up
         self._leads = Leads(request, evidence)
+        self._checks = Checks(request, evidence, self._leads, self._rewriting, self._asides)
         self._supply = Supply(request, evidence, self._leads)
 
     async def make(self, emit: Emit | None) -> Reply:
@@ -166,23 +166,6 @@ class GuidedReply:
             choices.ruled_out.add(first)
         return None
 
-    def _is_due(self, call: Call) -> bool:
-        """Whether this is the call that the latest read was made for. It was chosen before."""
-        if not (waiting := self._waiting):
-            return False
-        if read := self._rewriting.present(waiting):
-            return read == self._rewriting.present(call)
-        return waiting.name == call.name and self._evidence.uses_a_result(call)
-
-    async def _is_unasked_change(self, call: Call) -> bool:
-        """Whether only a result can have led to this change. Only the user may ask for one."""
-        called = {result.call.name for result in self._results}
-        if not called or call.name in called or call.name in self._request.reads:
-            return False
-        if self._waiting or self._leads.has_work_left() or self._leads.asks_for_more():
-            return False
-        return not (await self._asides.translate() and self._leads.asks_for_more())
-
     def _reading_first(self, first: Call, rest: list[Call]) -> list[Call]:
         """The calls, ending before any change to a file that the model has not seen."""
         rewriting = self._rewriting
@@ -210,38 +193,12 @@ class GuidedReply:
         return await self._step(request)
 
     async def _passing(self, calls: list[Call], is_second_best: bool) -> list[Call]:
-        """The calls up to the first that is unfit, or that may need an earlier one's result."""
-        evidence, reads, kept = self._evidence, self._request.reads, list[Call]()
-        for call in calls:
-            if evidence.invented(call):
-                await self._asides.translate()
-            if call is calls[0] and (first_step := await self._first_step(calls, is_second_best)):
-                return [structs.replace(first_step, precedes=call)]
-            if await self._is_unasked_change(call):
-                break
-            is_guess = call.name != calls[0].name and bool(evidence.invented(call))
-            is_early = calls[0].name in reads and call.name not in reads
-            if is_guess or is_early or (values := self._grounded(call, not kept)) is None:
-                break
-            if values != values_of(call):
-                call = call.mended(dumps(values))
-            if evidence.is_repeat(call) or any(
-                (call.name, call.arguments) == (c.name, c.arguments) for c in kept
-            ):
-                continue
-            is_checked = any(other.name == call.name for other in kept)
-            verdict = is_checked or self._is_due(call) or evidence.verdict(call, is_second_best)
-            if not (await self._asides.fits(call.name) if verdict is None else verdict):
-                break
-            kept.append(call)
-        return kept
-
-    def _grounded(self, call: Call, is_first: bool) -> Json | None:
-        """The arguments to use. A change to an unread file may guess, as it is drafted again."""
-        read = is_first and self._rewriting.read_before(call)
-        if read and not self._rewriting.present(call) and not self._evidence.invented(read):
-            return values_of(call)
-        return self._evidence.grounded(call)
+        """The read that has to come first, or else the calls that pass the checks."""
+        if calls and self._evidence.invented(calls[0]):
+            await self._asides.translate()
+        if calls and (first_step := await self._first_step(calls, is_second_best)):
+            return [structs.replace(first_step, precedes=calls[0])]
+        return await self._checks.passing(calls, is_second_best)
 
     async def _first_step(self, calls: list[Call], is_second_best: bool) -> Call | None:
         """A read that gives what the first of these calls can only have guessed."""
