@@ -476,7 +476,7 @@ def shown(request):
 def test_only_the_few_tools_that_fit_are_shown(tmp_path, prompt, wanted, unwanted):
     tools = [Files(tmp_path), fetch_page, get_weather, get_addr]
     names = set(shown(run(prompt, "No.", tools=tools)[2][0]))
-    assert wanted <= names and not unwanted & names and len(names) <= 5
+    assert wanted <= names and not unwanted & names and len(names) <= 6
 
 
 def test_a_result_adds_the_tool_for_what_it_names_and_a_follow_up_keeps_it(tmp_path):
@@ -562,8 +562,14 @@ def test_a_name_may_have_spaces_or_a_folder_apart(prompt, path):
     assert path in addresses.readings(addresses.files_in(prompt)[0], prompt)
 
 
-def test_a_name_never_takes_in_another_file():
-    assert "a.txt into b.txt" not in addresses.readings("b.txt", "Copy a.txt into b.txt")
+@pytest.mark.parametrize(
+    "prompt",
+    ["Copy a.txt into b.txt", "Put the serial number in a new file, b.txt", "看下 账单/水电.md"],
+)
+def test_a_name_is_not_read_as_any_other_file(prompt):
+    name = addresses.files_in(prompt)[-1]
+    assert all(" " in path or path == name for path in addresses.readings(name, prompt))
+    assert "a.txt into b.txt" not in addresses.readings(name, prompt)
 
 
 def test_a_first_choice_of_read_is_not_checked_if_the_request_has_a_word_of_its_name():
@@ -699,7 +705,7 @@ def test_a_file_is_changed_again_only_for_words_of_the_request_that_are_left(tmp
 
     prompt = "Create a.txt and put slow steady in it"
     assert after(prompt, "slow", "steady") == "slow steady"
-    assert after(f"{prompt}, then swap in quick", "slow", "quick", FINISHED) == "quick steady"
+    assert after(f"{prompt}, then add quick", "slow", "quick", FINISHED) == "slow steady\nquick"
 
 
 def test_files_are_searched_unchecked_only_when_the_user_speaks_of_files(tmp_path):

@@ -7,12 +7,29 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+_LONGEST_WAIT = 10  # seconds
+
 
 def give_back_freed() -> None:
-    """Give back what an engine that has just been dropped was holding."""
-    time.sleep(1)  # the engine frees it on a thread of its own
-    with suppress(OSError):  # only glibc holds on to it
-        ctypes.CDLL("libc.so.6").malloc_trim(0)
+    """Give back what an engine that has just been dropped was holding.
+
+    The engine frees it on a thread of its own, which on a busy machine takes seconds. Loading the
+    next engine before then would need the memory of both.
+    """
+    goal, deadline = _resident() // 3, time.monotonic() + _LONGEST_WAIT
+    while True:
+        time.sleep(1)
+        with suppress(OSError):  # only glibc holds on to it
+            ctypes.CDLL("libc.so.6").malloc_trim(0)
+        if _resident() <= goal or time.monotonic() > deadline:
+            return
+
+
+def _resident() -> int:
+    """This process's bytes in memory, or 0 where that cannot be read."""
+    with suppress(OSError):
+        return int(Path("/proc/self/statm").read_text("ascii").split()[1]) * mmap.PAGESIZE
+    return 0
 
 
 def give_back_mapped(folder: Path) -> None:

@@ -16,7 +16,12 @@ _WRITTEN = re.compile(
 )
 _SITE = re.compile(r".*://|www\.|[\w.-]+\.(?:com|org|net|edu|gov|io|cn)(?:/|$)", re.A)
 _ABBREVIATION = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z](?=\.)")  # e.g., U.S.
-_FOLDER = re.compile(r"(?<![\w./-])[\w/-]*\w(?![\w.-]|/\w)", re.A)  # any word may be one
+_NAME = r"(?<![\w./-])(?!(?:an?|the|this|my|it)\b)[\w/-]*\w(?![\w-]|[./]\w)"
+_FOLDER = re.compile(
+    rf"\b(?:in|under|inside) (?:the |my )?({_NAME})"
+    rf"|({_NAME})(?:/| ?(?:folder|dir|目录|文件夹|[里下]))",
+    re.A,
+)
 OF_FILES = re.compile(
     r"\b(?:file|folder|director|path|document|attach)|_(?:file|path)|文件|目录|路径", re.I
 )
@@ -69,8 +74,11 @@ def readings(name: str, request: str) -> list[str]:
     """What a file's name may stand for, since it may hold spaces or have its folder apart."""
     before = _WRITTEN.split(request.partition(name)[0])[-1].split()[-_MOST_WORDS:]
     longer = [" ".join([*before[at:], name]).lstrip("\"'“‘`") for at in range(len(before))]
-    shorter = [name[at:] for at in range(1, name.rindex(".")) if not name[at - 1].isascii()]
-    inside = [f"{folder}/{name}" for folder in _FOLDER.findall(request)[:_MOST_FOLDERS]]
+    # With no space before it, a Chinese name may have taken in the words before it.
+    first_part = "" if f" {name}" in request else re.split(r"[/.]", name)[0]
+    shorter = [name[at:] for at in range(1, len(first_part)) if not name[at - 1].isascii()]
+    folders = [after or before for after, before in _FOLDER.findall(request)[:_MOST_FOLDERS]]
+    inside = [f"{folder}/{name}" for folder in folders]
     return [name, *longer, *shorter, *inside]
 
 

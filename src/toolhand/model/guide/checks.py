@@ -62,10 +62,18 @@ class Checks:
         return waiting.name == call.name and self._evidence.uses_a_result(call)
 
     async def _is_unasked_change(self, call: Call) -> bool:
-        """Whether only a result can have led to this change. Only the user may ask for one."""
+        """Whether this is a change that the user cannot have asked for."""
         called = {result.call.name for result in self._evidence.results}
-        if not called or call.name in called or call.name in self._reads:
+        if call.name in self._reads:
             return False
-        if self._evidence.waiting or self._leads.has_work_left() or self._leads.asks_for_more():
+        if not called:
+            return bool(self._rewriting.read_before(call)) and self._leads.is_only_question()
+        if call.name in called:
+            return False
+        if self._evidence.waiting:
+            return False
+        if self._leads.is_only_question():
+            return True
+        if self._leads.has_work_left() or self._leads.asks_for_more():
             return False
         return not (await self._asides.translate() and self._leads.asks_for_more())

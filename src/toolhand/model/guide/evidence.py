@@ -9,7 +9,7 @@ from toolhand.model.guide import addresses
 from toolhand.model.guide.grounding import Mentions
 from toolhand.model.guide.shortlist import topics, topics_of
 from toolhand.model.guide.translation import keeps_names, spelt_in_pinyin
-from toolhand.model.guide.wishes import wish_in
+from toolhand.model.guide.wishes import has_text_to_copy
 from toolhand.support.values import leaves
 from toolhand.wire.encoding import user_text
 
@@ -46,7 +46,7 @@ class Evidence:
         if not translation:
             return
         # Shown a translation, a model writes that in place of the text that it was given.
-        has_text = wish_in(self.prompt.text[self.prompt.attached :]) == "add"
+        has_text = has_text_to_copy(self.prompt.text[self.prompt.attached :])
         if keeps_names(translation, self.prompt.text) and not has_text:
             self.translation = translation
             self._everything.add(translation)

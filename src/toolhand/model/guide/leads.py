@@ -6,7 +6,7 @@ from toolhand.messages import Request, User
 from toolhand.model.guide import addresses
 from toolhand.model.guide.evidence import Evidence, file_of, values_of
 from toolhand.model.guide.shortlist import topics_of
-from toolhand.model.guide.wishes import is_order_to_write, target_of
+from toolhand.model.guide.wishes import is_only_question, is_order_to_write, target_of
 from toolhand.support.ranking import terms
 
 _MOST_FILES = 40
@@ -39,6 +39,10 @@ class Leads:
         has_written = any(result.call.name not in self._reads for result in self._results)
         is_write_due = not has_written and is_order_to_write(self._asked)
         return is_write_due or self._evidence.goes_on() or bool(self.tools_left())
+
+    def is_only_question(self) -> bool:
+        """Whether the request is one question, whose results can call for no change."""
+        return is_only_question(self._asked) and not self._evidence.goes_on()
 
     def points_to_more(self) -> bool:
         """Whether the latest result speaks of a further call."""

@@ -13,6 +13,7 @@ DECOYS = {
     "do_arithmetic": "(expression: string): Use when asked for a simple sum.",
 }
 FINISH = {"give_answer": "(answer: string): Use when nothing is left to do."}
+UNDONE = "\n(The change could not be made.)"
 FITTING = "You check whether a tool fits a request. Answer Yes or No."
 _GLIMPSE, _END = 1500, 200  # characters of a result, to choose the next call by
 _CALLING = (

@@ -10,11 +10,10 @@ from toolhand.messages import Call, CallResult, Request
 from toolhand.model.guide.addresses import kind_taken
 from toolhand.model.guide.evidence import Evidence, file_of, topics_in, values_of
 from toolhand.model.guide.shortlist import topics
-from toolhand.model.guide.wishes import Wish, wish_in
+from toolhand.model.guide.wishes import Wish, target_of, wish_in
 from toolhand.support.lenient import dumps
 
 _WORD = re.compile(r"\w+")
-_MOST_LOST = 3  # words; a changed value takes a few with it
 _LONGEST_CHOICE = 600  # characters
 _NOTICE = re.compile(r"^\[(?:\S+ ){3}.*\]$", re.M)  # a tool's own words, beside the file's
 _IS_CUT = re.compile(r"^\[.*\w=\d.*\]$", re.M)  # a notice that says how to read on
@@ -39,9 +38,20 @@ class Rewriting:
         return None
 
     def present(self, change: Call) -> CallResult | None:
-        """The result of reading the file that a call would change, if it has been read."""
+        """The read of the file that a call would change, with the changes made since then."""
         read = self.read_before(change)
-        return self._evidence.result_of(read) if read else None
+        if not (result := self._evidence.result_of(read) if read else None):
+            return None
+        results = self._evidence.results
+        for call, _, outcome in results[results.index(result) :]:
+            match (
+                self._texts(call) if outcome == "done" and file_of(call) == file_of(change) else []
+            ):
+                case [whole]:
+                    result = result._replace(text=whole, outcome="done")
+                case [old, new]:
+                    result = result._replace(text=result.text.replace(old, new, 1))
+        return result
 
     def has_nothing_to_lose(self, read: CallResult) -> bool:
         """Whether the file is missing or empty. Another failure of the read tells nothing."""
@@ -53,10 +63,12 @@ class Rewriting:
     def as_new_file(self, change: Call) -> Call | None:
         """The call for a file that has no text yet. An edit cannot start one."""
         texts, evidence = self._texts(change), self._evidence
-        write: Call | None = change
-        if len(texts) == 2:
+        if target_of(evidence.words):  # a copy has a word that only its source could give
+            texts = [text for text in texts if set(topics(text)) - set(topics(evidence.words))]
+        write = change if texts else None
+        if texts and len(self._texts(change)) == 2:
             is_change = wish_in(evidence.words) == "change"
-            write = None if is_change else self._made_with(change, texts[1:])
+            write = None if is_change else self._made_with(change, texts[-1:])
         return write if write and evidence.grounded(write) is not None else None
 
     def as_addition(self, change: Call, read: CallResult) -> Call | None:
@@ -64,7 +76,8 @@ class Rewriting:
         text, end = self._texts(change)[-1].strip(), _unique_end(read)
         is_given = self._evidence.asked.quotes(text) and str(file_of(change)) not in text
         is_new = text not in _own_text(read)
-        if end and is_given and is_new and self._wish(read) == "add":
+        is_addition = self._wish(read) == "add" and not target_of(self._evidence.words)
+        if end and is_given and is_new and is_addition:
             return self._made_with(change, [end, _followed_by(end, text)])
         return None
 
@@ -103,7 +116,7 @@ class Rewriting:
         return bool(_EVERY.search(self._evidence.words)) or any(map(str.isdigit, unused))
 
     def without_loss(self, change: Call) -> Call | None:
-        """The call, mended if it would replace a line that is to stay. None if it cannot be."""
+        """The call, mended if it would replace text that is to stay. None if it cannot be."""
         read = self.present(change)
         if not read or self.has_nothing_to_lose(read):
             return change
@@ -111,11 +124,8 @@ class Rewriting:
             return None
         wish, present = self._wish(read), _own_text(read)
         match self._texts(change):
-            case [whole] if wish != "overwrite" and self._made_with(change, ["", ""]):
-                words = set(_WORD.findall(present))
-                most = min(_MOST_LOST, len(words) // 2) if wish == "change" else 0
-                lost = words - set(_WORD.findall(whole))
-                return None if len(lost) > most or _IS_CUT.search(read.text) else change
+            case [_] if wish != "overwrite" and self._made_with(change, ["", ""]):
+                return self.as_addition(change, read)
             case [old, new] if wish == "add":
                 if set(_WORD.findall(new)) <= set(_WORD.findall(present)):  # a copy of a line
                     return None

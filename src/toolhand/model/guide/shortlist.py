@@ -71,7 +71,9 @@ def _for_request(
     ready = [name for name in ranked if needs[name] <= at_hand]
     if not scores:  # a name such as Makefile does not look like an address
         return [*readers(functions, "file")[:1], *ready][:_MOST]
-    return list(dict.fromkeys([*best[: FEW - 1], *ready]))[:FEW]
+    fitting = [name for name in best if name in ready][: FEW - 1]
+    unready = [name for name in best if name not in ready][:1]  # it takes no other tool's place
+    return [*list(dict.fromkeys([*fitting, *ready]))[:FEW], *unready]
 
 
 def readers(functions: dict[str, Json], kind: addresses.Kind) -> list[str]:

@@ -82,6 +82,9 @@ class GuidedReply:
         if waiting and is_going_on:
             choices.ruled_out = {*self._functions, *decoys} - {waiting.name}
             return self._seen_through(await self._choose(choices, is_optional=False))
+        changes = self._functions.keys() - self._request.reads
+        if is_going_on and self._request.reads and self._leads.is_only_question():
+            choices.ruled_out |= changes
         if self._leads.has_work_left():
             choices.ruled_out |= decoys.keys()
             choices.decoys = decoys if self._results else {}  # a shorter prompt
@@ -90,7 +93,7 @@ class GuidedReply:
         if is_going_on and len(self._functions) > FEW and not self._leads.asks_for_more():
             if not self._leads.points_to_more():
                 return None
-            choices.ruled_out |= self._functions.keys() - self._request.reads
+            choices.ruled_out |= changes
         return await self._choose(choices, is_optional=is_going_on)
 
     def _seen_through(self, reply: Reply | None) -> Reply | None:
@@ -156,7 +159,8 @@ class GuidedReply:
             new = [call for call in draft.calls if not evidence.is_repeat(call)]
             # A model that has thought for itself would also think through each check.
             draft.calls = new if draft.reasoning else await self._passing(new, tried > 0)
-            if draft.calls and (kept := self._rewriting.without_loss(draft.calls[0])):
+            kept = self._rewriting.without_loss(draft.calls[0]) if draft.calls else None
+            if kept and not evidence.is_repeat(kept):  # once mended, it may be one that was denied
                 draft.calls = self._reading_first(kept, draft.calls[1:])
                 return draft
             # A model repeats its last call rather than turn to the tool that is still needed.
@@ -239,7 +243,7 @@ class GuidedReply:
         if not results:
             await self._asides.translate()
         if self._final:
-            asked = User(evidence.with_translation)
+            asked = User(evidence.with_translation + prompts.UNDONE * self._is_undone)
             messages = answering.conversation(evidence.earlier, asked, results)
             corrections = [message for message in evidence.later if isinstance(message, User)]
             return await self._draft([*messages, *corrections[-1:]], [self._final])
