@@ -1,7 +1,7 @@
 # ruff: noqa: E501
-"""Held-out tasks. They are model-written, were scored once, and must not be tuned on."""
+"""Model-written everyday tasks. The steps were tuned on them, so their score is no result."""
 
-from conversation_unseen_tools import TOOLS as TOOLS
+from conversation_everyday_tools import TOOLS as TOOLS
 from conversation_world import Task
 
 FILES = {

@@ -1,4 +1,4 @@
-"""The made-up tools of the held-out tasks. Do not tune on them."""
+"""The made-up tools of the everyday tasks."""
 
 from typing import Literal
 

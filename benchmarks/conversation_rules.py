@@ -6,11 +6,11 @@ Replies are cached, so only a request that a rule changes reaches the model.
 """
 
 import argparse
+import importlib
 import pkgutil
 from unittest import mock
 
-import conversation_trial as world
-from conversations import attempt
+from conversations import SETS, attempt
 from generations import Generations
 
 from toolhand import Model, Session
@@ -55,7 +55,7 @@ RULES = {
 }
 
 
-def without(rule, model, right):
+def without(rule, model, world, right):
     """The first of the right tasks that is lost without the rule, and how many calls differed."""
     name, stand_in = RULES[rule]
     owner, _, attribute = f"toolhand.model.guide.{name}".rpartition(".")
@@ -73,13 +73,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES))
+    parser.add_argument("--tasks", choices=SETS, default="unseen")
     options = parser.parse_args()
+    world = importlib.import_module(f"conversation_{options.tasks}")
     Generations(model := Model(options.model))
     attempts = {task: attempt(model, world, task, Session()) for task in world.TASKS}
     right = {task: calls for task, (is_right, calls, _) in attempts.items() if is_right}
     print(f"With every rule, {len(right)} of {len(attempts)} are right.", flush=True)
     for rule in options.rules:
-        print(f"Without {rule!r}, it {without(rule, model, right)}.", flush=True)
+        print(f"Without {rule!r}, it {without(rule, model, world, right)}.", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,5 @@
 # ruff: noqa: E501
-"""Tasks to try the rules for small models on, by switching each rule off in turn.
-
-They are model-written, without knowledge of those rules, and no model was run while writing them.
-"""
+"""Model-written tasks, many of two steps. The steps were tuned on them, so their score is no result."""
 
 from conversation_trial_tools import TOOLS as TOOLS
 from conversation_world import Task

@@ -17,6 +17,7 @@ from toolhand.cli.settings import surroundings
 
 # The prompt names the folder, so a new one for each task would defeat the cache of replies.
 FOLDER = Path(tempfile.gettempdir(), "toolhand-tasks")
+SETS = ["unseen", "tuning", "trial", "everyday"]  # all but the first were tuned on
 
 
 def is_chinese(text):
@@ -92,7 +93,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("--base-url")
-    parser.add_argument("--tasks", choices=["unseen", "trial", "tuning"], default="unseen")
+    parser.add_argument("--tasks", choices=SETS, default="unseen")
     parser.add_argument("--only", default="", metavar="PATTERN", help="the tasks that match")
     options = parser.parse_args()
     model = Model(options.model, base_url=options.base_url)

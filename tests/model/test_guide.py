@@ -744,3 +744,13 @@ def test_a_table_that_was_read_whole_is_queried_only_if_the_request_calls_for_it
     query = draft(("query_tables", {"paths": ["a.csv"], "sql": "select sum(n) from a"}))
     script = [draft(("read_file", {"path": "a.csv"})), query][:calls]
     assert len(run(f"{asked} a.csv?", *script, "Ok", tools=[Files(tmp_path)])[0]) == calls
+
+
+def test_a_question_does_not_have_values_looked_up_for_a_write():
+    @tool(effect="write", needs_approval=False)
+    def set_status(order_id: str, status: str): ...
+
+    guess = draft(("set_status", {"order_id": "B-7", "status": "late"}))
+    script = [guess, ORDER, FINISHED, "Sent."]
+    *_, requests = run("What is the status of B-7?", *script, tools=[order, track, set_status])
+    assert allows(requests[2], FINISHED) and not allows(requests[2], guess)

@@ -207,6 +207,8 @@ class GuidedReply:
     async def _first_step(self, calls: list[Call], is_second_best: bool) -> Call | None:
         """A read that gives what the first of these calls can only have guessed."""
         call, supply = calls[0], self._supply
+        if call.name not in self._request.reads and self._leads.is_only_question():
+            return None  # a read would commit the model to a change that nobody asked for
         if read := supply.read_of_named_file(calls):
             return read
         if look_up := supply.look_up_of_user(call):
