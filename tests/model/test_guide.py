@@ -751,6 +751,6 @@ def test_a_question_does_not_have_values_looked_up_for_a_write():
     def set_status(order_id: str, status: str): ...
 
     guess = draft(("set_status", {"order_id": "B-7", "status": "late"}))
-    script = [guess, ORDER, FINISHED, "Sent."]
+    script = [guess, ORDER, "Yes", FINISHED, "Sent."]
     *_, requests = run("What is the status of B-7?", *script, tools=[order, track, set_status])
-    assert allows(requests[2], FINISHED) and not allows(requests[2], guess)
+    assert allows(requests[3], FINISHED) and not allows(requests[3], guess)
