@@ -9,7 +9,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from toolhand import Agent, ToolError
@@ -168,6 +168,9 @@ def test_a_written_number_is_read_back(cents, marks):
     st.lists(st.tuples(st.text('ab ,;"\n\t中').map("x{}x".format), st.integers(0, 10**9)), min_size=1, max_size=5),
     st.sampled_from(",;\t|"),
 )  # fmt: skip
+@example([("x;\n;x", 0)], ",")
+@example([("x;x", 0), ("x;\n;x", 0)], ",")
+@example([("x,\n;,x", 0), ("x,x", 0)], "|")
 def test_what_a_csv_writer_saves_is_read_back(rows, delimiter):
     csv.writer(file := io.StringIO(), delimiter=delimiter).writerows([("name", "n"), *rows])
     assert read(file.getvalue())[:2] == (["name", "n"], rows)

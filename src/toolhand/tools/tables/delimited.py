@@ -48,14 +48,18 @@ class Delimited:
     def usual_delimiter(self, among: str = "") -> str:
         """The delimiter that splits the most of the first rows into one number of cells."""
 
-        def agreement(delimiter: str) -> tuple[int, bool]:
-            widths = Counter(map(len, self.top_rows(delimiter).values()))
+        def agreement(delimiter: str) -> tuple[bool, int, bool]:
+            rows = self.top_rows(delimiter).values()
+            widths = Counter(map(len, rows))
             count = max((count for width, count in widths.items() if width > 1), default=0)
             is_rare = count * 2 < widths[1] or count == 1 < widths[1]
             if delimiter != self.delimiters[0] and is_rare:
-                return 0, False  # one column, with this mark in a few of its texts
+                return False, 0, False  # one column, with this mark in a few of its texts
+            # Another delimiter cuts a cell of several lines into rows, which may outnumber these.
+            has_long_cell = any("\n" in cell for row in rows for cell in row)
+            explains_quotes = has_long_cell and count == len(rows) > 1
             # In `1,5;2,5` both agree, and a comma is likelier to be part of a value.
-            return count, count > 0 and delimiter in ";\t"
+            return explains_quotes, count, count > 0 and delimiter in ";\t"
 
         return max(among or self.delimiters, key=agreement)
 
